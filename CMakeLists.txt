@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(fauxnic VERSION 0.1.0 DESCRIPTION "A software RDMA NIC" LANGUAGES C CXX)
+
+option(FAUXNIC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FAUXNIC_WERROR "Treat warnings as errors" OFF)
+set(FAUXNIC_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+# The launcher finds the shim relative to itself, in the build tree as in an installed one.
+set(FAUXNIC_PRELOAD_DIR lib/fauxnic)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+add_subdirectory(core)
+add_subdirectory(transport)
+add_subdirectory(nic_model)
+add_subdirectory(verbs_shim)
+add_subdirectory(sim)
+
+install(TARGETS fauxnic RUNTIME DESTINATION bin)
+install(TARGETS fauxnic_preload LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR})
+install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
+install(DIRECTORY docs DESTINATION share/doc/fauxnic)
+
+if(FAUXNIC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,42 @@
+# Applies the project's warnings and, unless UNSANITIZED, its sanitizers.
+function(fauxnic_configure target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "UNSANITIZED" "" "")
+  target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${FAUXNIC_WERROR}>:-Werror>)
+  target_compile_definitions(${target} PRIVATE FAUXNIC_VERSION="${PROJECT_VERSION}")
+  if(FAUXNIC_SANITIZE AND NOT ARG_UNSANITIZED)
+    target_compile_options(${target} PRIVATE -fsanitize=${FAUXNIC_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${FAUXNIC_SANITIZE})
+  endif()
+endfunction()
+
+# Lets a target, and those that use it, include the headers of one folder by their full path.
+#
+# The source root is on nobody's include path. Each target gets a directory with a link to its own
+# folder only, so an include that runs against the layers fails to compile.
+function(fauxnic_expose_folder target scope folder)
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  string(REGEX REPLACE "/$" "" folder "${folder}")
+  cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE relative)
+  set(root "${PROJECT_BINARY_DIR}/layers/${target}")
+  set(link "${root}/${relative}")
+  cmake_path(GET link PARENT_PATH parent)
+  file(MAKE_DIRECTORY "${parent}")
+  file(CREATE_LINK "${folder}" "${link}" SYMBOLIC)
+  target_include_directories(${target} ${scope} "${root}")
+endfunction()
+
+# Makes the library fauxnic_<name> from one folder. USES are the libraries that its headers need,
+# and HIDES those that only its sources do.
+function(fauxnic_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "UNSANITIZED" "FOLDER" "SOURCES;USES;HIDES")
+  set(target fauxnic_${name})
+  list(TRANSFORM ARG_SOURCES PREPEND "${ARG_FOLDER}/")
+  add_library(${target} STATIC ${ARG_SOURCES})
+  fauxnic_expose_folder(${target} PUBLIC "${ARG_FOLDER}")
+  target_link_libraries(${target} PUBLIC ${ARG_USES} PRIVATE ${ARG_HIDES})
+  if(ARG_UNSANITIZED)
+    fauxnic_configure(${target} UNSANITIZED)
+  else()
+    fauxnic_configure(${target})
+  endif()
+endfunction()

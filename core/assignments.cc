@@ -1,0 +1,98 @@
+#include "core/assignments.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <sstream>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <toml++/toml.h>
+
+namespace fauxnic {
+namespace {
+
+constexpr size_t kMaxFileSize = 1 << 20;
+
+struct Line {
+  uint32_t number;
+  Assignment assignment;
+};
+
+// Values are kept as text, so that a file and --set are read by the same code.
+std::string TextOf(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return std::to_string(number->get());
+  std::ostringstream printed;
+  node.visit([&](const auto& value) { printed << value; });
+  return printed.str();
+}
+
+void Flatten(const toml::table& table, const std::string& prefix, const std::string& name,
+             std::vector<Line>& lines) {
+  for (const auto& [part, node] : table) {
+    const std::string key = prefix + std::string(part.str());
+    if (const toml::table* inner = node.as_table()) {
+      Flatten(*inner, key + ".", name, lines);
+    } else {
+      const uint32_t number = node.source().begin.line;
+      lines.push_back({number, {key, TextOf(node), absl::StrCat(name, ":", number)}});
+    }
+  }
+}
+
+std::string Trimmed(const std::string& text) {
+  return std::string(absl::StripAsciiWhitespace(text));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const std::string& name) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    return absl::InvalidArgumentError(absl::StrCat(name, ": is UTF-16; save it as UTF-8"));
+  }
+  std::vector<Line> lines;
+  try {
+    Flatten(toml::parse(text), "", name, lines);
+  } catch (const toml::parse_error& error) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, ":", error.source().begin.line,
+        ": not valid TOML (text and quantities go in quotes): ", std::string(error.description())));
+  }
+  std::ranges::stable_sort(lines, {}, &Line::number);
+  std::vector<Assignment> assignments;
+  assignments.reserve(lines.size());
+  for (Line& line : lines) assignments.push_back(std::move(line.assignment));
+  return assignments;
+}
+
+absl::StatusOr<std::vector<Assignment>> ReadTomlFile(const std::string& path) {
+  const auto close = [](FILE* file) { (void)std::fclose(file); };
+  const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "re"));
+  std::string text(kMaxFileSize + 1, '\0');
+  if (file) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+  if (!file || std::ferror(file.get()) != 0) {
+    return absl::NotFoundError(absl::StrCat("cannot read ", path, ": ", std::strerror(errno)));
+  }
+  if (text.size() > kMaxFileSize) {
+    return absl::InvalidArgumentError(absl::StrCat(path, ": is larger than the limit of 1MiB"));
+  }
+  return ParseToml(text, path);
+}
+
+absl::StatusOr<Assignment> ParseAssignment(const std::string& text, const std::string& option) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos) {
+    return absl::InvalidArgumentError(absl::StrCat(option, ": \"", text, "\" is not KEY=VALUE"));
+  }
+  std::string value = Trimmed(text.substr(equals + 1));
+  if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"')) {
+    value = value.substr(1, value.size() - 2);
+  }
+  return Assignment{.key = Trimmed(text.substr(0, equals)), .value = value, .origin = option};
+}
+
+}  // namespace fauxnic

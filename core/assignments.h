@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+namespace fauxnic {
+
+// One "key = value" from a file or the command line.
+struct Assignment {
+  std::string key;  // Dotted.
+  std::string value;
+  std::string origin;  // For messages: "fabric.toml:3" or "--set".
+};
+
+// Flattens a TOML document, in the order of its lines. `name` is used in origins.
+absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const std::string& name);
+absl::StatusOr<std::vector<Assignment>> ReadTomlFile(const std::string& path);
+
+// Reads "KEY=VALUE" as given to `option`.
+absl::StatusOr<Assignment> ParseAssignment(const std::string& text, const std::string& option);
+
+}  // namespace fauxnic

@@ -1,0 +1,51 @@
+#include "core/packet.h"
+
+#include <algorithm>
+#include <cassert>
+
+namespace fauxnic {
+
+void ReturnToPool::operator()(Packet* packet) const {
+  if (packet->payload != nullptr) packet->pool->free_buffers_.push_back(packet->payload);
+  packet->pool->free_packets_.push_back(packet);
+}
+
+PacketPtr PacketPool::New() {
+  if (free_packets_.empty()) {
+    free_packets_.push_back(packets_.emplace_back(std::make_unique<Packet>()).get());
+  }
+  PacketPtr packet(free_packets_.back());
+  free_packets_.pop_back();
+  // Copying a blank is quicker than the string instruction that the compiler zeroes with.
+  static constexpr Packet kBlank;
+  *packet = kBlank;
+  packet->pool = this;
+  return packet;
+}
+
+PacketPtr PacketPool::Clone(const Packet& original) {
+  PacketPtr copy = New();
+  *copy = original;
+  copy->pool = this;
+  copy->payload = nullptr;
+  if (original.payload != nullptr) SetPayload(*copy, original.bytes());
+  return copy;
+}
+
+std::span<std::byte> PacketPool::AttachPayload(Packet& packet) {
+  assert(packet.payload_size <= kMaxPayload);
+  if (packet.payload != nullptr) return packet.bytes();
+  if (free_buffers_.empty()) {
+    free_buffers_.push_back(buffers_.emplace_back(std::make_unique<Buffer>())->bytes.data());
+  }
+  packet.payload = free_buffers_.back();
+  free_buffers_.pop_back();
+  return packet.bytes();
+}
+
+void PacketPool::SetPayload(Packet& packet, std::span<const std::byte> bytes) {
+  packet.payload_size = static_cast<uint32_t>(bytes.size());
+  std::ranges::copy(bytes, AttachPayload(packet).begin());
+}
+
+}  // namespace fauxnic

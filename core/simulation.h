@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/decisions.h"
+#include "core/event_queue.h"
+#include "core/observer.h"
+#include "core/packet.h"
+
+namespace fauxnic {
+
+// What the components of one model share, in place of globals. It must outlive them.
+struct Simulation {
+  Time now() const { return events.now(); }
+
+  template <typename Event>
+  void Emit(const Event& event) const {
+    for (Observer* observer : observers) observer->On(now(), event);
+  }
+
+  void Drop(const Packet& packet, DropReason reason) const {
+    Emit(event::PacketDropped{.reason = reason, .packet = packet});
+  }
+
+  uint64_t seed = 1;
+  PacketPool packets;
+  EventQueue events;
+  std::vector<Observer*> observers;
+  Decisions* decisions = nullptr;  // Null in a world without faults.
+};
+
+}  // namespace fauxnic

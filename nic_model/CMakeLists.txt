@@ -1,0 +1,20 @@
+# The ring formats stand alone, since the shim includes them and nothing else of the model.
+add_library(fauxnic_abi INTERFACE)
+fauxnic_expose_folder(fauxnic_abi INTERFACE abi)
+
+fauxnic_layer(nic_model FOLDER .
+  SOURCES
+    completion_queue.cc dma_channel.cc dma_engine.cc mmu.cc native_rings.cc nic.cc profile.cc
+    queue_pair.cc receive_claims.cc receive_queue.cc scheduler.cc send_queue.cc transmitter.cc
+  USES fauxnic_transport
+  HIDES absl::inlined_vector)
+
+# The built-in profiles are compiled in, so that there is no data folder to find.
+set(entries "")
+foreach(name generic)
+  file(READ profiles/${name}.toml text)
+  string(APPEND entries "{\"${name}\", R\"toml(${text})toml\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/${name}.toml)
+endforeach()
+file(CONFIGURE OUTPUT generated/built_in_profiles.inc CONTENT "@entries@" @ONLY)
+target_include_directories(fauxnic_nic_model PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/packet.h"
+#include "core/simulation.h"
+#include "nic_model/address_space.h"
+#include "nic_model/profile.h"
+
+namespace fauxnic {
+
+// Times the NIC's transfers, and carries them out.
+//
+// Reaching another process costs a system call, so a transfer is timed at once but copied only when
+// its result is first needed: a load when its packet leaves, a store when a completion or a reply
+// would reveal it. All that was queued by then goes in the same call. Model time is unaffected.
+class DmaEngine {
+ public:
+  // Where a store's fault is recorded: `*earliest` is lowered to `epoch`.
+  struct FaultMark {
+    uint64_t* earliest = nullptr;
+    uint64_t epoch = 0;
+  };
+
+  DmaEngine(const Simulation& simulation, const Profile::Timing& timing)
+      : simulation_(simulation), timing_(timing) {}
+
+  // Both return when the transfer ends. A loading packet must live until SettleLoads.
+  Time Load(AddressSpace& space, const Transfer& transfer, Packet& packet);
+  Time Store(AddressSpace& space, const Transfer& transfer, FaultMark mark);
+
+  // Keeps the source of queued stores alive until they are copied.
+  void Hold(PacketPtr packet);
+
+  void SettleLoads();
+  // Loads go first, so that none sees a store that was asked for after it.
+  void SettleAll();
+
+  // A store is settled once stores_settled() has reached what stores_queued() was just after it.
+  uint64_t stores_queued() const { return stores_settled_ + stores_.transfers.size(); }
+  uint64_t stores_settled() const { return stores_settled_; }
+
+ private:
+  template <typename Owner>
+  struct Batch {
+    std::vector<Transfer> transfers;
+    std::vector<AddressSpace*> spaces;
+    std::vector<Owner> owners;
+  };
+
+  Time Occupy(Time& free_at, size_t bytes) const;
+
+  const Simulation& simulation_;
+  const Profile::Timing& timing_;
+  Time load_bus_free_at_{};
+  Time store_bus_free_at_{};
+  Batch<Packet*> loads_;
+  Batch<FaultMark> stores_;
+  std::vector<PacketPtr> held_;
+  uint64_t stores_settled_ = 0;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,208 @@
+#include "nic_model/native_rings.h"
+
+#include <atomic>
+#include <cstring>
+
+#include "nic_model/nic.h"
+#include "transport/psn.h"
+
+namespace fauxnic {
+namespace {
+
+static_assert(static_cast<int>(abi::RingMode::kFlushing) ==
+              static_cast<int>(PostingMode::kFlushing));
+static_assert(static_cast<int>(abi::SendOpcode::kFetchAdd) ==
+              static_cast<int>(Operation::kFetchAdd));
+
+// The fence keeps the compiler from reading the host's memory again in place of the copy.
+template <typename T>
+T Snapshot(const std::byte* shared) {
+  T copy;
+  std::memcpy(&copy, shared, sizeof(T));
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return copy;
+}
+
+// Returns their total length.
+uint64_t ReadSegments(const std::byte* data, size_t count, std::vector<Segment>& segments) {
+  uint64_t length = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const auto segment = Snapshot<abi::DataSegment>(data + (i * sizeof(abi::DataSegment)));
+    segments.push_back({segment.address, segment.length, segment.key});
+    length += segment.length;
+  }
+  return length;
+}
+
+bool ReadDatagramTarget(const abi::DatagramAddress& address,
+                        const NativeSendRing::DatagramSource& source, DatagramTarget& target) {
+  const abi::AddressVector& vector = address.vector;
+  target = {.route = {.source = GidOf(source.host, vector.gid_index),
+                      .destination = {vector.destination},
+                      .flow_label = vector.flow_label,
+                      .traffic_class = vector.traffic_class,
+                      .hop_limit = vector.hop_limit},
+            .qp = address.qp & kMask24,
+            .queue_key = address.queue_key};
+  return vector.domain == source.domain && vector.gid_index < kGidCount &&
+         target.route.source.is_ipv4() == target.route.destination.is_ipv4();
+}
+
+size_t SendStrideOf(const WorkRingShape& shape) {
+  return abi::SendStride(shape.max_segments, shape.max_inline);
+}
+
+uint8_t FlagsOf(const Completion& completion) {
+  namespace flag = abi::completion_flag;
+  return (completion.receive ? flag::kReceive : 0) |
+         (completion.detail.immediate ? flag::kImmediate : 0) |
+         (completion.datagram ? flag::kDatagram : 0) |
+         (completion.detail.over_ipv4 ? flag::kOverIpv4 : 0);
+}
+
+}  // namespace
+
+size_t NativeSendRing::SizeFor(const WorkRingShape& shape) {
+  return abi::WorkRing::SizeFor(shape.depth, SendStrideOf(shape));
+}
+
+NativeSendRing::NativeSendRing(std::byte* memory, const WorkRingShape& shape,
+                               std::optional<DatagramSource> datagram_source)
+    : ring_(memory, shape.depth, SendStrideOf(shape)),
+      shape_(shape),
+      datagram_source_(datagram_source) {}
+
+void NativeSendRing::SetMode(PostingMode mode) {
+  ring_.header().mode.store(static_cast<abi::RingMode>(mode));
+}
+
+void NativeSendRing::Read(uint64_t position, SendRequest& request) {
+  const std::byte* const slot = ring_.slot(position);
+  const auto entry = Snapshot<abi::SendEntry>(slot);
+  const auto has = [&](uint8_t flag) { return (entry.flags & flag) != 0; };
+  const bool known = entry.opcode <= abi::SendOpcode::kFetchAdd;
+
+  request.id = entry.id;
+  request.tag = entry.tag;
+  request.operation = known ? static_cast<Operation>(entry.opcode) : Operation::kSend;
+  request.signalled = has(abi::send_flag::kSignalled);
+  request.solicited = has(abi::send_flag::kSolicited);
+  request.fenced = has(abi::send_flag::kFenced);
+  request.immediate.reset();
+  if (has(abi::send_flag::kImmediate)) request.immediate = entry.immediate;
+
+  bool addressed = true;
+  if (datagram_source_) {
+    addressed = ReadDatagramTarget(entry.datagram, *datagram_source_, request.datagram);
+  } else {
+    request.remote_address = entry.remote.address;
+    request.remote_key = entry.remote.key;
+    request.swap_or_add = entry.remote.swap_or_add;
+    request.compare = entry.remote.compare;
+  }
+  request.malformed = !ReadData(entry, slot + sizeof(entry), request) || !known || !addressed;
+}
+
+bool NativeSendRing::ReadData(const abi::SendEntry& entry, const std::byte* data,
+                              SendRequest& request) const {
+  request.segments.clear();
+  request.inline_data.clear();
+  request.length = 0;
+  if ((entry.flags & abi::send_flag::kInline) == 0) {
+    if (entry.size > shape_.max_segments) return false;
+    request.length = ReadSegments(data, entry.size, request.segments);
+  } else {
+    if (entry.size > shape_.max_inline || Fetches(request.operation)) return false;
+    request.inline_data.assign(data, data + entry.size);
+    request.length = entry.size;
+  }
+  return true;
+}
+
+size_t NativeReceiveRing::SizeFor(const WorkRingShape& shape) {
+  return abi::WorkRing::SizeFor(shape.depth, abi::ReceiveStride(shape.max_segments));
+}
+
+NativeReceiveRing::NativeReceiveRing(std::byte* memory, const WorkRingShape& shape)
+    : ring_(memory, shape.depth, abi::ReceiveStride(shape.max_segments)), shape_(shape) {}
+
+// Sequentially consistent, like `produced`: either the NIC's flush sees a racing post, or the post
+// sees that it must ring.
+void NativeReceiveRing::SetMode(PostingMode mode) {
+  ring_.header().mode.store(static_cast<abi::RingMode>(mode));
+}
+
+void NativeReceiveRing::Read(uint64_t position, ReceiveRequest& request) {
+  const std::byte* const slot = ring_.slot(position);
+  const auto entry = Snapshot<abi::ReceiveEntry>(slot);
+  request.id = entry.id;
+  request.malformed = entry.size > shape_.max_segments;
+  request.segments.clear();
+  request.length =
+      ReadSegments(slot + sizeof(entry), request.malformed ? 0 : entry.size, request.segments);
+}
+
+size_t NativeCompletionRing::SizeFor(uint32_t depth) {
+  return abi::CompletionRing::SizeFor(depth, sizeof(abi::CompletionEntry));
+}
+
+NativeCompletionRing::NativeCompletionRing(std::byte* memory, uint32_t depth, bool& written)
+    : ring_(memory, depth, sizeof(abi::CompletionEntry)), written_(written) {}
+
+bool NativeCompletionRing::Write(Time now, const Completion& completion) {
+  if (produced_ - consumed_ >= ring_.depth()) {
+    consumed_ = ring_.header().consumed.load(std::memory_order_acquire);
+    if (produced_ - consumed_ >= ring_.depth()) return false;
+  }
+  const Arrival& detail = completion.detail;
+  *reinterpret_cast<abi::CompletionEntry*>(ring_.slot(produced_)) = {
+      .id = completion.id,
+      .queue = completion.queue,
+      .position = completion.position,
+      .visible_at_ps = now.count(),
+      .length = detail.length,
+      .immediate = detail.immediate.value_or(0),
+      .qp = completion.qp,
+      .source_qp = detail.source_qp,
+      .status = static_cast<uint8_t>(detail.status),
+      .opcode = static_cast<abi::SendOpcode>(detail.operation),
+      .flags = FlagsOf(completion)};
+  // Sequentially consistent, like the arming: either the NIC sees a racing one, or the poll that
+  // follows it sees this entry.
+  ring_.header().produced.store(++produced_);
+  written_ = true;
+  return true;
+}
+
+void NativeCompletionRing::MarkOverrun() {
+  ring_.header().overrun.store(1);
+  written_ = true;
+}
+
+bool NativeCompletionRing::TakeNotification(bool solicited) {
+  std::atomic<uint64_t>& shared = ring_.header().arm_word;
+  const uint64_t word = shared.load();
+  const abi::Arming arming = abi::ArmingOf(word);
+  const bool wanted =
+      arming == abi::Arming::kAny || (arming == abi::Arming::kSolicited && solicited);
+  if (!wanted || abi::ArmedFrom(word) >= produced_) return false;
+  shared.store(0);
+  return true;
+}
+
+bool NativeCompletionRing::MoveTo(std::byte* memory, uint32_t depth) {
+  const uint64_t consumed = ring_.header().consumed.load();
+  if (produced_ - consumed > std::min(depth, ring_.depth())) return false;
+  const abi::CompletionRing moved(memory, depth, sizeof(abi::CompletionEntry));
+  for (uint64_t position = consumed; position != produced_; ++position) {
+    std::memcpy(moved.slot(position), ring_.slot(position), sizeof(abi::CompletionEntry));
+  }
+  moved.header().produced = produced_;
+  moved.header().consumed = consumed_ = consumed;
+  moved.header().overrun = ring_.header().overrun.load();
+  moved.header().arm_word = ring_.header().arm_word.load();
+  ring_ = moved;
+  return true;
+}
+
+}  // namespace fauxnic

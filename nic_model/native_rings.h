@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "core/address.h"
+#include "nic_model/abi/rings.h"
+#include "nic_model/rings.h"
+
+// The codec for fauxnic's own ring format, that of abi/rings.h.
+namespace fauxnic {
+
+struct WorkRingShape {
+  uint32_t depth = 0;
+  uint32_t max_segments = 0;
+  uint32_t max_inline = 0;
+  uint64_t cookie = 0;
+};
+
+class NativeSendRing final : public SendRing {
+ public:
+  // For datagrams: where they come from, and the domain that their address handles must be in.
+  struct DatagramSource {
+    HostId host = 0;
+    uint32_t domain = 0;
+  };
+
+  static size_t SizeFor(const WorkRingShape& shape);
+  NativeSendRing(std::byte* memory, const WorkRingShape& shape,
+                 std::optional<DatagramSource> datagram_source);
+
+  uint32_t depth() const override { return shape_.depth; }
+  uint64_t cookie() const override { return shape_.cookie; }
+  void SetMode(PostingMode mode) override;
+  void Read(uint64_t position, SendRequest& request) override;
+
+ private:
+  bool ReadData(const abi::SendEntry& entry, const std::byte* data, SendRequest& request) const;
+
+  abi::WorkRing ring_;
+  WorkRingShape shape_;
+  std::optional<DatagramSource> datagram_source_;
+};
+
+class NativeReceiveRing final : public ReceiveRing {
+ public:
+  static size_t SizeFor(const WorkRingShape& shape);
+  NativeReceiveRing(std::byte* memory, const WorkRingShape& shape);
+
+  uint32_t depth() const override { return shape_.depth; }
+  uint64_t cookie() const override { return shape_.cookie; }
+  void SetMode(PostingMode mode) override;
+  uint64_t produced() const override { return ring_.header().produced.load(); }
+  void Read(uint64_t position, ReceiveRequest& request) override;
+
+ private:
+  abi::WorkRing ring_;
+  WorkRingShape shape_;
+};
+
+class NativeCompletionRing final : public CompletionRing {
+ public:
+  static size_t SizeFor(uint32_t depth);
+
+  // `written` is set at each entry, so that its owner can wake the threads that wait for one.
+  NativeCompletionRing(std::byte* memory, uint32_t depth, bool& written);
+
+  bool Write(Time now, const Completion& completion) override;
+  void MarkOverrun() override;
+  bool TakeNotification(bool solicited) override;
+
+  // Moves to zeroed memory with the entries and the arming, unless the entries would not fit.
+  bool MoveTo(std::byte* memory, uint32_t depth);
+
+ private:
+  abi::CompletionRing ring_;
+  uint64_t produced_ = 0;
+  uint64_t consumed_ = 0;  // As last read, to spare the cache line.
+  bool& written_;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/counters.h"
+#include "core/observer.h"
+#include "core/simulation.h"
+
+namespace fauxnic {
+
+// What a send queue or a set of claimed receives belongs to.
+class QueueOwner {
+ public:
+  virtual ~QueueOwner() = default;
+
+  // Its ring holds nonsense, or its completion queue has overrun.
+  virtual void OnQueueBroken() = 0;
+  virtual void OnSendQueueDrained() = 0;
+};
+
+struct QueueContext {
+  Simulation& simulation;
+  QpId qp;
+  QpCounters& counters;
+  QueueOwner& owner;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,245 @@
+#include "nic_model/queue_pair.h"
+
+#include <utility>
+
+#include "nic_model/nic.h"
+
+namespace fauxnic {
+namespace {
+
+std::string_view NameOf(Service service) {
+  if (service == Service::kDatagram) return "UD";
+  return service == Service::kReliable ? "RC" : "UC";
+}
+
+AsyncEvent EventFor(ResponderAlarm alarm) {
+  switch (alarm) {
+    case ResponderAlarm::kInvalidRequest: return AsyncEvent::kQpInvalidRequest;
+    case ResponderAlarm::kAccessViolation: return AsyncEvent::kQpAccessViolation;
+    default: return AsyncEvent::kQpFatal;
+  }
+}
+
+PostingMode SendModeIn(QpState state) {
+  if (state < QpState::kReadyToSend) return PostingMode::kClosed;
+  return state < QpState::kSendError ? PostingMode::kOpen : PostingMode::kFlushing;
+}
+
+PostingMode ReceiveModeIn(QpState state) {
+  if (state == QpState::kReset) return PostingMode::kClosed;
+  return state == QpState::kError ? PostingMode::kFlushing : PostingMode::kOpen;
+}
+
+}  // namespace
+
+QueuePair::QueuePair(Nic& nic, QueuePairParts parts)
+    : nic_(nic),
+      id_{.host = nic.host(), .number = nic.Attach(*this)},
+      domain_(parts.domain),
+      receive_queue_is_shared_(parts.receive_queue_is_shared),
+      congestion_(parts.congestion),
+      on_event_(std::move(parts.on_event)),
+      doorbells_(nic.simulation().events, [this](const Doorbell& rung) { OnDoorbell(rung); }),
+      send_queue_({nic.simulation(), id_, counters_, *this}, parts.send_ring,
+                  parts.send_completions),
+      receives_({nic.simulation(), id_, counters_, *this}, parts.receive_queue,
+                parts.receive_completions, parts.service == Service::kDatagram),
+      requester_memory_(nic, domain_, domain_),
+      responder_memory_(nic, parts.receive_queue.domain(), domain_),
+      requests_{.qp = id_, .counters = &counters_},
+      replies_{.qp = id_, .counters = &counters_} {
+  connection_.service = parts.service;
+  connection_.local_qp = id_.number;
+  connection_.ack_every = nic.profile().ack_every;
+  nic.simulation().Emit(event::QpCreated{.qp = id_, .service = NameOf(parts.service)});
+}
+
+QueuePair::~QueuePair() {
+  EnterReset();
+  nic_.simulation().Emit(event::QpDestroyed{.qp = id_, .counters = counters_});
+  nic_.Detach(*this);
+}
+
+void QueuePair::Modify(QpState state, const ConnectionSettings& settings) {
+  static_cast<ConnectionSettings&>(connection_) = settings;
+  connection_.route.source_port =
+      SourcePortFor(settings.route.flow_label, id_.number, settings.remote_qp);
+  if (state == state_) return;
+
+  const QpState before = state_;
+  switch (state) {
+    case QpState::kReset: EnterReset(); return;
+    case QpState::kError: EnterError(); return;
+    case QpState::kReadyToReceive: StartResponder(); break;
+    case QpState::kSendDrain: send_queue_.Drain(); break;
+    case QpState::kReadyToSend:
+      // What was posted before the recovery is flushed, however far its doorbell has come.
+      if (before == QpState::kSendError) doorbells_.Expedite([](const Doorbell&) { return true; });
+      if (state_ == QpState::kError) return;
+      if (before != QpState::kSendDrain) StartRequester();
+      send_queue_.Resume();
+      WakeRequester();
+      break;
+    default: break;
+  }
+  SetState(state);
+}
+
+void QueuePair::SetState(QpState state) {
+  state_ = state;
+  send_queue_.ring().SetMode(SendModeIn(state));
+  if (!receive_queue_is_shared_) receives_.queue().ring().SetMode(ReceiveModeIn(state));
+}
+
+TransportContext QueuePair::ContextFor(DmaChannel& memory) {
+  return {nic_.simulation(), connection_, counters_, memory, *this};
+}
+
+void QueuePair::StartResponder() {
+  responder_ = Responder::Create(ContextFor(responder_memory_), receives_);
+  replies_.flow = responder_->replies();
+}
+
+void QueuePair::StartRequester() {
+  requester_ =
+      Requester::Create(ContextFor(requester_memory_), send_queue_, congestion_, next_send_psn());
+  requests_.flow = requester_.get();
+}
+
+void QueuePair::StopRequester() {
+  if (requester_) requester_->Stop();
+  nic_.transmitter().Withdraw(requests_);
+  requester_memory_.Abort();
+}
+
+void QueuePair::StopResponder() {
+  nic_.transmitter().Withdraw(replies_);
+  responder_memory_.Abort();
+}
+
+void QueuePair::EnterError() {
+  SetState(QpState::kError);
+  StopRequester();
+  StopResponder();
+  send_queue_.Flush();
+  if (receive_queue_is_shared_) {
+    receives_.FlushClaimed();
+  } else {
+    receives_.FlushAll();
+  }
+  // Whoever hears of the error by an event or a query must find the completions already there.
+  ExpediteCompletions();
+  if (receive_queue_is_shared_) on_event_(AsyncEvent::kLastReceiveReached);
+}
+
+// The host removes this queue pair's completions afterwards. Claimed receives get one all the same,
+// since that is how the host learns that a shared queue's slot is free.
+void QueuePair::EnterReset() {
+  SetState(QpState::kReset);
+  StopRequester();
+  StopResponder();
+  requester_.reset();
+  responder_.reset();
+  established_ = false;
+
+  doorbells_.Expedite([](const Doorbell&) { return true; });
+  receives_.FlushClaimed();
+  ExpediteCompletions();
+  send_queue_.Discard();
+  if (!receive_queue_is_shared_) receives_.queue().Discard();
+}
+
+void QueuePair::ExpediteCompletions() {
+  send_queue_.completions().Expedite(id_.number);
+  receives_.completions().Expedite(id_.number);
+}
+
+void QueuePair::RingSendDoorbell(uint64_t produced, Time posted_at) {
+  doorbells_.Push(nic_.simulation().now() + nic_.profile().timing.doorbell, {produced, posted_at});
+}
+
+void QueuePair::OnDoorbell(const Doorbell& doorbell) {
+  send_queue_.Fetch(doorbell.produced, doorbell.posted_at);
+  if (SendModeIn(state_) == PostingMode::kFlushing) {
+    send_queue_.Flush();
+  } else {
+    WakeRequester();
+  }
+}
+
+void QueuePair::RingReceiveDoorbell() {
+  if (state_ == QpState::kError && !receive_queue_is_shared_) receives_.FlushAll();
+}
+
+void QueuePair::OnPacket(PacketPtr packet) {
+  if (const std::optional<DropReason> reason = ReasonToDrop(*packet)) {
+    nic_.Drop(*packet, *reason);
+    return;
+  }
+  ++counters_.packets_received;
+  if (OpcodeOf(*packet).is_response()) {
+    requester_->OnResponse(std::move(packet));
+    return;
+  }
+  if (state_ == QpState::kReadyToReceive && connection_.service != Service::kDatagram &&
+      !std::exchange(established_, true)) {
+    on_event_(AsyncEvent::kCommunicationEstablished);
+  }
+  responder_->OnRequest(std::move(packet));
+}
+
+std::optional<DropReason> QueuePair::ReasonToDrop(const Packet& packet) const {
+  const bool listening = OpcodeOf(packet).is_response() ? requests_.flow != nullptr
+                                                        : responder_ && state_ != QpState::kError;
+  if (!listening) return DropReason::kQpNotReady;
+  if (ServiceOf(packet) != connection_.service) return DropReason::kWrongService;
+  if (connection_.service == Service::kDatagram) {
+    if (packet.queue_key != connection_.queue_key) return DropReason::kWrongQueueKey;
+  } else if (packet.route.source != connection_.route.destination ||
+             packet.route.destination != connection_.route.source) {
+    return DropReason::kWrongAddress;
+  }
+  return std::nullopt;
+}
+
+uint32_t QueuePair::next_send_psn() const {
+  return requester_ ? requester_->next_psn() : connection_.first_send_psn;
+}
+
+uint32_t QueuePair::next_receive_psn() const {
+  return responder_ ? responder_->expected_psn() : connection_.first_receive_psn;
+}
+
+void QueuePair::WakeRequester() { nic_.transmitter().Wake(requests_); }
+
+void QueuePair::WakeResponder() { nic_.transmitter().Wake(replies_); }
+
+// Hardware has a program's pages pinned until its queue pairs are gone, so the peer of a dead
+// program meets silence, never a NAK for the memory that vanished.
+void QueuePair::SendReply(PacketPtr packet) {
+  if (!domain_.memory.gone()) nic_.transmitter().SendUnpaced(replies_, std::move(packet));
+}
+
+// UC and UD go on receiving, and can be moved back to ready-to-send.
+void QueuePair::OnRequesterFailed() {
+  if (connection_.service == Service::kReliable) {
+    EnterError();
+    return;
+  }
+  SetState(QpState::kSendError);
+  StopRequester();
+  send_queue_.Flush();
+}
+
+void QueuePair::OnResponderFailed(ResponderAlarm alarm) {
+  if (alarm != ResponderAlarm::kNone) on_event_(EventFor(alarm));
+  EnterError();
+}
+
+void QueuePair::OnQueueBroken() {
+  if (state_ != QpState::kError && state_ != QpState::kReset) {
+    OnResponderFailed(ResponderAlarm::kFatal);
+  }
+}
+
+}  // namespace fauxnic

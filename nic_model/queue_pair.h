@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/counters.h"
+#include "core/delay_line.h"
+#include "nic_model/async_event.h"
+#include "nic_model/dma_channel.h"
+#include "nic_model/receive_claims.h"
+#include "nic_model/scheduler.h"
+#include "nic_model/send_queue.h"
+#include "transport/congestion_control.h"
+#include "transport/connection.h"
+#include "transport/requester.h"
+#include "transport/responder.h"
+
+namespace fauxnic {
+
+class Nic;
+
+// The numbers are those of `ibv_qp_state`.
+enum class QpState : uint8_t {
+  kReset,
+  kInit,
+  kReadyToReceive,
+  kReadyToSend,
+  kSendDrain,
+  kSendError,
+  kError,
+};
+
+// What a queue pair is made from. All of it must outlive the queue pair.
+struct QueuePairParts {
+  Service service;
+  const ProtectionDomain& domain;
+  SendRing& send_ring;
+  CompletionQueue& send_completions;
+  ReceiveQueue& receive_queue;
+  bool receive_queue_is_shared;
+  CompletionQueue& receive_completions;
+  CongestionControl& congestion;
+  AsyncEventHandler on_event;
+};
+
+// Joins queues to a requester and a responder, and takes them through the QP states.
+class QueuePair final : private TransportOwner, private QueueOwner {
+ public:
+  QueuePair(Nic& nic, QueuePairParts parts);
+  ~QueuePair() override;
+  QueuePair(const QueuePair&) = delete;
+  QueuePair& operator=(const QueuePair&) = delete;
+
+  // The caller has checked that the move is legal, and that `settings` changes only what it may.
+  void Modify(QpState state, const ConnectionSettings& settings);
+
+  // `posted_at` is when the host rang, which is no later than now.
+  void RingSendDoorbell(uint64_t produced, Time posted_at);
+  // Needed only in the error state.
+  void RingReceiveDoorbell();
+
+  void OnPacket(PacketPtr packet);
+
+  uint32_t number() const { return id_.number; }
+  QpState state() const { return state_; }
+  bool draining() const { return send_queue_.draining(); }
+  uint32_t next_send_psn() const;
+  uint32_t next_receive_psn() const;
+  const QpCounters& counters() const { return counters_; }
+
+ private:
+  struct Doorbell {
+    uint64_t produced = 0;
+    Time posted_at{};
+  };
+
+  void OnDoorbell(const Doorbell& doorbell);
+  std::optional<DropReason> ReasonToDrop(const Packet& packet) const;
+
+  void StartResponder();
+  void StartRequester();
+  void StopRequester();
+  void StopResponder();
+  void EnterError();
+  void EnterReset();
+  void SetState(QpState state);
+  void ExpediteCompletions();
+  TransportContext ContextFor(DmaChannel& memory);
+
+  void WakeRequester() override;
+  void WakeResponder() override;
+  void SendReply(PacketPtr packet) override;
+  void OnRequesterFailed() override;
+  void OnResponderFailed(ResponderAlarm alarm) override;
+  void OnQueueBroken() override;
+  void OnSendQueueDrained() override { on_event_(AsyncEvent::kSendQueueDrained); }
+
+  Nic& nic_;
+  const QpId id_;
+  const ProtectionDomain& domain_;
+  const bool receive_queue_is_shared_;
+  CongestionControl& congestion_;
+  AsyncEventHandler on_event_;
+
+  QpState state_ = QpState::kReset;
+  bool established_ = false;
+  Connection connection_;
+  QpCounters counters_;
+
+  DelayLine<Doorbell> doorbells_;
+  SendQueue send_queue_;
+  ReceiveClaims receives_;
+  DmaChannel requester_memory_;
+  DmaChannel responder_memory_;
+  PacedFlow requests_;
+  PacedFlow replies_;
+
+  // A half that has failed may still be on the call stack, so it lives until the next Modify.
+  std::unique_ptr<Requester> requester_;
+  std::unique_ptr<Responder> responder_;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/units.h"
+#include "transport/work.h"
+
+// How the NIC's queues reach a host's rings. Each ring format is a codec behind these interfaces.
+namespace fauxnic {
+
+enum class PostingMode : uint8_t { kClosed, kOpen, kFlushing };
+
+class WorkRing {
+ public:
+  virtual ~WorkRing() = default;
+
+  virtual uint32_t depth() const = 0;
+
+  // Tells the host what posting will do now.
+  virtual void SetMode(PostingMode mode) = 0;
+
+  // What the host calls this ring. Completions carry it.
+  virtual uint64_t cookie() const = 0;
+};
+
+class SendRing : public WorkRing {
+ public:
+  // Overwrites `request`. An entry that makes no sense comes out marked as malformed.
+  virtual void Read(uint64_t position, SendRequest& request) = 0;
+};
+
+class ReceiveRing : public WorkRing {
+ public:
+  // As the host claims it, so not to be trusted.
+  virtual uint64_t produced() const = 0;
+
+  virtual void Read(uint64_t position, ReceiveRequest& request) = 0;
+};
+
+struct Completion {
+  uint64_t id = 0;
+  uint64_t queue = 0;     // The work ring's cookie.
+  uint64_t position = 0;  // Of a send: one past the request's own.
+  uint32_t qp = 0;
+  bool receive = false;
+  bool datagram = false;
+  Arrival detail;  // A send uses its status, operation and length.
+};
+
+class CompletionRing {
+ public:
+  virtual ~CompletionRing() = default;
+
+  // Returns false if the ring is full.
+  virtual bool Write(Time now, const Completion& completion) = 0;
+  virtual void MarkOverrun() = 0;
+
+  // Whether the host asked to hear of the entry just written. A yes uses up the request.
+  virtual bool TakeNotification(bool solicited) = 0;
+};
+
+}  // namespace fauxnic

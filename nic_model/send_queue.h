@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/fifo.h"
+#include "nic_model/completion_queue.h"
+#include "nic_model/queue_owner.h"
+#include "nic_model/rings.h"
+#include "transport/work.h"
+
+namespace fauxnic {
+
+// Holds send requests from their doorbell to their completion. A request's number is its position
+// in the ring.
+class SendQueue final : public SendWork, private CompletionSource {
+ public:
+  SendQueue(const QueueContext& context, SendRing& ring, CompletionQueue& completions)
+      : context_(context), ring_(ring), completions_(completions) {}
+
+  // Copies in the entries up to `produced`.
+  void Fetch(uint64_t produced, Time posted_at);
+
+  uint64_t oldest() const override { return oldest_; }
+  const SendRequest* Find(uint64_t number) override;
+  void RetireOldest(WorkStatus status) override;
+
+  // Completes every request with the flush error.
+  void Flush();
+  // Forgets every request without a completion.
+  void Discard();
+
+  // Lets the requests that have begun finish, and holds back the rest until Resume.
+  void Drain();
+  void Resume() { holding_back_ = draining_ = false; }
+  bool draining() const { return draining_; }
+
+  SendRing& ring() { return ring_; }
+  CompletionQueue& completions() { return completions_; }
+
+ private:
+  struct Entry {
+    SendRequest request;
+    Time posted_at{};
+  };
+
+  void NoteIfDrained();
+  void OnCompletionWritten(const Completion& completion) override { freed_ = completion.position; }
+  void OnCompletionLost() override { context_.owner.OnQueueBroken(); }
+
+  QueueContext context_;
+  SendRing& ring_;
+  CompletionQueue& completions_;
+  Fifo<Entry> entries_;
+  uint64_t freed_ = 0;  // The host may reuse the slots before this.
+  uint64_t oldest_ = 0;
+  uint64_t begun_ = 0;  // The transport has seen the requests before this.
+  bool holding_back_ = false;
+  bool draining_ = false;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,149 @@
+#include "sim/launcher/command.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+#include <sstream>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+
+#include "sim/launcher/launcher.h"
+#include "verbs_shim/channel/protocol.h"
+
+namespace fauxnic {
+namespace {
+
+std::string Variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// The first file of this name on the PATH that allows `mode`, or nothing.
+std::string Resolve(const std::string& program, int mode) {
+  if (program.find('/') != std::string::npos) return program;
+  const std::string folders = Variable("PATH");
+  for (const absl::string_view folder : absl::StrSplit(folders, ':')) {
+    std::string path = absl::StrCat(folder.empty() ? "." : folder, "/", program);
+    std::error_code error;
+    if (access(path.c_str(), mode) == 0 && std::filesystem::is_regular_file(path, error))
+      return path;
+  }
+  return "";
+}
+
+bool RaisesPrivileges(const std::string& path) {
+  struct stat file{};
+  struct statvfs mount{};
+  if (stat(path.c_str(), &file) != 0 || statvfs(path.c_str(), &mount) != 0 ||
+      (mount.f_flag & ST_NOSUID) != 0) {
+    return false;
+  }
+  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) ||
+         ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid()) ||
+         (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
+}
+
+template <typename T>
+std::optional<T> ReadAt(const UniqueFd& file, uint64_t offset) {
+  T value{};
+  if (pread(file.get(), &value, sizeof(value), static_cast<off_t>(offset)) <= 0)
+    return std::nullopt;
+  return value;
+}
+
+bool HasLoader(const UniqueFd& file, const Elf64_Ehdr& header) {
+  for (uint64_t i = 0; i < header.e_phnum; ++i) {
+    const auto segment = ReadAt<Elf64_Phdr>(file, header.e_phoff + (i * header.e_phentsize));
+    if (segment && segment->p_type == PT_INTERP) return true;
+  }
+  return false;
+}
+
+// The path itself, unless it is a script.
+std::string InterpreterOf(const std::string& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const auto start = ReadAt<std::array<char, 256>>(file, 0);
+  if (!start || (*start)[0] != '#' || (*start)[1] != '!') return path;
+  std::string interpreter;
+  std::istringstream(std::string(start->begin() + 2, start->end())) >> interpreter;
+  return interpreter;
+}
+
+// Null if there is none.
+const char* ObstacleIn(const std::string& path) {
+  if (RaisesPrivileges(path)) {
+    return "is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD";
+  }
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const auto header = ReadAt<Elf64_Ehdr>(file, 0);
+  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return nullptr;
+  if (header->e_ident[EI_CLASS] != ELFCLASS64)
+    return "is a 32-bit program, and fauxnic's library is not";
+  return HasLoader(file, *header) ? nullptr
+                                  : "is statically linked, so it can't load fauxnic's library";
+}
+
+void SetList(const char* name, const std::string& first, const std::string& second) {
+  const char* const separator = first.empty() || second.empty() ? "" : ":";
+  setenv(name, (first + separator + second).c_str(), 1);
+}
+
+}  // namespace
+
+absl::StatusOr<Preload> Preload::Find() {
+  std::error_code error;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  Preload preload;
+  preload.path = (program.parent_path() / FAUXNIC_PRELOAD_FROM_BIN).lexically_normal();
+  preload.keeps_path_valid.Reset(open(preload.path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!preload.keeps_path_valid) {
+    return absl::NotFoundError(absl::StrCat("cannot read ", preload.path, ": ",
+                                            std::strerror(errno),
+                                            "; keep bin/ and lib/ of an installation together"));
+  }
+  // LD_PRELOAD has no way to quote these.
+  if (preload.path.find_first_of(" :$") != std::string::npos) {
+    preload.path = absl::StrCat("/proc/", getpid(), "/fd/", preload.keeps_path_valid.get());
+  }
+  return preload;
+}
+
+void WarnIfBeyondPreloading(const std::string& program) {
+  const std::string path = InterpreterOf(Resolve(program, X_OK));
+  if (const char* const obstacle = ObstacleIn(path)) {
+    Say(absl::StrCat(path, " will see no RDMA device: it ", obstacle));
+  }
+}
+
+void ExecCommand(const std::vector<std::string>& command, const Preload& preload,
+                 const std::string& fabric_address) {
+  setenv(channel::kSocketVariable, fabric_address.c_str(), 1);
+  // After the user's own, which may be a sanitizer's runtime and need to come first.
+  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), preload.path);
+  // AddressSanitizer otherwise refuses to start behind any preloaded library.
+  SetList("ASAN_OPTIONS", "verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
+
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& argument : command)
+    arguments.push_back(const_cast<char*>(argument.c_str()));
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  int error = errno;
+  // execvp blames a missing program on any folder of the PATH that it may not search.
+  if (error == EACCES && Resolve(command.front(), F_OK).empty()) error = ENOENT;
+  Say(absl::StrCat("cannot run \"", command.front(), "\": ", std::strerror(error)));
+  _exit(error == ENOENT ? exit_status::kNotFound : exit_status::kCannotRun);
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,84 @@
+#include "sim/launcher/fabric_process.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cstring>
+#include <random>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include "core/status_macros.h"
+#include "verbs_shim/channel/socket.h"
+
+namespace fauxnic {
+namespace {
+
+struct LastWords {
+  ServerSummary summary;
+  std::array<char, 4096> error{};  // Empty if all went well.
+};
+
+void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd listener,
+              int control) {
+  prctl(PR_SET_NAME, "fauxnic-fabric");
+  // Ctrl-C and the like are for the command, which may use the device while it shuts down.
+  setpgid(0, 0);
+  (void)std::signal(SIGTTOU, SIG_IGN);
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  signals.Restore();
+
+  const absl::StatusOr<ServerSummary> summary = Serve(options, std::move(listener), control);
+  LastWords words{.summary = summary.value_or(ServerSummary{})};
+  summary.status().message().copy(words.error.data(), words.error.size() - 1);
+  send(control, &words, sizeof(words), MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
+                                                   const Signals& signals) {
+  std::random_device random;
+  std::string address = absl::StrFormat("@fauxnic-%08x%08x", random(), random());
+  UniqueFd listener = channel::Listen(address.c_str());
+  if (!listener) {
+    return absl::UnavailableError(absl::StrCat("cannot create a socket: ", std::strerror(errno)));
+  }
+  FAUXNIC_ASSIGN_OR_RETURN(Child child, Fork([&](int control) {
+                             BeFabric(options, signals, std::move(listener), control);
+                           }));
+  return FabricProcess(options, std::move(address), std::move(child));
+}
+
+absl::StatusOr<ServerSummary> FabricProcess::Stop(Outcome outcome) {
+  send(child_.socket.get(), &outcome, sizeof(outcome), MSG_NOSIGNAL);
+  kill(pid(), SIGCONT);
+  int wait_status = 0;
+  waitpid(pid(), &wait_status, 0);
+  return ReadLastWords(wait_status);
+}
+
+absl::Status FabricProcess::ExplainDeath(int wait_status) {
+  return ReadLastWords(wait_status).status();
+}
+
+absl::StatusOr<ServerSummary> FabricProcess::ReadLastWords(int wait_status) {
+  LastWords words;
+  if (recv(child_.socket.get(), &words, sizeof(words), MSG_DONTWAIT) == sizeof(words)) {
+    if (words.error[0] != '\0') return absl::InternalError(words.error.data());
+    return words.summary;
+  }
+  // The figures died with it, but whatever reads the result should still find one.
+  WriteResult(options_, Outcome::kInterrupted, Statistics()).IgnoreError();
+  return absl::InternalError(absl::StrCat(
+      "the fabric died (",
+      WIFSIGNALED(wait_status) ? strsignal(WTERMSIG(wait_status))
+                               : absl::StrCat("exit status ", WEXITSTATUS(wait_status)),
+      "); its programs get IBV_EVENT_DEVICE_FATAL"));
+}
+
+}  // namespace fauxnic

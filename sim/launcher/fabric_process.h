@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include <absl/status/statusor.h>
+
+#include "sim/launcher/processes.h"
+#include "sim/live/server.h"
+
+namespace fauxnic {
+
+// A fabric in a child process, with an address of its own. It ends if its parent does.
+class FabricProcess {
+ public:
+  // Programs can connect as soon as this returns.
+  static absl::StatusOr<FabricProcess> Start(const ServerOptions& options, const Signals& signals);
+
+  // Waits until it has written its files and ended.
+  absl::StatusOr<ServerSummary> Stop(Outcome outcome);
+
+  // For a fabric that has ended unasked, and been reaped.
+  absl::Status ExplainDeath(int wait_status);
+
+  pid_t pid() const { return child_.pid; }
+  const std::string& address() const { return address_; }
+
+ private:
+  FabricProcess(const ServerOptions& options, std::string address, Child child)
+      : options_(options), address_(std::move(address)), child_(std::move(child)) {}
+
+  absl::StatusOr<ServerSummary> ReadLastWords(int wait_status);
+
+  const ServerOptions& options_;
+  std::string address_;
+  Child child_;
+};
+
+}  // namespace fauxnic

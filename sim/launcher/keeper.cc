@@ -1,0 +1,122 @@
+#include "sim/launcher/keeper.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+
+#include "core/quantity.h"
+#include "core/status_macros.h"
+#include "sim/launcher/command.h"
+#include "sim/launcher/fabric_process.h"
+
+namespace fauxnic {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+enum class Cause : uint8_t { kCommandEnded, kTimedOut, kFabricDied, kLauncherDied };
+
+struct Event {
+  Cause cause = Cause::kCommandEnded;
+  int wait_status = 0;
+};
+
+constexpr int Exited(int status) { return W_EXITCODE(status, 0); }
+
+int MillisecondsUntil(std::optional<Clock::time_point> deadline) {
+  if (!deadline) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - Clock::now());
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX));
+}
+
+// Passes the launcher's signals to the command, until something ends the run.
+Event Supervise(const RunOptions& options, const Signals& signals, const Parent& launcher,
+                pid_t command, pid_t fabric) {
+  std::optional<Clock::time_point> deadline;
+  if (options.timeout)
+    deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*options.timeout);
+  const UniqueFd pending(signalfd(-1, &signals.handled(), SFD_NONBLOCK | SFD_CLOEXEC));
+  while (true) {
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == command) return {Cause::kCommandEnded, status};
+      if (ended == fabric) return {Cause::kFabricDied, status};
+    }
+    if (MillisecondsUntil(deadline) == 0) return {Cause::kTimedOut};
+
+    std::array<pollfd, 2> watched = {{{launcher.socket, POLLIN, 0}, {pending.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), MillisecondsUntil(deadline));
+    if (watched[0].revents != 0) return {Cause::kLauncherDied};
+    for (signalfd_siginfo signal{}; read(pending.get(), &signal, sizeof(signal)) > 0;) {
+      if (std::cmp_equal(signal.ssi_pid, launcher.pid))
+        kill(command, static_cast<int>(signal.ssi_signo));
+    }
+  }
+}
+
+absl::StatusOr<int> FinishNormally(const RunOptions& options, FabricProcess& fabric,
+                                   int wait_status) {
+  FAUXNIC_ASSIGN_OR_RETURN(
+      const ServerSummary summary,
+      fabric.Stop(WIFEXITED(wait_status) ? Outcome::kComplete : Outcome::kInterrupted));
+  if (summary.processes_left > 0) {
+    Say(absl::StrCat("the command has ended, and so has the fabric, but ", summary.processes_left,
+                     summary.processes_left == 1 ? " process" : " processes",
+                     " still had the device open (pid ", summary.first_process_left,
+                     summary.processes_left == 1 ? ")" : ", ...)", "; should the command `wait`?"));
+  }
+  if (options.require_traffic && wait_status == Exited(0) && summary.requests_executed == 0) {
+    Say("--require-traffic: the command succeeded, but no RDMA message was delivered");
+    return Exited(exit_status::kObjection);
+  }
+  return wait_status;
+}
+
+absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, const Parent& launcher) {
+  FAUXNIC_ASSIGN_OR_RETURN(const Preload preload, Preload::Find());
+  FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric, FabricProcess::Start(options.server, signals));
+  WarnIfBeyondPreloading(options.command.front());
+  FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
+                             signals.Restore();
+                             ExecCommand(options.command, preload, fabric.address());
+                           }));
+
+  const Event event = Supervise(options, signals, launcher, command.pid, fabric.pid());
+  if (event.cause == Cause::kCommandEnded)
+    return FinishNormally(options, fabric, event.wait_status);
+  if (event.cause == Cause::kTimedOut) {
+    Say(absl::StrCat("timed out after ", FormatTime(options.timeout.value_or(0s)),
+                     "; ending the command and its children"));
+    EndDescendants({.spared = fabric.pid()});
+    FAUXNIC_RETURN_IF_ERROR(fabric.Stop(Outcome::kInterrupted).status());
+    return Exited(exit_status::kTimedOut);
+  }
+  const absl::Status loss = event.cause == Cause::kFabricDied
+                                ? fabric.ExplainDeath(event.wait_status)
+                                : fabric.Stop(Outcome::kInterrupted).status();
+  if (!loss.ok()) Say(std::string(loss.message()));
+  EndDescendants({.patience = kTimeToNoticeFailure});
+  return Exited(exit_status::kFailed);
+}
+
+}  // namespace
+
+int Keep(const RunOptions& options, const Signals& signals, const Parent& launcher) {
+  prctl(PR_SET_NAME, "fauxnic-keeper");
+  AdoptOrphans();
+  const absl::StatusOr<int> wait_status = Run(options, signals, launcher);
+  if (wait_status.ok()) return *wait_status;
+  Say(std::string(wait_status.status().message()));
+  return Exited(exit_status::kFailed);
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/units.h"
+#include "sim/live/server.h"
+
+namespace fauxnic {
+
+// Those of env(1) and timeout(1), and one more.
+namespace exit_status {
+inline constexpr int kObjection = 123;
+inline constexpr int kTimedOut = 124;
+inline constexpr int kFailed = 125;
+inline constexpr int kCannotRun = 126;
+inline constexpr int kNotFound = 127;
+}  // namespace exit_status
+
+struct RunOptions {
+  std::vector<std::string> command;
+  ServerOptions server;
+  std::optional<Time> timeout;
+  bool require_traffic = false;
+};
+
+// `fauxnic run`. Returns the exit status, or dies of the signal that the command died of.
+//
+//   launcher ── keeper ─┬─ fabric
+//                       └─ command
+//
+// The keeper does the work. The launcher is there to be killed: whichever of the two survives the
+// other ends the rest, so even SIGKILL leaves nothing behind.
+int Launch(const RunOptions& options);
+
+// Writes a line on stderr.
+void Say(std::string_view message);
+
+}  // namespace fauxnic

@@ -1,0 +1,81 @@
+#include "sim/live/live_stimulus.h"
+
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "verbs_shim/channel/monotonic_clock.h"
+
+namespace fauxnic {
+namespace {
+
+// Sleeping and waking cost about this much, so a shorter wait is spun.
+constexpr int64_t kShortestSleepNs = 5'000;
+// More work usually follows soon, so the fabric only yields for this long before it sleeps.
+constexpr int64_t kLingerNs = 50'000;
+// How often a busy fabric looks at its sockets.
+constexpr int64_t kLookIntervalNs = 20'000;
+// A doorbell is believed about its time only this far back, or one program could hold all up.
+constexpr Time kOldestDoorbell = 20us;
+
+}  // namespace
+
+LiveStimulus::LiveStimulus(const EventQueue& events, driver::Reactor& reactor,
+                           driver::Driver& driver, ClockPolicy& clock)
+    : events_(events),
+      reactor_(reactor),
+      driver_(driver),
+      clock_(clock),
+      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)),
+      alarm_watch_(reactor, alarm_.get(), EPOLLIN | EPOLLET, nullptr) {}
+
+// Input that one step finds is applied by the next, when the model has reached its time.
+std::optional<Time> LiveStimulus::Step() {
+  driver_.RingSeenDoorbells(events_.now());
+  reactor_.Dispatch();
+  driver_.WakeParkedThreads();
+  if (stopping_) return std::nullopt;
+
+  AwaitInput();
+  const std::optional<Time> rung = driver_.SeeDoorbells();
+  const Time horizon = clock_.Horizon(MonotonicNanoseconds(), events_.next_time());
+  if (std::exchange(published_origin_ns_, clock_.origin_ns()) != clock_.origin_ns()) {
+    driver_.PublishClockOrigin(clock_.origin_ns());
+  }
+  if (!rung) return horizon;
+  // Starting from the time of the post hides our own waking within the NIC's latency.
+  return std::clamp(*rung, std::max(events_.now(), horizon - kOldestDoorbell), horizon);
+}
+
+void LiveStimulus::AwaitInput() {
+  const int64_t now_ns = MonotonicNanoseconds();
+  const Time next = events_.next_time();
+  const int64_t due_ns = next == kNever ? INT64_MAX : clock_.origin_ns() + (next / 1ns) + 1;
+  const bool idle = due_ns - now_ns >= kShortestSleepNs && !driver_.HasUnseenDoorbells();
+  if (!idle) busy_at_ns_ = now_ns;
+  if (idle && (now_ns - busy_at_ns_ > kLingerNs || !yielder_.TryYield(now_ns))) {
+    SetAlarm(due_ns);
+    if (driver_.Sleep()) {
+      last_look_ns_ = MonotonicNanoseconds();
+      return;
+    }
+  }
+  if (now_ns - last_look_ns_ >= kLookIntervalNs) {
+    reactor_.Poll();
+    last_look_ns_ = now_ns;
+  }
+}
+
+// An alarm that is too early costs one needless wake, and setting one costs a system call.
+void LiveStimulus::SetAlarm(int64_t at_ns) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  const bool pending = alarm_at_ns_ > MonotonicNanoseconds();
+  if (at_ns == INT64_MAX || (pending && alarm_at_ns_ <= at_ns)) return;
+  alarm_at_ns_ = at_ns;
+  const itimerspec when = {.it_interval = {},
+                           .it_value = {.tv_sec = at_ns / kSecond, .tv_nsec = at_ns % kSecond}};
+  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+}
+
+}  // namespace fauxnic

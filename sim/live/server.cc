@@ -1,0 +1,99 @@
+#include "sim/live/server.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <chrono>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "core/status_macros.h"
+#include "sim/fabric/fabric.h"
+#include "sim/fabric/systemc_host.h"
+#include "sim/live/live_stimulus.h"
+#include "sim/report/pcap_writer.h"
+#include "verbs_shim/channel/monotonic_clock.h"
+#include "verbs_shim/driver/driver.h"
+
+namespace fauxnic {
+namespace {
+
+// A context takes five descriptors, and the usual soft limit would allow only 200.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+struct Ending {
+  Outcome outcome = Outcome::kInterrupted;
+  std::set<pid_t> processes_left;
+};
+
+absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control) {
+  std::vector<Nic*> nics;
+  nics.reserve(fabric.host_count());
+  for (HostId host = 0; host < fabric.host_count(); ++host) nics.push_back(&fabric.nic(host));
+  driver::Reactor reactor;
+  FAUXNIC_ASSIGN_OR_RETURN(const auto driver,
+                           driver::Driver::Create(reactor, std::move(listener), nics));
+  RealClock clock(MonotonicNanoseconds());
+  LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock);
+
+  Ending ending;
+  const driver::Reactor::Watch stop(reactor, control, EPOLLIN, [&](uint32_t /*events*/) {
+    recv(control, &ending.outcome, sizeof(ending.outcome), MSG_DONTWAIT);
+    stimulus.Stop();
+  });
+  RunUnderSystemC(fabric.simulation().events, stimulus);
+
+  // Programs that ended along with the command must not be counted as left behind.
+  reactor.Poll();
+  reactor.Dispatch();
+  ending.processes_left = driver->processes();
+  return ending;
+}
+
+}  // namespace
+
+absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control) {
+  RaiseDescriptorLimit();
+  Statistics statistics;
+  std::unique_ptr<PcapWriter> pcap;
+  Fabric fabric(options.config);
+  if (options.result) fabric.simulation().observers.push_back(&statistics);
+  if (options.pcap) {
+    FAUXNIC_ASSIGN_OR_RETURN(
+        pcap, PcapWriter::Create(fdopen(dup(options.pcap.fd()), "w"),
+                                 std::chrono::system_clock::now().time_since_epoch()));
+    fabric.simulation().observers.push_back(pcap.get());
+  }
+
+  FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
+                           ServePrograms(fabric, std::move(listener), control));
+
+  absl::Status written = WriteResult(options, ending.outcome, statistics);
+  if (const absl::Status flushed = pcap ? pcap->Flush() : absl::OkStatus(); !flushed.ok()) {
+    written.Update(options.pcap.WriteError(std::string(flushed.message())));
+  }
+  FAUXNIC_RETURN_IF_ERROR(written);
+
+  ServerSummary summary{.processes_left = static_cast<uint32_t>(ending.processes_left.size())};
+  if (!ending.processes_left.empty()) summary.first_process_left = *ending.processes_left.begin();
+  for (HostId host = 0; host < fabric.host_count(); ++host) {
+    summary.requests_executed += fabric.nic(host).totals().requests_executed;
+  }
+  return summary;
+}
+
+absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
+                         const Statistics& statistics) {
+  if (!options.result) return absl::OkStatus();
+  options.result.Empty();
+  return options.result.Write(
+      FormatResult(options.command_line, options.config, outcome, statistics));
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "sim/fabric/config.h"
+#include "sim/live/output_file.h"
+#include "sim/report/result.h"
+#include "verbs_shim/channel/unique_fd.h"
+
+namespace fauxnic {
+
+struct ServerOptions {
+  Config config;
+  std::vector<std::string> command_line;  // For the result.
+  OutputFile pcap;
+  OutputFile result;
+};
+
+struct ServerSummary {
+  uint64_t requests_executed = 0;  // Sends, writes, reads and atomics that reached their target.
+  uint32_t processes_left = 0;     // That still had the device open.
+  pid_t first_process_left = 0;
+};
+
+// Is the fabric process: serves programs that connect to `listener`, until an Outcome arrives on
+// `control` or its other end closes. Then it frees everything and writes the result.
+absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control);
+
+absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
+                         const Statistics& statistics);
+
+}  // namespace fauxnic

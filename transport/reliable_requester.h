@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/event_queue.h"
+#include "core/fifo.h"
+#include "transport/psn.h"
+#include "transport/requester.h"
+
+namespace fauxnic {
+
+// RC: acknowledgements, go-back-N, the retry and RNR counters, fences and the read depth.
+//
+// A "sequence" here is a PSN that never wraps. Always, acknowledged_ <= next_ <= high_water_.
+class ReliableRequester final : public Requester, private SyncListener {
+ public:
+  ReliableRequester(const TransportContext& context, SendWork& work, CongestionControl& congestion,
+                    uint32_t first_psn);
+
+  PacketPtr NextPacket() override;
+  void OnDeparture(const Packet& packet) override;
+  void OnLoadFault(const Packet& packet) override;
+  void OnResponse(PacketPtr packet) override;
+  void Stop() override;
+  uint32_t next_psn() const override { return WrapPsn(high_water_); }
+
+ private:
+  // The sequences that one started request uses. A read uses one for each response.
+  struct Span {
+    uint64_t first = 0;
+    uint64_t end = 0;
+    bool fetches = false;
+  };
+
+  // Requests that retire when their memory Sync is answered.
+  struct Retirement {
+    uint32_t requests = 0;
+    bool fetches = false;
+    WorkStatus status = WorkStatus::kSuccess;
+  };
+
+  // A local error. Requests complete in order, so it waits for those before it.
+  struct Defect {
+    uint64_t request = 0;
+    WorkStatus status = WorkStatus::kSuccess;
+  };
+
+  bool Start(const SendRequest& request);
+  bool WindowIsFull() const;
+  std::optional<uint64_t> OutstandingSequence(uint32_t psn) const;
+
+  void OnAcknowledge(uint64_t sequence, uint8_t code);
+  void OnReceiverNotReady(uint8_t code);
+  void OnFetchedData(PacketPtr packet);
+  void OnTimer();
+  void OnSynced(bool stored) override;
+
+  bool AcknowledgeBefore(uint64_t end);
+  void Advance(uint64_t acknowledged, const Retirement& retirement);
+  void OnImpliedNak();
+  void Retry();
+  void Rewind();
+  void RestartTimer();
+  void NoteDefect(const Defect& defect);
+  void Fail(WorkStatus status);
+
+  Fifo<Span> spans_;  // Started, and not wholly acknowledged.
+  uint64_t oldest_;   // The request of spans_.front().
+  uint64_t sending_;  // The request of next_.
+
+  uint64_t acknowledged_;  // Everything before it is.
+  uint64_t next_;
+  uint64_t high_water_;  // Everything before it was sent at least once.
+  uint64_t awaited_;     // A reply is due for everything before it; the timer runs for those only.
+
+  Fifo<Retirement> retirements_;
+  std::optional<Defect> defect_;
+  uint32_t fetches_in_flight_ = 0;
+  uint8_t retries_used_ = 0;
+  uint8_t rnr_retries_used_ = 0;
+  bool recovering_ = false;  // Rewound, with no progress since.
+  bool waiting_for_receiver_ = false;
+  bool stopped_ = false;
+  Timer timer_;  // The RNR wait while there is one, otherwise the acknowledgement timeout.
+};
+
+}  // namespace fauxnic

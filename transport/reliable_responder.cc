@@ -1,0 +1,181 @@
+#include "transport/reliable_responder.h"
+
+#include <utility>
+
+#include "transport/psn.h"
+
+namespace fauxnic {
+namespace {
+
+Segment ReadSourceOf(const Packet& packet) {
+  return {packet.remote_address, packet.remote_length, packet.remote_key};
+}
+
+}  // namespace
+
+void ReliableResponder::OnRequest(PacketPtr packet) {
+  if (refusing_) return;
+  const int32_t ahead = PsnAhead(packet->psn, expected_psn_);
+  if (ahead > 0) {
+    OnGap(*packet);
+  } else if (ahead < 0) {
+    OnDuplicate(*packet);
+  } else {
+    OnExpected(std::move(packet));
+  }
+}
+
+void ReliableResponder::OnGap(const Packet& packet) {
+  ++context_.counters.out_of_sequence;
+  context_.simulation.Drop(packet, DropReason::kOutOfSequence);
+  if (std::exchange(nak_outstanding_, true)) return;
+  Defer({.outcome = {}, .reply = {.syndrome = syndrome::kSequenceError, .psn = expected_psn_}});
+}
+
+// A read is executed again, an atomic is answered from memory, and the rest is only acknowledged.
+void ReliableResponder::OnDuplicate(const Packet& packet) {
+  ++context_.counters.duplicate_requests;
+  const Opcode opcode = OpcodeOf(packet);
+  Step step{.outcome = {}, .reply = {.psn = packet.psn}, .repeats_fetch = true};
+
+  if (opcode.kind == PacketKind::kReadRequest) {
+    const uint32_t responses = context_.connection.PacketsFor(packet.remote_length);
+    const bool was_executed = responses <= WrapPsn(expected_psn_ - packet.psn);
+    if (!was_executed || !context_.connection.remote_rights.Allow(Access::kRemoteRead)) return;
+    step.reply.kind = PacketKind::kReadResponse;
+    step.reply.source = ReadSourceOf(packet);
+    Defer(step);
+  } else if (opcode.is_atomic()) {
+    for (size_t i = atomic_results_.size(); i-- > 0;) {
+      if (atomic_results_[i].psn != packet.psn) continue;
+      step.reply.kind = PacketKind::kAtomicAcknowledge;
+      step.reply.original_value = atomic_results_[i].original_value;
+      Defer(step);
+      return;
+    }
+  } else if (packet.ack_request) {
+    step.repeats_fetch = false;
+    Defer(step);
+  }
+}
+
+void ReliableResponder::OnExpected(PacketPtr packet) {
+  const Opcode opcode = OpcodeOf(*packet);
+  Verdict verdict = Verdict::kOpcodeOutOfOrder;
+  if (opcode.kind == PacketKind::kSend || opcode.kind == PacketKind::kWrite) {
+    verdict = ExecuteMessage(packet);
+  } else if (opcode.kind != PacketKind::kUnknown && !assembler_.in_message()) {
+    verdict = opcode.is_atomic() ? ExecuteAtomic(*packet) : ExecuteRead(*packet);
+  }
+
+  nak_outstanding_ = verdict != Verdict::kAccepted;
+  if (verdict == Verdict::kNoReceive) {
+    const uint8_t code = syndrome::ReceiverNotReady(context_.connection.min_rnr_timer);
+    Defer({.outcome = {}, .reply = {.syndrome = code, .psn = expected_psn_}});
+  } else if (verdict != Verdict::kAccepted) {
+    Defer({.outcome = Refuse(verdict), .reply = {.psn = expected_psn_}});
+  }
+}
+
+Verdict ReliableResponder::ExecuteMessage(PacketPtr& packet) {
+  const uint32_t psn = packet->psn;
+  const bool last = OpcodeOf(*packet).last;
+  const bool wants_reply = last || packet->ack_request;
+  const Verdict verdict = assembler_.Accept(packet);
+  if (verdict != Verdict::kAccepted) return verdict;
+  Executed(1, last);
+  if (wants_reply) Defer({.outcome = {.arrival = assembler_.TakeArrival()}, .reply = {.psn = psn}});
+  return verdict;
+}
+
+Verdict ReliableResponder::ExecuteRead(const Packet& packet) {
+  const Segment source = ReadSourceOf(packet);
+  if (source.length > kMaxMessageSize) return Verdict::kBadLength;
+  const Verdict verdict = CheckFetch(source, Access::kRemoteRead);
+  if (verdict != Verdict::kAccepted) return verdict;
+
+  ++context_.counters.requests_executed;
+  Executed(context_.connection.PacketsFor(source.length), true);
+  Defer({.outcome = {},
+         .reply = {.kind = PacketKind::kReadResponse,
+                   .holds_read_slot = true,
+                   .psn = packet.psn,
+                   .source = source}});
+  return verdict;
+}
+
+Verdict ReliableResponder::ExecuteAtomic(const Packet& packet) {
+  const Segment word = {packet.remote_address, kAtomicSize, packet.remote_key};
+  if (word.address % kAtomicSize != 0) return Verdict::kMisaligned;
+  const Verdict verdict = CheckFetch(word, Access::kRemoteAtomic);
+  if (verdict != Verdict::kAccepted) return verdict;
+
+  AtomicUpdate update{.swap_or_add = packet.swap_or_add, .compare = std::nullopt};
+  if (OpcodeOf(packet).kind == PacketKind::kCompareSwap) update.compare = packet.compare;
+  const std::optional<uint64_t> original = context_.memory.Update(word, update);
+  if (!original) return Verdict::kMemoryFault;
+
+  if (atomic_results_.size() >= context_.connection.max_reads_in) atomic_results_.DropFront();
+  atomic_results_.Push({.psn = packet.psn, .original_value = *original});
+  ++context_.counters.requests_executed;
+  Executed(1, true);
+  Defer({.outcome = {},
+         .reply = {.kind = PacketKind::kAtomicAcknowledge,
+                   .holds_read_slot = true,
+                   .psn = packet.psn,
+                   .original_value = *original}});
+  return verdict;
+}
+
+Verdict ReliableResponder::CheckFetch(const Segment& target, Access access) {
+  if (!context_.connection.remote_rights.Allow(access)) return Verdict::kNotEnabled;
+  if (!replies_.TakeReadSlot()) return Verdict::kTooManyReads;
+  if (!context_.memory.Permits(target, access)) return Verdict::kAccessDenied;
+  return Verdict::kAccepted;
+}
+
+void ReliableResponder::Executed(uint32_t packets, bool ends_message) {
+  expected_psn_ = WrapPsn(expected_psn_ + packets);
+  if (ends_message) msn_ = WrapPsn(msn_ + 1);
+}
+
+void ReliableResponder::Defer(Step step) {
+  step.reply.msn = msn_;
+  step.blamed_psn = WrapPsn(expected_psn_ - 1);
+  step.holds_receive = assembler_.holds_receive();
+  awaiting_sync_.Push(step);
+  context_.memory.Sync(*this);
+}
+
+void ReliableResponder::OnSynced(bool stored) {
+  Step step = awaiting_sync_.Pop();
+  if (failed_) return;
+  if (!stored) {
+    step.outcome.verdict = Verdict::kMemoryFault;
+    if (step.holds_receive) step.outcome.arrival.emplace();
+    step.reply = {.psn = step.blamed_psn, .msn = step.reply.msn};
+  }
+
+  step.reply.failure = Report(step.outcome);
+  if (step.reply.failure) {
+    failed_ = true;
+    step.reply.syndrome = RefusalFor(step.outcome.verdict).syndrome;
+  } else if (step.repeats_fetch) {
+    replies_.ForgetFrom(step.reply.psn);
+  } else if (NextAckWillCover(step.reply)) {
+    return;
+  }
+  last_replied_psn_ = step.reply.psn;
+  replies_.Push(step.reply);
+}
+
+// Coalescing needs no timer and adds no wait for an idle peer: an ACK is left out only when a later
+// one is already on its way through the NIC.
+bool ReliableResponder::NextAckWillCover(const Reply& reply) const {
+  if (!reply.is_ack() || awaiting_sync_.empty()) return false;
+  const Reply& next = awaiting_sync_.front().reply;
+  return next.is_ack() && PsnAhead(next.psn, reply.psn) > 0 &&
+         WrapPsn(next.psn - last_replied_psn_) <= context_.connection.ack_every;
+}
+
+}  // namespace fauxnic

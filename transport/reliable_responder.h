@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/fifo.h"
+#include "transport/reply_queue.h"
+#include "transport/responder.h"
+
+namespace fauxnic {
+
+// RC: executes each request once and in order, and answers it.
+//
+// A packet is checked and its DMA started when it arrives. Its completion and its reply follow when
+// memory has caught up, which is also when acknowledgements are coalesced.
+class ReliableResponder final : public Responder {
+ public:
+  ReliableResponder(const TransportContext& context, ReceiveWork& receives)
+      : Responder(context, receives), replies_(context_) {}
+
+  void OnRequest(PacketPtr packet) override;
+  Flow* replies() override { return &replies_; }
+
+ private:
+  struct Step {
+    Outcome outcome;
+    Reply reply;
+    bool repeats_fetch = false;
+
+    // About the message that a faulting store would belong to.
+    uint32_t blamed_psn = 0;
+    bool holds_receive = false;
+  };
+
+  struct AtomicResult {
+    uint32_t psn = 0;
+    uint64_t original_value = 0;
+  };
+
+  void OnGap(const Packet& packet);
+  void OnDuplicate(const Packet& packet);
+  void OnExpected(PacketPtr packet);
+
+  Verdict ExecuteMessage(PacketPtr& packet);
+  Verdict ExecuteRead(const Packet& packet);
+  Verdict ExecuteAtomic(const Packet& packet);
+  Verdict CheckFetch(const Segment& target, Access access);
+
+  void Executed(uint32_t packets, bool ends_message);
+  void Defer(Step step);
+  void OnSynced(bool stored) override;
+  bool NextAckWillCover(const Reply& reply) const;
+
+  ReplyQueue replies_;
+  Fifo<Step> awaiting_sync_;
+  Fifo<AtomicResult> atomic_results_;  // The latest few, for answering duplicates.
+  uint32_t msn_ = 0;
+  uint32_t last_replied_psn_ = expected_psn_ - 1;
+  bool nak_outstanding_ = false;  // A gap gets one NAK, then silence.
+  bool failed_ = false;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/work_status.h"
+#include "transport/connection.h"
+#include "transport/syndrome.h"
+
+namespace fauxnic {
+
+// What a responder makes of a request packet: one value for each check that can fail.
+enum class Verdict : uint8_t {
+  kAccepted,
+  kNoReceive,
+  kOpcodeOutOfOrder,
+  kBadLength,
+  kNotEnabled,
+  kMisaligned,
+  kTooManyReads,
+  kAccessDenied,
+  kReceiveMalformed,
+  kReceiveTooShort,
+  kReceiveInaccessible,
+  kMemoryFault,
+};
+
+// What follows from a verdict that ends a connection.
+struct Refusal {
+  uint8_t syndrome;           // Tells the requester.
+  WorkStatus receive_status;  // Tells the responder's program, if the message had taken a receive,
+  ResponderAlarm alarm;       // and this does if it had not.
+};
+
+constexpr Refusal RefusalFor(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kAccessDenied:
+      return {syndrome::kRemoteAccessError, WorkStatus::kLocalAccess,
+              ResponderAlarm::kAccessViolation};
+    case Verdict::kReceiveTooShort:
+      return {syndrome::kInvalidRequest, WorkStatus::kLocalLength, ResponderAlarm::kFatal};
+    case Verdict::kReceiveMalformed:
+      return {syndrome::kRemoteOperationError, WorkStatus::kLocalOperation, ResponderAlarm::kFatal};
+    case Verdict::kReceiveInaccessible:
+    case Verdict::kMemoryFault:
+      return {syndrome::kRemoteOperationError, WorkStatus::kLocalProtection,
+              ResponderAlarm::kFatal};
+    default:
+      return {syndrome::kInvalidRequest, WorkStatus::kRemoteInvalidRequest,
+              ResponderAlarm::kInvalidRequest};
+  }
+}
+
+// The unreliable services drop a bad request, and fail only for a fault at their own end.
+constexpr bool IsLocalFault(Verdict verdict) { return verdict >= Verdict::kReceiveMalformed; }
+
+}  // namespace fauxnic

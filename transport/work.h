@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/packet.h"
+#include "core/work_status.h"
+
+// Work requests as the transport sees them, and the queues that it takes them from.
+namespace fauxnic {
+
+enum class Operation : uint8_t { kSend, kWrite, kRead, kCompareSwap, kFetchAdd };
+
+constexpr bool IsAtomic(Operation operation) { return operation >= Operation::kCompareSwap; }
+
+// Reads and atomics bring data back, and count against the read depth.
+constexpr bool Fetches(Operation operation) { return operation >= Operation::kRead; }
+
+inline constexpr uint32_t kAtomicSize = 8;
+
+struct Segment {
+  uint64_t address = 0;
+  uint32_t length = 0;
+  uint32_t key = 0;
+};
+
+struct DatagramTarget {
+  Route route;
+  uint32_t qp = 0;
+  uint32_t queue_key = 0;
+};
+
+struct SendRequest {
+  uint64_t id = 0;
+  uint64_t tag = 0;  // For observers: where the request came from.
+  Operation operation = Operation::kSend;
+  bool signalled = false;
+  bool solicited = false;
+  bool fenced = false;
+  bool malformed = false;  // Its entry made no sense; it fails when its turn comes.
+  std::optional<uint32_t> immediate;
+
+  // The local data is in one or the other.
+  std::vector<Segment> segments;
+  std::vector<std::byte> inline_data;
+  uint64_t length = 0;
+
+  uint64_t remote_address = 0;
+  uint32_t remote_key = 0;
+  uint64_t swap_or_add = 0;
+  uint64_t compare = 0;
+  DatagramTarget datagram;
+};
+
+struct ReceiveRequest {
+  uint64_t id = 0;
+  bool malformed = false;
+  std::vector<Segment> segments;
+  uint64_t length = 0;
+};
+
+// How a receive request was used.
+struct Arrival {
+  WorkStatus status = WorkStatus::kSuccess;
+  Operation operation = Operation::kSend;
+  bool solicited = false;
+  bool over_ipv4 = false;
+  uint32_t length = 0;
+  uint32_t source_qp = 0;
+  std::optional<uint32_t> immediate = std::nullopt;
+};
+
+// Requests are numbered in the order posted, and retire in that order.
+class SendWork {
+ public:
+  virtual ~SendWork() = default;
+
+  // The number of the oldest request that has not retired.
+  virtual uint64_t oldest() const = 0;
+
+  // Null if the request isn't there yet. The pointer lasts until the transport returns.
+  virtual const SendRequest* Find(uint64_t number) = 0;
+
+  virtual void RetireOldest(WorkStatus status) = 0;
+};
+
+class ReceiveWork {
+ public:
+  virtual ~ReceiveWork() = default;
+
+  // Takes the next posted request for an incoming message, if there is one.
+  virtual bool Claim() = 0;
+  virtual const ReceiveRequest& newest_claim() const = 0;
+
+  virtual void CompleteOldestClaim(const Arrival& arrival) = 0;
+};
+
+}  // namespace fauxnic

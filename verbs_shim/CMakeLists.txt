@@ -1,0 +1,38 @@
+# What runs in the user's process is never sanitized: stock programs could not load it.
+fauxnic_layer(channel FOLDER channel UNSANITIZED SOURCES client.cc socket.cc USES fauxnic_abi)
+target_include_directories(fauxnic_channel SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})
+set_target_properties(fauxnic_channel PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(fauxnic_channel PRIVATE -fno-exceptions)
+
+fauxnic_layer(driver FOLDER driver
+  SOURCES
+    arena.cc context.cc context_completions.cc context_queue_pairs.cc device.cc doorbell_reader.cc
+    driver.cc errors.cc event_socket.cc process_memory.cc qp_attributes.cc reactor.cc session.cc
+    sysfs.cc
+  USES fauxnic_channel fauxnic_nic_model
+  HIDES absl::str_format)
+
+set(preload_sources
+  completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
+  interpose_device.cc interpose_files.cc library_layout.cc page_check.cc provider.cc
+  queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
+list(TRANSFORM preload_sources PREPEND preload/)
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")
+
+add_library(fauxnic_preload MODULE ${preload_sources})
+fauxnic_expose_folder(fauxnic_preload PRIVATE preload)
+fauxnic_configure(fauxnic_preload UNSANITIZED)
+target_link_libraries(fauxnic_preload PRIVATE fauxnic_channel ${CMAKE_DL_LIBS})
+set_target_properties(fauxnic_preload PROPERTIES
+  OUTPUT_NAME fauxnic-preload
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${FAUXNIC_PRELOAD_DIR}"
+  LINK_DEPENDS "${exports}")
+target_compile_options(fauxnic_preload PRIVATE
+  -fno-exceptions -fno-rtti -ftls-model=initial-exec -fvisibility-inlines-hidden
+  -fno-semantic-interposition
+  # It defines functions that fortification would inline, and is passed null despite `nonnull`.
+  -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+# It needs only libc, so it can't clash with the C++ runtime that a program brings.
+target_link_options(fauxnic_preload PRIVATE
+  -static-libstdc++ -static-libgcc
+  "LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,now")

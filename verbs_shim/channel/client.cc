@@ -1,0 +1,83 @@
+#include "verbs_shim/channel/client.h"
+
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace fauxnic::channel {
+namespace {
+
+// A thread cancelled between a command and its reply would leave the connection out of step.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+
+ private:
+  int before_ = 0;
+};
+
+}  // namespace
+
+int Client::Open(const char* address, uint32_t host) {
+  socket_ = Connect(address);
+  ucred fabric{};
+  socklen_t size = sizeof(fabric);
+  if (!socket_ || getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &fabric, &size) != 0) {
+    return errno == EMFILE
+               ? Complain(EMFILE, "this process has too many open files")
+               : Complain(EIO, "the fabric has ended, or is in another network namespace");
+  }
+  // The fabric checks too. This side keeps a stranger from posing as one that has ended.
+  if (fabric.uid != geteuid()) return Complain(EACCES, "the fabric belongs to another user");
+  Hello::Reply reply{};
+  const int error = Call(Hello{.version = kProtocolVersion, .host = host}, reply);
+  fabric_pid_ = reply.fabric_pid;
+  return error;
+}
+
+void Client::Finish() {
+  const NoCancellation uninterrupted;
+  Descriptors ignored;
+  if (shutdown(fd(), SHUT_WR) == 0) ReceiveMessage(fd(), {}, ignored);
+}
+
+int Client::Exchange(CommandType type, std::span<const std::byte> command,
+                     std::span<std::byte> reply, const CallOptions& options) {
+  const NoCancellation uninterrupted;
+  const CommandHeader header{
+      .type = type, .thread = options.thread, .sequence = sequence_++, .time_ps = options.time_ps};
+  if (!SendMessage(fd(), BytesOf(header), command, options.send)) {
+    return errno == EBADF && socket_ ? Complain(EBADF, "a descriptor of the device was closed")
+                                     : Complain(EIO, "the fabric has ended");
+  }
+
+  struct {
+    ReplyHeader header;
+    std::array<char, kMaxMessageSize - sizeof(ReplyHeader)> body;
+  } message;
+  Descriptors ignored;
+  const ssize_t length = ReceiveMessage(fd(), std::as_writable_bytes(std::span(&message, 1)),
+                                        options.receive != nullptr ? *options.receive : ignored);
+  if (length < static_cast<ssize_t>(sizeof(ReplyHeader)))
+    return Complain(EIO, "the fabric has ended");
+  const size_t body_size = std::min(length - sizeof(ReplyHeader), message.body.size());
+  if (message.header.error != 0) {
+    return Complain(message.header.error, {message.body.data(), body_size});
+  }
+  if (body_size != reply.size()) return Complain(EPROTO, "the fabric's reply has the wrong size");
+  std::memcpy(reply.data(), message.body.data(), body_size);
+  return 0;
+}
+
+int Client::Complain(int error, std::span<const char> text) {
+  complaint_ = {};
+  std::copy_n(text.begin(), std::min(text.size(), complaint_.size() - 1), complaint_.begin());
+  return error;
+}
+
+}  // namespace fauxnic::channel

@@ -1,0 +1,266 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <infiniband/verbs.h>
+
+#include "nic_model/abi/rings.h"
+
+// The commands that the shim sends to the driver. Each is one message, a CommandHeader and one of
+// the structures below, and gets one in return: a ReplyHeader and either its Reply or, after an
+// error, a line of text. Handles mean something only on the connection that made them.
+namespace fauxnic::channel {
+
+inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr size_t kMaxMessageSize = 2048;
+
+inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
+inline constexpr const char* kHostVariable = "FAUXNIC_HOST";
+
+// Hello keeps its number and its first field in every version.
+enum class CommandType : uint32_t {
+  kHello,
+  kReadNode,
+  kOpenContext,
+  kEnableDma,
+  kQueryDevice,
+  kQueryPort,
+  kCreateDomain,
+  kDestroyDomain,
+  kCreateRegion,
+  kDestroyRegion,
+  kCreateAddress,
+  kDestroyAddress,
+  kCreateChannel,
+  kCreateCq,
+  kResizeCq,
+  kDestroyCq,
+  kCreateSrq,
+  kModifySrq,
+  kQuerySrq,
+  kDestroySrq,
+  kCreateQp,
+  kModifyQp,
+  kQueryQp,
+  kDestroyQp,
+};
+
+struct CommandHeader {
+  CommandType type;
+  uint32_t thread;
+  uint64_t sequence;
+  int64_t time_ps;  // Model time, or 0 before the context is open.
+};
+
+struct ReplyHeader {
+  int32_t error;  // An errno value.
+};
+
+using Handle = uint32_t;
+inline constexpr Handle kNoHandle = 0;
+
+struct Nothing {};
+
+struct Created {
+  Handle handle;
+};
+
+// Comes first on every connection.
+struct Hello {
+  static constexpr CommandType kType = CommandType::kHello;
+  uint32_t version;
+  uint32_t host;
+  struct Reply {
+    int32_t fabric_pid;
+  };
+};
+
+enum class NodeKind : uint32_t { kFile, kDirectory, kDevice };
+inline constexpr unsigned kDeviceMajor = 231;
+inline constexpr unsigned kDeviceMinor = 192;
+
+// Looks up a path under /sys/class/infiniband* or /dev/infiniband.
+struct ReadNode {
+  static constexpr CommandType kType = CommandType::kReadNode;
+  std::array<char, 200> path;
+  struct Reply {
+    NodeKind kind;
+    // Zero-terminated. For a directory, a line for each entry, with "/" after a directory's name.
+    std::array<char, 1024> content;
+  };
+};
+
+inline constexpr uint32_t kCompletionVectors = 4;
+inline constexpr uint8_t kPortNumber = 1;
+
+// The reply brings these descriptors. The arena starts with an abi::ContextPage.
+enum ContextDescriptor : uint8_t { kArenaFile, kFabricPageFile, kWakeEvent, kAsyncEventSocket };
+
+struct OpenContext {
+  static constexpr CommandType kType = CommandType::kOpenContext;
+  struct Reply {
+    uint32_t gid_count;
+    std::array<std::array<uint8_t, 16>, 8> gids;
+  };
+};
+
+// Says where the program has mapped its context page's canary.
+struct EnableDma {
+  static constexpr CommandType kType = CommandType::kEnableDma;
+  uint64_t canary_address;
+  using Reply = Nothing;
+};
+
+struct QueryDevice {
+  static constexpr CommandType kType = CommandType::kQueryDevice;
+  using Reply = ibv_device_attr;
+};
+
+struct QueryPort {
+  static constexpr CommandType kType = CommandType::kQueryPort;
+  uint8_t port;
+  using Reply = ibv_port_attr;
+};
+
+template <CommandType Type>
+struct Destroy {
+  static constexpr CommandType kType = Type;
+  Handle handle;
+  using Reply = Nothing;
+};
+
+// Brings the context's event socket and, for a CQ with a channel, that channel's. The driver takes
+// the object's unread events out of them, and says how many the program was handed.
+template <CommandType Type>
+struct DestroyWithEvents {
+  static constexpr CommandType kType = Type;
+  Handle handle;
+  struct Reply {
+    uint32_t async_events;
+    uint32_t completion_events;
+  };
+};
+
+struct CreateDomain {
+  static constexpr CommandType kType = CommandType::kCreateDomain;
+  using Reply = Created;
+};
+using DestroyDomain = Destroy<CommandType::kDestroyDomain>;
+
+struct CreateRegion {
+  static constexpr CommandType kType = CommandType::kCreateRegion;
+  Handle domain;
+  uint32_t access;
+  uint64_t address;
+  uint64_t length;
+  uint64_t iova;
+  struct Reply {
+    Handle handle;
+    uint32_t key;
+  };
+};
+using DestroyRegion = Destroy<CommandType::kDestroyRegion>;
+
+struct CreateAddress {
+  static constexpr CommandType kType = CommandType::kCreateAddress;
+  Handle domain;
+  ibv_ah_attr attributes;
+  struct Reply {
+    Handle handle;
+    abi::AddressVector vector;
+  };
+};
+using DestroyAddress = Destroy<CommandType::kDestroyAddress>;
+
+// The reply brings the channel's socket. Closing that destroys the channel.
+struct CreateChannel {
+  static constexpr CommandType kType = CommandType::kCreateChannel;
+  using Reply = Created;
+};
+
+// An `element` is what events call an object. A `cookie` is what completions call a work queue.
+// A `ring` is an offset in the arena.
+struct CreateCq {
+  static constexpr CommandType kType = CommandType::kCreateCq;
+  uint32_t depth;
+  Handle channel;
+  uint64_t element;
+  struct Reply {
+    Handle handle;
+    uint64_t ring;
+  };
+};
+
+struct ResizeCq {
+  static constexpr CommandType kType = CommandType::kResizeCq;
+  Handle handle;
+  uint32_t depth;
+  struct Reply {
+    uint64_t ring;
+  };
+};
+using DestroyCq = DestroyWithEvents<CommandType::kDestroyCq>;
+
+struct CreateSrq {
+  static constexpr CommandType kType = CommandType::kCreateSrq;
+  Handle domain;
+  uint32_t depth;
+  uint32_t max_segments;
+  uint64_t element;
+  uint64_t cookie;
+  using Reply = CreateCq::Reply;
+};
+
+struct ModifySrq {
+  static constexpr CommandType kType = CommandType::kModifySrq;
+  Handle handle;
+  uint32_t mask;
+  ibv_srq_attr attributes;
+  using Reply = Nothing;
+};
+
+struct QuerySrq {
+  static constexpr CommandType kType = CommandType::kQuerySrq;
+  Handle handle;
+  using Reply = ibv_srq_attr;
+};
+using DestroySrq = DestroyWithEvents<CommandType::kDestroySrq>;
+
+// Exactly the capacities asked for are granted.
+struct CreateQp {
+  static constexpr CommandType kType = CommandType::kCreateQp;
+  uint32_t type;
+  Handle domain;
+  Handle send_cq;
+  Handle receive_cq;
+  Handle srq;
+  ibv_qp_cap capacities;
+  uint64_t element;
+  uint64_t send_cookie;
+  uint64_t receive_cookie;
+  struct Reply {
+    Handle handle;
+    uint32_t number;
+    uint64_t send_ring;
+    uint64_t receive_ring;
+  };
+};
+
+struct ModifyQp {
+  static constexpr CommandType kType = CommandType::kModifyQp;
+  Handle handle;
+  uint32_t mask;
+  ibv_qp_attr attributes;
+  using Reply = Nothing;
+};
+
+struct QueryQp {
+  static constexpr CommandType kType = CommandType::kQueryQp;
+  Handle handle;
+  using Reply = ibv_qp_attr;
+};
+using DestroyQp = DestroyWithEvents<CommandType::kDestroyQp>;
+
+}  // namespace fauxnic::channel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "verbs_shim/channel/monotonic_clock.h"
+
+namespace fauxnic {
+
+// Yields the processor, for as long as that pays.
+//
+// Among threads that all yield, it hands over sooner than sleeping and waking do, above all in a
+// virtual machine, where an idle processor is slow to wake. But a yield to a thread that never
+// yields loses a whole time slice. After that it is shunned, for twice as long each time.
+class Yielder {
+ public:
+  // Returns false, having done nothing, if the caller had better sleep.
+  bool TryYield(int64_t now_ns) {
+    if (now_ns < shunned_until_ns_) return false;
+    sched_yield();
+    const int64_t back_ns = MonotonicNanoseconds();
+    if (back_ns - now_ns < kSlowNs) {
+      quick_yields_ = std::min(quick_yields_ + 1, kYieldsToEarnTrust);
+      return true;
+    }
+    // One slow yield among many is noise.
+    shun_ns_ = quick_yields_ == kYieldsToEarnTrust
+                   ? 0
+                   : std::clamp(2 * shun_ns_, kShortestShunNs, kLongestShunNs);
+    shunned_until_ns_ = back_ns + shun_ns_;
+    quick_yields_ = 0;
+    return true;
+  }
+
+ private:
+  static constexpr int64_t kSlowNs = 500'000;
+  static constexpr int64_t kShortestShunNs = 10'000'000;
+  static constexpr int64_t kLongestShunNs = 1'000'000'000;
+  static constexpr int kYieldsToEarnTrust = 200;
+
+  int64_t shunned_until_ns_ = 0;
+  int64_t shun_ns_ = 0;
+  int quick_yields_ = 0;
+};
+
+}  // namespace fauxnic

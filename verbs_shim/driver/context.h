@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "verbs_shim/channel/protocol.h"
+#include "verbs_shim/channel/socket.h"
+#include "verbs_shim/driver/arena.h"
+#include "verbs_shim/driver/device.h"
+#include "verbs_shim/driver/event_socket.h"
+#include "verbs_shim/driver/handle_table.h"
+
+namespace fauxnic {
+class QueuePair;
+}  // namespace fauxnic
+
+namespace fauxnic::driver {
+
+struct AddressHandle;
+struct Cq;
+struct Domain;
+struct Qp;
+struct Registration;
+struct Rq;
+
+// The descriptors that came with a command, and those that go with its reply.
+struct Attachments {
+  channel::Descriptors received;
+  std::vector<UniqueFd> to_send;
+};
+
+// One ibv_context: a program's objects on one device, and the commands that act on them.
+// Destroying it frees them all.
+class Context {
+ public:
+  template <typename Command>
+  using Result = absl::StatusOr<typename Command::Reply>;
+
+  Context(Device& device, Reactor& reactor, Arena& arena, AddressSpace& memory,
+          std::shared_ptr<EventSocket> async_events);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  Result<channel::QueryDevice> Execute(const channel::QueryDevice& command);
+  Result<channel::QueryPort> Execute(const channel::QueryPort& command);
+  Result<channel::CreateDomain> Execute(const channel::CreateDomain& command);
+  Result<channel::DestroyDomain> Execute(const channel::DestroyDomain& command);
+  Result<channel::CreateRegion> Execute(const channel::CreateRegion& command);
+  Result<channel::DestroyRegion> Execute(const channel::DestroyRegion& command);
+  Result<channel::CreateAddress> Execute(const channel::CreateAddress& command);
+  Result<channel::DestroyAddress> Execute(const channel::DestroyAddress& command);
+
+  Result<channel::CreateChannel> Execute(const channel::CreateChannel& command, Attachments& fds);
+  Result<channel::CreateCq> Execute(const channel::CreateCq& command);
+  Result<channel::ResizeCq> Execute(const channel::ResizeCq& command);
+  Result<channel::DestroyCq> Execute(const channel::DestroyCq& command, Attachments& fds);
+
+  Result<channel::CreateSrq> Execute(const channel::CreateSrq& command);
+  Result<channel::ModifySrq> Execute(const channel::ModifySrq& command);
+  Result<channel::QuerySrq> Execute(const channel::QuerySrq& command);
+  Result<channel::DestroySrq> Execute(const channel::DestroySrq& command, Attachments& fds);
+
+  Result<channel::CreateQp> Execute(const channel::CreateQp& command);
+  Result<channel::ModifyQp> Execute(const channel::ModifyQp& command);
+  Result<channel::QueryQp> Execute(const channel::QueryQp& command);
+  Result<channel::DestroyQp> Execute(const channel::DestroyQp& command, Attachments& fds);
+
+  // Null unless the queue pair is this context's.
+  QueuePair* FindQueuePair(uint32_t number) const;
+
+  // Whether a completion was written since the last call.
+  bool TakeCompletionNews() { return std::exchange(completion_written_, false); }
+
+ private:
+  struct ReceiveQueueSpec {
+    std::shared_ptr<Domain> domain;
+    uint32_t depth;
+    uint32_t max_segments;
+    uint64_t element;
+    uint64_t cookie;
+  };
+
+  absl::StatusOr<std::shared_ptr<Rq>> MakeReceiveQueue(const ReceiveQueueSpec& spec,
+                                                       Quota::Share share);
+  absl::Status CheckQueueSize(uint32_t depth, uint32_t max_segments) const;
+  absl::StatusOr<Arena::Block> AllocateCompletionRing(uint32_t depth);
+
+  Device& device_;
+  Reactor& reactor_;
+  Arena& arena_;
+  AddressSpace& memory_;
+  std::shared_ptr<EventSocket> async_events_;
+  bool completion_written_ = false;
+
+  HandleTable<Domain> domains_;
+  HandleTable<Registration> regions_;
+  HandleTable<AddressHandle> addresses_;
+  HandleTable<EventSocket> channels_;
+  HandleTable<Cq> cqs_;
+  HandleTable<Rq> srqs_;
+  HandleTable<Qp> qps_;
+  std::unordered_map<uint32_t, QueuePair*> qps_by_number_;
+};
+
+}  // namespace fauxnic::driver

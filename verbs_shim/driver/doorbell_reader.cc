@@ -1,0 +1,49 @@
+#include "verbs_shim/driver/doorbell_reader.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <climits>
+
+#include "nic_model/queue_pair.h"
+
+namespace fauxnic::driver {
+
+std::optional<Time> DoorbellReader::See() {
+  const uint64_t rung = page_.doorbells_rung.load(std::memory_order_acquire);
+  if (rung == seen_) return std::nullopt;
+  if (rung - taken_ > abi::ContextPage::kDoorbells || rung < seen_) {
+    corrupt_ = true;
+    return std::nullopt;
+  }
+  seen_ = rung;
+  return Time(page_.doorbells[(rung - 1) % abi::ContextPage::kDoorbells].time_ps);
+}
+
+void DoorbellReader::RingSeen(Time now) {
+  if (taken_ == seen_) return;
+  for (; taken_ < seen_; ++taken_) {
+    const abi::Doorbell doorbell = page_.doorbells[taken_ % abi::ContextPage::kDoorbells];
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    QueuePair* const qp = context_.FindQueuePair(doorbell.qp);
+    if (qp == nullptr) continue;
+    if (doorbell.kind == abi::DoorbellKind::kSend) {
+      qp->RingSendDoorbell(doorbell.produced,
+                           std::clamp(Time(doorbell.time_ps), Time::zero(), now));
+    } else {
+      qp->RingReceiveDoorbell();
+    }
+  }
+  page_.doorbells_taken.store(taken_, std::memory_order_release);
+}
+
+void DoorbellReader::WakeParkedThreads() {
+  if (!context_.TakeCompletionNews() || page_.parked_threads.load() == 0) return;
+  page_.parked_threads.store(0);
+  syscall(SYS_futex, &page_.parked_threads, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace fauxnic::driver

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "core/units.h"
+#include "nic_model/abi/doorbells.h"
+#include "verbs_shim/channel/mapping.h"
+#include "verbs_shim/channel/unique_fd.h"
+#include "verbs_shim/driver/reactor.h"
+
+namespace fauxnic {
+class Nic;
+}  // namespace fauxnic
+
+namespace fauxnic::driver {
+
+struct Device;
+class Session;
+
+// Stands where the kernel would for live programs: it admits them, and gives them the NICs.
+class Driver {
+ public:
+  static constexpr size_t kMaxProcesses = 256;
+
+  // `nics` has host N's at index N.
+  static absl::StatusOr<std::unique_ptr<Driver>> Create(Reactor& reactor, UniqueFd listener,
+                                                        std::span<Nic* const> nics);
+  ~Driver();
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+
+  bool HasUnseenDoorbells() const;
+  // Returns the latest time that a new doorbell claims, if there are any.
+  std::optional<Time> SeeDoorbells();
+  void RingSeenDoorbells(Time now);
+  void WakeParkedThreads();
+
+  // Waits on the reactor until a program rings, or returns false if one already has.
+  bool Sleep();
+
+  void PublishClockOrigin(int64_t monotonic_ns);
+
+  // Those with a context open.
+  std::set<pid_t> processes() const;
+
+  // For sessions.
+  Reactor& reactor() { return reactor_; }
+  int fabric_page_fd() const { return page_file_.get(); }
+  absl::StatusOr<Device*> DeviceOf(uint32_t host);
+  absl::Status CheckRoomFor(pid_t pid) const;
+  void NoteOpened(Session& session) { open_sessions_.push_back(&session); }
+  void End(Session& session);
+
+ private:
+  Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, UniqueFd page_file,
+         Mapping page);
+
+  abi::FabricPage& page() { return *reinterpret_cast<abi::FabricPage*>(page_.get()); }
+  void Accept();
+
+  Reactor& reactor_;
+  UniqueFd listener_;
+  UniqueFd spare_descriptor_;
+  Reactor::Watch listener_watch_;
+  UniqueFd page_file_;
+  Mapping page_;
+  std::vector<std::unique_ptr<Device>> devices_;
+  std::unordered_map<Session*, std::unique_ptr<Session>> sessions_;
+  std::vector<Session*> open_sessions_;
+};
+
+}  // namespace fauxnic::driver

@@ -1,0 +1,24 @@
+#include "verbs_shim/driver/errors.h"
+
+#include <cerrno>
+#include <cstring>
+
+namespace fauxnic::driver {
+
+int ErrnoOf(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kOk: return 0;
+    case absl::StatusCode::kNotFound: return ENOENT;
+    case absl::StatusCode::kFailedPrecondition: return EBUSY;
+    case absl::StatusCode::kResourceExhausted: return ENOMEM;
+    case absl::StatusCode::kUnimplemented: return EOPNOTSUPP;
+    case absl::StatusCode::kPermissionDenied: return EACCES;
+    default: return EINVAL;
+  }
+}
+
+absl::Status SystemError(const std::string& what) {
+  return absl::ResourceExhaustedError("the fabric could not " + what + ": " + std::strerror(errno));
+}
+
+}  // namespace fauxnic::driver

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include "verbs_shim/channel/unique_fd.h"
+
+namespace fauxnic::driver {
+
+// Waiting and dispatching are apart, so that the model can catch up with the clock between them.
+class Reactor {
+ public:
+  using Handler = std::function<void(uint32_t epoll_events)>;
+
+  // Watches a descriptor, which must outlive it. Without a handler it only ends a Wait.
+  class Watch {
+   public:
+    Watch(Reactor& reactor, int fd, uint32_t events, Handler handler);
+    ~Watch();
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+
+    void Change(uint32_t events) { Control(EPOLL_CTL_MOD, events); }
+
+   private:
+    void Control(int operation, uint32_t events);
+
+    Reactor& reactor_;
+    int fd_;
+    uint64_t id_;
+  };
+
+  Reactor() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {}
+
+  void Wait() { Collect(-1); }
+  void Poll() { Collect(0); }
+
+  // Runs the handlers of what the last Wait or Poll found. One may destroy any watch, even its own.
+  void Dispatch();
+
+ private:
+  void Collect(int timeout_ms);
+
+  UniqueFd epoll_;
+  std::unordered_map<uint64_t, std::shared_ptr<Handler>> handlers_;
+  uint64_t next_id_ = 0;
+  std::array<epoll_event, 512> ready_{};
+  int ready_count_ = 0;
+};
+
+}  // namespace fauxnic::driver

@@ -1,0 +1,176 @@
+#include "verbs_shim/driver/session.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+
+#include "verbs_shim/driver/driver.h"
+#include "verbs_shim/driver/errors.h"
+#include "verbs_shim/driver/process_memory.h"
+#include "verbs_shim/driver/sysfs.h"
+
+namespace fauxnic::driver {
+
+struct Session::OpenState {
+  OpenState(Session& session, std::unique_ptr<Arena> shared_memory, UniqueFd wake_event,
+            std::shared_ptr<EventSocket> async_events)
+      : arena(std::move(shared_memory)),
+        memory(session.pid()),
+        context(*session.device_, session.driver_.reactor(), *arena, memory,
+                std::move(async_events)),
+        doorbells(arena->context_page(), context),
+        wake(std::move(wake_event)),
+        wake_watch(session.driver_.reactor(), wake.get(), EPOLLIN | EPOLLET, nullptr),
+        process(static_cast<int>(syscall(SYS_pidfd_open, session.pid(), 0))),
+        exit_watch(session.driver_.reactor(), process.get(), EPOLLIN,
+                   [&session](uint32_t /*events*/) { session.driver_.End(session); }) {}
+
+  std::unique_ptr<Arena> arena;
+  ProcessMemory memory;
+  Context context;
+  DoorbellReader doorbells;
+  UniqueFd wake;
+  Reactor::Watch wake_watch;
+
+  // A child may keep the socket open after its parent has died. Old kernels go without this.
+  UniqueFd process;
+  Reactor::Watch exit_watch;
+};
+
+Session::Session(Driver& driver, UniqueFd socket, const ucred& peer)
+    : driver_(driver),
+      socket_(std::move(socket)),
+      peer_(peer),
+      watch_(driver.reactor(), socket_.get(), EPOLLIN, [this](uint32_t /*events*/) {
+        if (!Serve()) driver_.End(*this);
+      }) {}
+
+Session::~Session() = default;
+
+DoorbellReader* Session::doorbells() { return open_ ? &open_->doorbells : nullptr; }
+
+bool Session::Serve() {
+  std::array<std::byte, channel::kMaxMessageSize> buffer;
+  Attachments fds;
+  const ssize_t length = channel::ReceiveMessage(socket_.get(), buffer, fds.received);
+  if (length < 0 && errno == EAGAIN) return true;
+  channel::CommandHeader header{};
+  if (std::cmp_less(length, sizeof(header)) || std::cmp_greater(length, buffer.size()))
+    return false;
+  std::memcpy(&header, buffer.data(), sizeof(header));
+
+  // What was posted before a command takes effect before it.
+  if (open_) {
+    open_->doorbells.See();
+    open_->doorbells.RingSeen(device_->nic.simulation().now());
+  }
+  return Dispatch(header.type, std::span(buffer).first(length).subspan(sizeof(header)), fds);
+}
+
+bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> body,
+                       Attachments& fds) {
+  using namespace channel;  // NOLINT(google-build-using-namespace): this lists all of it.
+  if (device_ == nullptr) {
+    // Another version's Hello may be longer, and still deserves an answer.
+    const auto hello = body.first(std::min(body.size(), sizeof(Hello)));
+    return DispatchAmong<Hello>(type, hello, fds) && device_ != nullptr;
+  }
+  if (!open_) return DispatchAmong<channel::ReadNode, OpenContext>(type, body, fds);
+  return DispatchAmong<EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
+                       DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq,
+                       ResizeCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp,
+                       ModifyQp, QueryQp, DestroyQp>(type, body, fds);
+}
+
+template <typename... Commands>
+bool Session::DispatchAmong(channel::CommandType type, std::span<const std::byte> body,
+                            Attachments& fds) {
+  return ((type == Commands::kType && Answer<Commands>(body, fds)) || ...);
+}
+
+template <typename Command>
+bool Session::Answer(std::span<const std::byte> body, Attachments& fds) {
+  Command command{};
+  if (body.size() != sizeof(command)) return false;
+  std::memcpy(&command, body.data(), sizeof(command));
+  const Context::Result<Command> reply = Execute(command, fds);
+  return Reply(reply.status(), reply.ok() ? channel::BytesOf(*reply) : std::span<const std::byte>(),
+               fds);
+}
+
+// The socket never blocks: a program that doesn't read its replies is dropped.
+bool Session::Reply(const absl::Status& status, std::span<const std::byte> body,
+                    const Attachments& fds) {
+  const channel::ReplyHeader header{.error = ErrnoOf(status)};
+  std::vector<int> descriptors;
+  if (status.ok()) {
+    for (const UniqueFd& fd : fds.to_send) descriptors.push_back(fd.get());
+  } else {
+    body = std::as_bytes(std::span(status.message().data(), status.message().size()));
+  }
+  return channel::SendMessage(socket_.get(), channel::BytesOf(header), body, descriptors);
+}
+
+template <typename Command>
+Context::Result<Command> Session::Execute(const Command& command, Attachments& fds) {
+  if constexpr (requires { open_->context.Execute(command, fds); }) {
+    return open_->context.Execute(command, fds);
+  } else {
+    return open_->context.Execute(command);
+  }
+}
+
+Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
+                                                 Attachments& /*fds*/) {
+  if (command.version != channel::kProtocolVersion) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the preloaded library speaks protocol ", command.version, " and the fabric ",
+                     channel::kProtocolVersion, "; they are from different releases"));
+  }
+  FAUXNIC_ASSIGN_OR_RETURN(device_, driver_.DeviceOf(command.host));
+  return channel::Hello::Reply{.fabric_pid = getpid()};
+}
+
+Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,
+                                                    Attachments& /*fds*/) {
+  return ReadNode(*device_, {command.path.begin(), std::ranges::find(command.path, '\0')});
+}
+
+Context::Result<channel::OpenContext> Session::Execute(const channel::OpenContext& /*command*/,
+                                                       Attachments& fds) {
+  FAUXNIC_RETURN_IF_ERROR(driver_.CheckRoomFor(pid()));
+  FAUXNIC_ASSIGN_OR_RETURN(std::unique_ptr<Arena> arena, Arena::Create());
+  UniqueFd wake(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  for (const int fd : {arena->fd(), driver_.fabric_page_fd(), wake.get()}) {
+    if (!fds.to_send.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 0)))
+      return SystemError("open a context");
+  }
+  FAUXNIC_ASSIGN_OR_RETURN(auto async_events,
+                           EventSocket::Create(driver_.reactor(), EventSocket::Kind::kAsync,
+                                               fds.to_send.emplace_back()));
+  open_ = std::make_unique<OpenState>(*this, std::move(arena), std::move(wake),
+                                      std::move(async_events));
+  driver_.NoteOpened(*this);
+
+  channel::OpenContext::Reply reply{.gid_count = kGidCount, .gids = {}};
+  for (uint32_t i = 0; i < kGidCount; ++i) reply.gids[i] = GidOf(device_->nic.host(), i).bytes;
+  return reply;
+}
+
+Context::Result<channel::EnableDma> Session::Execute(const channel::EnableDma& command,
+                                                     Attachments& /*fds*/) {
+  if (open_->memory.Attach(command.canary_address)) return channel::Nothing{};
+  return absl::PermissionDeniedError(absl::StrCat(
+      "the fabric can't reach this process's memory (process_vm_writev: ", std::strerror(errno),
+      "); see seccomp, Yama and PR_SET_DUMPABLE"));
+}
+
+}  // namespace fauxnic::driver

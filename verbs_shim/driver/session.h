@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include <absl/status/statusor.h>
+
+#include "verbs_shim/channel/protocol.h"
+#include "verbs_shim/channel/unique_fd.h"
+#include "verbs_shim/driver/context.h"
+#include "verbs_shim/driver/doorbell_reader.h"
+#include "verbs_shim/driver/reactor.h"
+
+namespace fauxnic::driver {
+
+class Driver;
+
+// One connection from a program. A command that can't be understood ends it, and with it
+// everything that it made.
+class Session {
+ public:
+  Session(Driver& driver, UniqueFd socket, const ucred& peer);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  pid_t pid() const { return peer_.pid; }
+
+  // Null until the program opens a context.
+  DoorbellReader* doorbells();
+
+ private:
+  struct OpenState;
+
+  // These return false if the session must end.
+  bool Serve();
+  bool Dispatch(channel::CommandType type, std::span<const std::byte> body, Attachments& fds);
+  template <typename... Commands>
+  bool DispatchAmong(channel::CommandType type, std::span<const std::byte> body, Attachments& fds);
+  template <typename Command>
+  bool Answer(std::span<const std::byte> body, Attachments& fds);
+  bool Reply(const absl::Status& status, std::span<const std::byte> body, const Attachments& fds);
+
+  template <typename Command>
+  Context::Result<Command> Execute(const Command& command, Attachments& fds);
+  Context::Result<channel::Hello> Execute(const channel::Hello& command, Attachments& fds);
+  Context::Result<channel::ReadNode> Execute(const channel::ReadNode& command, Attachments& fds);
+  Context::Result<channel::OpenContext> Execute(const channel::OpenContext& command,
+                                                Attachments& fds);
+  Context::Result<channel::EnableDma> Execute(const channel::EnableDma& command, Attachments& fds);
+
+  Driver& driver_;
+  UniqueFd socket_;
+  ucred peer_;
+  Reactor::Watch watch_;
+  Device* device_ = nullptr;  // Null until Hello.
+  std::unique_ptr<OpenState> open_;
+};
+
+}  // namespace fauxnic::driver

@@ -1,0 +1,89 @@
+#include "verbs_shim/driver/sysfs.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+namespace fauxnic::driver {
+namespace {
+
+constexpr std::string_view kDeviceFile = "/dev/infiniband/uverbs0";
+
+std::string FormatGuid(uint64_t guid) {
+  return absl::StrFormat("%04x:%04x:%04x:%04x", guid >> 48, guid >> 32 & 0xffff,
+                         guid >> 16 & 0xffff, guid & 0xffff);
+}
+
+std::string FormatGid(const IpAddress& gid) {
+  std::string text;
+  for (size_t i = 0; i < gid.bytes.size(); i += 2) {
+    absl::StrAppendFormat(&text, "%s%02x%02x", i == 0 ? "" : ":", gid.bytes[i], gid.bytes[i + 1]);
+  }
+  return text;
+}
+
+std::map<std::string, std::string, std::less<>> FilesOf(const Device& device) {
+  const std::string verbs = "/sys/class/infiniband_verbs/";
+  const std::string root = absl::StrCat("/sys/class/infiniband/", kDeviceName, "/");
+  const std::string port = root + "ports/1/";
+  const double gbps = static_cast<double>(device.nic.port_rate().bits_per_second()) / 1e9;
+  std::map<std::string, std::string, std::less<>> files = {
+      {std::string(kDeviceFile), ""},
+      {verbs + "abi_version", "6"},
+      {verbs + "uverbs0/abi_version", "2"},
+      {verbs + "uverbs0/dev", absl::StrCat(channel::kDeviceMajor, ":", channel::kDeviceMinor)},
+      {verbs + "uverbs0/ibdev", kDeviceName},
+      // This makes the stock rxe provider open the device, whereupon the shim takes its place.
+      {root + "device/modalias", "rdma_device:Nrxe"},
+      {root + "board_id", absl::StrCat("fauxnic-", device.nic.profile().name)},
+      {root + "fw_ver", FAUXNIC_VERSION},
+      {root + "node_desc", absl::StrCat("fauxnic host ", device.nic.host())},
+      {root + "node_guid", FormatGuid(device.guid())},
+      {root + "node_type", "1: CA"},
+      {root + "sys_image_guid", FormatGuid(device.guid())},
+      {port + "link_layer", "Ethernet"},
+      {port + "phys_state", "5: LinkUp"},
+      {port + "pkeys/0", "0xffff"},
+      {port + "rate", absl::StrCat(gbps, " Gb/sec")},
+      {port + "state", "4: ACTIVE"},
+  };
+  for (uint32_t index = 0; index < kGidCount; ++index) {
+    files[absl::StrCat(port, "gids/", index)] = FormatGid(GidOf(device.nic.host(), index));
+    files[absl::StrCat(port, "gid_attrs/types/", index)] = "RoCE v2";
+    files[absl::StrCat(port, "gid_attrs/ndevs/", index)] = "lo";
+  }
+  return files;
+}
+
+channel::ReadNode::Reply NodeOf(channel::NodeKind kind, const std::string& content) {
+  channel::ReadNode::Reply node{.kind = kind, .content = {}};
+  content.copy(node.content.data(), node.content.size() - 1);
+  return node;
+}
+
+}  // namespace
+
+absl::StatusOr<channel::ReadNode::Reply> ReadNode(const Device& device, std::string_view path) {
+  if (path == kDeviceFile) return NodeOf(channel::NodeKind::kDevice, "");
+  const auto files = FilesOf(device);
+  if (const auto file = files.find(path); file != files.end()) {
+    return NodeOf(channel::NodeKind::kFile, file->second + "\n");
+  }
+
+  const std::string prefix = std::string(path) + "/";
+  std::set<std::string> entries;
+  for (const auto& [name, content] : files) {
+    if (!name.starts_with(prefix)) continue;
+    const size_t slash = std::min(name.find('/', prefix.size()), name.size());
+    entries.insert(name.substr(prefix.size(), slash + 1 - prefix.size()));
+  }
+  if (entries.empty()) return absl::NotFoundError("no such file");
+  return NodeOf(channel::NodeKind::kDirectory, absl::StrJoin(entries, "\n") + "\n");
+}
+
+}  // namespace fauxnic::driver

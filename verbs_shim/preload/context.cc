@@ -1,0 +1,195 @@
+#include "verbs_shim/preload/context.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cstring>
+
+#include "verbs_shim/preload/environment.h"
+#include "verbs_shim/preload/waiting.h"
+
+namespace fauxnic::shim {
+
+// The process's contexts. It is never destroyed, since other threads may outlive `exit`.
+class ContextRegistry {
+ public:
+  static ContextRegistry& Get() {
+    static auto* const registry = new ContextRegistry;
+    return *registry;
+  }
+
+  std::mutex mutex;
+  std::unordered_map<int, std::unique_ptr<Context>> contexts;
+
+ private:
+  ContextRegistry() {
+    pthread_atfork([] { Get().mutex.lock(); }, [] { Get().mutex.unlock(); },
+                   [] {
+                     for (const auto& [fd, context] : Get().contexts) context->DisownInChild();
+                     Get().mutex.unlock();
+                   });
+  }
+};
+
+namespace {
+
+ino_t InodeOf(int fd) {
+  struct stat status{};
+  return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+}  // namespace
+
+int Context::Open(int device_fd) {
+  auto context = std::make_unique<Context>();
+  if (const int error = context->Connect()) return error;
+  ContextRegistry& registry = ContextRegistry::Get();
+  const std::lock_guard lock(registry.mutex);
+  registry.contexts[device_fd] = std::move(context);
+  return 0;
+}
+
+Context* Context::Find(int device_fd) {
+  ContextRegistry& registry = ContextRegistry::Get();
+  const std::lock_guard lock(registry.mutex);
+  const auto found = registry.contexts.find(device_fd);
+  return found == registry.contexts.end() ? nullptr : found->second.get();
+}
+
+void Context::Close(int device_fd) {
+  ContextRegistry& registry = ContextRegistry::Get();
+  std::unique_lock lock(registry.mutex);
+  const auto node = registry.contexts.extract(device_fd);
+  lock.unlock();
+  // Once this returns the program may free its buffers, so the DMA must have stopped.
+  if (node && node.mapped()->error() == 0) node.mapped()->client_.Finish();
+}
+
+Context* Context::OwningEventSocket(int fd) {
+  const ino_t inode = InodeOf(fd);
+  ContextRegistry& registry = ContextRegistry::Get();
+  const std::lock_guard lock(registry.mutex);
+  for (const auto& [device_fd, context] : registry.contexts) {
+    const auto found = context->event_sockets_.find(fd);
+    if (found != context->event_sockets_.end() && found->second.inode == inode)
+      return context.get();
+  }
+  return nullptr;
+}
+
+int Context::Connect() {
+  if (const int error = ConnectToFabric(client_)) return error;
+  const auto fail = [](int error, const char* reason) {
+    ExplainMissingDevice(reason);
+    return error;
+  };
+  channel::Descriptors fds;
+  if (const int error = client_.Call(channel::OpenContext{}, port_, {.receive = &fds})) {
+    return fail(error, client_.complaint());
+  }
+  if (!fds[channel::kAsyncEventSocket]) return fail(EMFILE, "it has too many open files");
+  arena_ = ArenaMap(std::move(fds[channel::kArenaFile]));
+  page_ = reinterpret_cast<abi::ContextPage*>(arena_.At(0));
+  fabric_page_ =
+      MapShared(fds[channel::kFabricPageFile].get(), 0, sizeof(abi::FabricPage), PROT_READ);
+  if (page_ == nullptr || !fabric_page_) return fail(ENOMEM, "it can't map the fabric's memory");
+  wake_ = std::move(fds[channel::kWakeEvent]);
+  async_events_ = std::move(fds[channel::kAsyncEventSocket]);
+  RememberEventSocket(async_events_.get(), channel::kNoHandle);
+
+  // Under Yama only an ancestor may reach our memory, unless we name it.
+  prctl(PR_SET_PTRACER, client_.fabric_pid());
+  channel::Nothing nothing;
+  const int error = Call(channel::EnableDma{reinterpret_cast<uint64_t>(&page_->canary)}, nothing);
+  return error == 0 ? 0 : fail(error, client_.complaint());
+}
+
+// The child's copies would keep the parent's objects alive, and let it post to them.
+void Context::DisownInChild() {
+  error_ = EACCES;
+  client_.Close();
+  wake_.Reset();
+  arena_ = {};
+}
+
+int Context::CheckFabric(int64_t now_ns) {
+  constexpr int64_t kIntervalNs = 1'000'000;
+  if (now_ns < next_check_ns_.load(std::memory_order_relaxed)) return error();
+  next_check_ns_.store(now_ns + kIntervalNs, std::memory_order_relaxed);
+  // The raw call, because libc's would make polling a queue a cancellation point.
+  pollfd connection = {.fd = client_.fd(), .events = 0, .revents = 0};
+  if (syscall(SYS_poll, &connection, 1, 0) > 0) NoteFabricGone();
+  return error();
+}
+
+std::byte* Context::RingAt(uint64_t offset) {
+  const std::lock_guard lock(command_mutex_);
+  return arena_.At(offset);
+}
+
+int64_t Context::ModelTime() const {
+  return (MonotonicNanoseconds() - fabric().clock_origin_ns.load(std::memory_order_relaxed)) * 1000;
+}
+
+int Context::RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced) {
+  constexpr uint64_t kCapacity = abi::ContextPage::kDoorbells;
+  const std::lock_guard lock(doorbell_mutex_);
+  const uint64_t position = page_->doorbells_rung.load(std::memory_order_relaxed);
+  while (position - doorbells_taken_ >= kCapacity) {
+    doorbells_taken_ = page_->doorbells_taken.load(std::memory_order_acquire);
+    if (position - doorbells_taken_ < kCapacity) break;
+    WakeFabric();
+    Wait(*this, page_->doorbells_taken, doorbells_taken_);
+    if (const int failure = error()) return failure;
+  }
+  page_->doorbells[position % kCapacity] = {.time_ps = ModelTime(),
+                                            .produced = produced,
+                                            .qp = qp,
+                                            .thread = ThreadNumber(),
+                                            .kind = kind};
+  page_->doorbells_rung.store(position + 1);
+  WakeFabric();
+  return 0;
+}
+
+// One system call for each time that the fabric falls asleep.
+void Context::WakeFabric() {
+  const uint64_t epoch = fabric().sleep_epoch.load();
+  if (epoch % 2 == 0 || std::exchange(woken_epoch_, epoch) == epoch) return;
+  const eventfd_t one = 1;
+  syscall(SYS_write, wake_.get(), &one, sizeof(one));
+}
+
+int Context::CreateChannel(int& fd) {
+  channel::Created created{};
+  channel::Descriptors fds;
+  if (const int error = Call(channel::CreateChannel{}, created, {}, &fds)) return error;
+  if (!fds[0]) return EMFILE;
+  fd = fds[0].Release();
+  RememberEventSocket(fd, created.handle);
+  return 0;
+}
+
+void Context::RememberEventSocket(int fd, channel::Handle channel) {
+  const EventSocket socket = {.inode = InodeOf(fd), .channel = channel};
+  const std::lock_guard lock(ContextRegistry::Get().mutex);
+  event_sockets_[fd] = socket;
+}
+
+channel::Handle Context::ChannelHandle(int fd) {
+  const std::lock_guard lock(ContextRegistry::Get().mutex);
+  return event_sockets_[fd].channel;
+}
+
+uint32_t Context::ThreadNumber() {
+  static constinit std::atomic<uint32_t> threads = 0;
+  static constinit thread_local uint32_t number = 0;
+  if (number == 0) number = ++threads;
+  return number;
+}
+
+}  // namespace fauxnic::shim

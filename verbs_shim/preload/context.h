@@ -1,0 +1,112 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include <infiniband/verbs.h>
+
+#include "nic_model/abi/doorbells.h"
+#include "verbs_shim/channel/client.h"
+#include "verbs_shim/channel/mapping.h"
+#include "verbs_shim/channel/monotonic_clock.h"
+
+namespace fauxnic::shim {
+
+// The shim's side of an ibv_context: its connection to the fabric and the memory they share.
+// Functions that return an int give 0 or an errno value.
+class Context {
+ public:
+  // Contexts are found by the descriptor of their device file. Open tells the user why it fails.
+  static int Open(int device_fd);
+  static Context* Find(int device_fd);
+  static Context& Of(const ibv_context* verbs) { return *Find(verbs->cmd_fd); }
+  static void Close(int device_fd);
+
+  // The context that an event descriptor belongs to, if any.
+  static Context* OwningEventSocket(int fd);
+
+  // EIO once the fabric has gone. EACCES in a forked child, which must open its own context.
+  int error() const { return error_.load(std::memory_order_relaxed); }
+  bool inherited() const { return error() == EACCES; }
+  void NoteFabricGone() {
+    if (!inherited()) error_ = EIO;
+  }
+  // Returns error(), having looked whether the fabric is still there, at most once a millisecond.
+  int CheckFabric(int64_t now_ns = MonotonicNanoseconds());
+  // True the first time.
+  bool TakeFatalEvent() { return !fatal_event_taken_.exchange(true); }
+
+  template <typename Command>
+  int Call(const Command& command, typename Command::Reply& reply, std::span<const int> send = {},
+           channel::Descriptors* receive = nullptr) {
+    if (const int refusal = error()) return refusal;
+    const std::lock_guard lock(command_mutex_);
+    const int result = client_.Call(
+        command, reply,
+        {.thread = ThreadNumber(), .time_ps = ModelTime(), .send = send, .receive = receive});
+    if (result == EIO) NoteFabricGone();
+    return result;
+  }
+
+  // Null if it can't be mapped.
+  std::byte* RingAt(uint64_t offset);
+  int RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced);
+
+  // Each gives the program a descriptor to read events from.
+  int TakeAsyncEventSocket() { return async_events_.Release(); }
+  int CreateChannel(int& fd);
+  channel::Handle ChannelHandle(int fd);
+
+  const channel::OpenContext::Reply& port() const { return port_; }
+  abi::ContextPage& page() { return *page_; }
+
+  // Small and distinct for each thread of the process.
+  static uint32_t ThreadNumber();
+
+  // The stock provider's way to free its part of the ibv_context.
+  void (*free_stock_context)(ibv_context*) = nullptr;
+
+ private:
+  struct EventSocket {
+    ino_t inode = 0;  // The program may have closed the descriptor and reused its number.
+    channel::Handle channel = channel::kNoHandle;
+  };
+
+  friend class ContextRegistry;
+
+  int Connect();
+  int64_t ModelTime() const;
+  void WakeFabric();
+  void RememberEventSocket(int fd, channel::Handle channel);
+  void DisownInChild();
+  const abi::FabricPage& fabric() const {
+    return *reinterpret_cast<const abi::FabricPage*>(fabric_page_.get());
+  }
+
+  std::atomic<int> error_ = 0;
+  std::atomic<bool> fatal_event_taken_ = false;
+  std::atomic<int64_t> next_check_ns_ = 0;
+  channel::OpenContext::Reply port_{};
+  Mapping fabric_page_;
+  abi::ContextPage* page_ = nullptr;
+  UniqueFd wake_;
+  UniqueFd async_events_;
+
+  std::mutex command_mutex_;
+  channel::Client client_;
+  ArenaMap arena_;
+
+  std::mutex doorbell_mutex_;
+  uint64_t doorbells_taken_ = 0;  // As last read.
+  uint64_t woken_epoch_ = 0;
+
+  std::unordered_map<int, EventSocket> event_sockets_;  // Under the registry's lock.
+};
+
+}  // namespace fauxnic::shim

@@ -1,0 +1,153 @@
+#include "verbs_shim/preload/library_layout.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+namespace fauxnic::shim {
+namespace {
+
+// Generous bounds. In release 44 the table has 75 slots, and the ibv_context is at offset 320.
+constexpr size_t kMaxSlots = 160;
+constexpr size_t kMaxContextOffset = 1024;
+
+using Table = std::array<AnyFunction, kMaxSlots>;
+
+constinit std::atomic<size_t> qp_mask_offset = 0;
+constinit thread_local size_t last_probe = kMaxSlots;
+
+template <size_t Slot>
+int Probe() {
+  last_probe = Slot;
+  return 0;
+}
+
+// Slot i holds a function that does nothing but record i.
+template <size_t... Slots>
+Table MakeProbes(std::index_sequence<Slots...> /*slots*/) {
+  return {reinterpret_cast<AnyFunction>(&Probe<Slots>)...};
+}
+
+// Through its handle, because a program may have loaded it where RTLD_NEXT doesn't look.
+template <typename Function>
+Function* LibraryFunction(const char* name) {
+  void* const library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void* const function = dlsym(library != nullptr ? library : RTLD_NEXT, name);
+  if (library != nullptr) dlclose(library);
+  return reinterpret_cast<Function*>(function);
+}
+
+template <typename T>
+T LoadAt(const void* base, std::ptrdiff_t offset) {
+  T value;
+  std::memcpy(&value, static_cast<const std::byte*>(base) + offset, sizeof(value));
+  return value;
+}
+
+// A context that the library fills with probes, to show where each operation goes.
+class ProbeContext {
+ public:
+  explicit ProbeContext(size_t public_offset)
+      : context_(reinterpret_cast<ibv_context*>(&memory_[public_offset])) {
+    context_->abi_compat = __VERBS_ABI_IS_EXTENDED;
+    verbs_context* const extended = verbs_get_ctx(context_);
+    extended->sz = public_offset + sizeof(ibv_context);
+    extended->priv = reinterpret_cast<verbs_ex_private*>(private_.data());
+    SetStockOperations(memory_.data(), probes_.data());
+  }
+
+  size_t SlotAt(std::ptrdiff_t offset) const {
+    return std::ranges::find(probes_, LoadAt<AnyFunction>(context_, offset)) - probes_.begin();
+  }
+
+  // The slot that an exported function dispatches through.
+  template <typename... Arguments>
+  size_t SlotCalledBy(const char* name, Arguments... arguments) {
+    last_probe = kMaxSlots;
+    if (auto* function = LibraryFunction<int(ibv_context*, Arguments...)>(name)) {
+      function(context_, arguments...);
+    }
+    return last_probe;
+  }
+
+ private:
+  const Table probes_ = MakeProbes(std::make_index_sequence<kMaxSlots>());
+  alignas(16) std::array<std::byte, kMaxContextOffset + sizeof(ibv_context) + 256> memory_{};
+  alignas(16) std::array<std::byte, 2 * sizeof(Table)> private_{};
+  ibv_context* context_;
+};
+
+// The private word that ibv_qp_to_qp_ex tests.
+std::optional<size_t> FindQpMaskOffset() {
+  auto* const to_extended = LibraryFunction<ibv_qp_ex*(ibv_qp*)>("ibv_qp_to_qp_ex");
+  if (to_extended == nullptr) return std::nullopt;
+  for (size_t offset = offsetof(ibv_qp_ex, wr_abort) + sizeof(AnyFunction);
+       offset < sizeof(WithPrivateFields<ibv_qp_ex>); offset += sizeof(AnyFunction)) {
+    WithPrivateFields<ibv_qp_ex> scratch;
+    std::memset(reinterpret_cast<std::byte*>(&scratch) + offset, 0xff, sizeof(uint32_t));
+    if (to_extended(&scratch.verbs.qp_base) != nullptr) return offset;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void SetStockOperations(void* library_context, const void* table) {
+  LibraryFunction<void(void*, const void*)>("verbs_set_ops")(library_context, table);
+}
+
+// The structure grows at its front, and the word before the ibv_context holds its whole size.
+ibv_context* PublicContextOf(void* library_context) {
+  for (size_t offset = sizeof(size_t); offset <= kMaxContextOffset; offset += sizeof(size_t)) {
+    auto* const candidate =
+        reinterpret_cast<ibv_context*>(static_cast<std::byte*>(library_context) + offset);
+    if (LoadAt<size_t>(candidate, -static_cast<std::ptrdiff_t>(sizeof(size_t))) ==
+        offset + sizeof(ibv_context)) {
+      return candidate->abi_compat == __VERBS_ABI_IS_EXTENDED ? candidate : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+auto InstallProvider(void* library_context, const void* stock_table, const ProviderOperations& ours)
+    -> void (*)(ibv_context*) {
+  const auto* const start = static_cast<std::byte*>(library_context);
+  ProbeContext probe(reinterpret_cast<std::byte*>(PublicContextOf(library_context)) - start);
+
+  Table table{};
+  bool understood = true;
+  const auto place = [&](size_t slot, auto* function) {
+    understood = understood && slot < kMaxSlots && table[slot] == nullptr;
+    if (understood) table[slot] = reinterpret_cast<AnyFunction>(function);
+  };
+  for (const auto& [offset, function] : ours.visible) place(probe.SlotAt(offset), function);
+
+  // The table is in alphabetical order, so create_cq_ex follows create_cq.
+  const size_t create_cq_ex = probe.SlotAt(offsetof(ibv_context, ops._compat_create_cq)) + 1;
+  const size_t free_context = probe.SlotCalledBy("ibv_close_device");
+  ibv_port_attr port{};
+  place(create_cq_ex, ours.create_cq_ex);
+  place(free_context, ours.free_context);
+  place(probe.SlotCalledBy("ibv_query_port", uint8_t{1}, &port), ours.query_port);
+
+  const auto* const stock = static_cast<const AnyFunction*>(stock_table);
+  const std::optional<size_t> mask_offset = FindQpMaskOffset();
+  if (!understood || !mask_offset || stock[free_context] == nullptr) return nullptr;
+  qp_mask_offset = *mask_offset;
+  SetStockOperations(library_context, table.data());
+  return reinterpret_cast<void (*)(ibv_context*)>(stock[free_context]);
+}
+
+// In a library older than our headers, the private fields start where our last wr_* slots are.
+void MarkExtended(WithPrivateFields<ibv_qp_ex>& qp) {
+  constexpr uint32_t kExtendedBit = 1 << 1;
+  std::byte* const mask = reinterpret_cast<std::byte*>(&qp) + qp_mask_offset;
+  std::memset(mask, 0, sizeof(qp) - qp_mask_offset);
+  std::memcpy(mask, &kExtendedBit, sizeof(kExtendedBit));
+}
+
+}  // namespace fauxnic::shim

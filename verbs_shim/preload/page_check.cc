@@ -1,0 +1,41 @@
+#include "verbs_shim/preload/page_check.h"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <cinttypes>
+#include <cstdint>
+#include <cstdio>
+
+namespace fauxnic::shim {
+
+bool CanPin(const void* start, size_t length, bool writable) {
+  constexpr uintptr_t kPageSize = 4096;
+  const int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(start) % kPageSize;
+  void* const page = const_cast<std::byte*>(static_cast<const std::byte*>(start) - lead);
+  if (madvise(page, lead + length, advice) == 0) return true;
+  // With no length, only an unknown advice fails.
+  return madvise(page, 0, advice) != 0 && MapsAllow(start, length, writable);
+}
+
+bool MapsAllow(const void* start, size_t length, bool writable) {
+  FILE* const maps = std::fopen("/proc/self/maps", "re");
+  if (maps == nullptr) return false;
+  auto next = reinterpret_cast<uintptr_t>(start);
+  const uintptr_t end = next + length;
+  uintptr_t from = 0;
+  uintptr_t to = 0;
+  std::array<char, 5> rights{};
+  // NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers.
+  while (next < end && std::fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &from, &to,
+                                   rights.data()) == 3) {
+    if (to <= next) continue;
+    if (from > next || rights[0] != 'r' || (writable && rights[1] != 'w')) break;
+    next = to;
+  }
+  (void)std::fclose(maps);
+  return next >= end;
+}
+
+}  // namespace fauxnic::shim

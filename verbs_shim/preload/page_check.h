@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+namespace fauxnic::shim {
+
+// Whether the kernel could pin this range: all of it is mapped and readable, and writable if asked.
+// Like pinning, it brings the pages in.
+bool CanPin(const void* start, size_t length, bool writable);
+
+// The same from /proc/self/maps, for kernels before 5.14.
+bool MapsAllow(const void* start, size_t length, bool writable);
+
+}  // namespace fauxnic::shim

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+
+#include <infiniband/verbs.h>
+
+// The operations that the shim gives libibverbs. The library answers the rest with EOPNOTSUPP.
+namespace fauxnic::shim {
+
+// Stands in for the library's verbs_set_ops.
+void OnSetOperations(void* library_context, const void* table);
+
+// The next table that this thread sets is the stock provider's, for this device file.
+void ExpectStockProvider(int device_fd);
+
+// Programs look for a failure's cause in the result or in errno, so both get it.
+inline int Result(int error) {
+  if (error != 0) errno = error;
+  return error;
+}
+
+inline std::nullptr_t NoObject(int error) {
+  errno = error;
+  return nullptr;
+}
+
+// device_verbs.cc
+int QueryDevice(ibv_context* verbs, const ibv_query_device_ex_input* input,
+                ibv_device_attr_ex* attributes, size_t size);
+int QueryPort(ibv_context* verbs, uint8_t port, ibv_port_attr* attributes);
+ibv_pd* AllocPd(ibv_context* verbs);
+int DeallocPd(ibv_pd* pd);
+ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int access);
+int DeregMr(ibv_mr* mr);
+ibv_ah* CreateAh(ibv_pd* pd, ibv_ah_attr* attributes);
+int DestroyAh(ibv_ah* ah);
+
+// completion_verbs.cc
+ibv_cq* CreateCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int vector);
+ibv_cq_ex* CreateCqEx(ibv_context* verbs, ibv_cq_init_attr_ex* attributes);
+int ResizeCq(ibv_cq* cq, int depth);
+int DestroyCq(ibv_cq* cq);
+int PollCq(ibv_cq* cq, int capacity, ibv_wc* completions);
+int ReqNotifyCq(ibv_cq* cq, int solicited_only);
+
+// receive_verbs.cc
+ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr* attributes);
+ibv_srq* CreateSrqEx(ibv_context* verbs, ibv_srq_init_attr_ex* attributes);
+int ModifySrq(ibv_srq* srq, ibv_srq_attr* attributes, int mask);
+int QuerySrq(ibv_srq* srq, ibv_srq_attr* attributes);
+int DestroySrq(ibv_srq* srq);
+int PostSrqRecv(ibv_srq* srq, ibv_recv_wr* request, ibv_recv_wr** bad_request);
+int PostRecv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** bad_request);
+
+// queue_pair_verbs.cc
+ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes);
+ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes);
+int ModifyQp(ibv_qp* qp, ibv_qp_attr* attributes, int mask);
+int QueryQp(ibv_qp* qp, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* init_attributes);
+int DestroyQp(ibv_qp* qp);
+
+// send_verbs.cc
+int PostSend(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** bad_request);
+void SetBuilderFunctions(ibv_qp_ex& qp);
+
+}  // namespace fauxnic::shim

@@ -1,0 +1,89 @@
+#include "verbs_shim/preload/waiting.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "verbs_shim/channel/monotonic_clock.h"
+#include "verbs_shim/channel/yielder.h"
+#include "verbs_shim/preload/context.h"
+
+namespace fauxnic::shim {
+namespace {
+
+// A longer gap between two empty polls means that the thread does work of its own.
+constexpr int64_t kSpinningGapNs = 5'000;
+// Yielding wakes faster than parking, so it is tried for this long first.
+constexpr int64_t kYieldForNs = 200'000;
+// A parked thread can't see the other things that it may be polling.
+constexpr int64_t kLongestParkNs = 100'000;
+
+// A thread may poll many queues in turn, and should pause once a round, not once a queue. Rounds
+// are found by Brent's method: remember one queue, and choose another at doubling intervals until
+// the remembered one comes again.
+class RoundDetector {
+ public:
+  bool EndsRound(const void* queue) {
+    if (queue == anchor_) {
+      polls_ = 0;
+      return true;
+    }
+    if (++polls_ > patience_) {
+      anchor_ = queue;
+      polls_ = 0;
+      patience_ = (patience_ * 2) + 1;
+    }
+    return false;
+  }
+
+ private:
+  const void* anchor_ = nullptr;
+  uint64_t polls_ = 0;
+  uint64_t patience_ = 0;
+};
+
+struct ThreadState {
+  RoundDetector rounds;
+  Yielder yielder;
+  int64_t spinning_since_ns = 0;
+  int64_t last_wait_ns = 0;  // 0 after progress.
+};
+
+constinit thread_local ThreadState thread_state;
+
+void Park(abi::ContextPage& page, const std::atomic<uint64_t>& position, uint64_t seen) {
+  const uint32_t bit = 1U << (Context::ThreadNumber() % 32);
+  const uint32_t parked = page.parked_threads.fetch_or(bit) | bit;
+  const timespec timeout = {.tv_sec = 0, .tv_nsec = kLongestParkNs};
+  if (position.load() == seen) {
+    const int error = errno;
+    syscall(SYS_futex, &page.parked_threads, FUTEX_WAIT, parked, &timeout, nullptr, 0);
+    errno = error;
+  }
+  page.parked_threads.fetch_and(~bit);
+}
+
+}  // namespace
+
+void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen) {
+  ThreadState& state = thread_state;
+  const int64_t now = MonotonicNanoseconds();
+  context.CheckFabric(now);
+  if (now - state.last_wait_ns > kSpinningGapNs) {
+    state.rounds = {};
+    state.spinning_since_ns = now;
+  }
+  state.last_wait_ns = now;
+  if (!state.rounds.EndsRound(&position)) return;
+
+  if (now - state.spinning_since_ns > kYieldForNs || !state.yielder.TryYield(now)) {
+    Park(context.page(), position, seen);
+  }
+  state.last_wait_ns = MonotonicNanoseconds();
+}
+
+void NoteProgress() { thread_state.last_wait_ns = 0; }
+
+}  // namespace fauxnic::shim
