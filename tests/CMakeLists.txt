@@ -1,0 +1,76 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(Threads REQUIRED)
+include(GoogleTest)
+
+# Programs that the tests run are built here, and linked with USES.
+function(fauxnic_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES")
+  add_executable(${name} ${ARG_SOURCES})
+  fauxnic_configure(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_USES})
+endfunction()
+
+fauxnic_layer(verbs_rig FOLDER support
+  SOURCES child_process.cc verbs_peer.cc
+  USES PkgConfig::ibverbs Threads::Threads)
+
+# These drive the model directly.
+fauxnic_test_program(unit_tests
+  SOURCES
+    core/event_queue_test.cc core/quantity_test.cc
+    nic_model/memory_test.cc nic_model/pacing_test.cc
+    sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
+    support/model_rig.cc
+    transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
+    transport/unreliable_test.cc
+  USES fauxnic_live GTest::gmock_main PkgConfig::pcap rapidcheck)
+fauxnic_expose_folder(unit_tests PRIVATE support)
+target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
+
+# These call stock libibverbs. The program puts itself under `fauxnic run`.
+fauxnic_test_program(verbs_tests
+  SOURCES
+    support/verbs_main.cc
+    verbs_shim/completion_test.cc verbs_shim/device_test.cc verbs_shim/failure_test.cc
+    verbs_shim/garbage_test.cc verbs_shim/memory_test.cc verbs_shim/process_test.cc
+    verbs_shim/qp_state_test.cc verbs_shim/srq_test.cc verbs_shim/threads_test.cc
+    verbs_shim/transfer_test.cc
+    ../verbs_shim/preload/page_check.cc
+  USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock)
+fauxnic_expose_folder(verbs_tests PRIVATE ../verbs_shim/preload)
+target_compile_definitions(verbs_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
+add_dependencies(verbs_tests fauxnic)
+gtest_discover_tests(verbs_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  PROPERTIES LABELS verbs TIMEOUT 120)
+
+fauxnic_test_program(byte_checker SOURCES clients/byte_checker.cc USES fauxnic_verbs_rig)
+fauxnic_test_program(dlopen_verbs SOURCES clients/dlopen_verbs.cc USES ${CMAKE_DL_LIBS})
+fauxnic_test_program(fabric_loser SOURCES sim/fabric_loser.cc USES fauxnic_channel fauxnic_verbs_rig)
+add_executable(static_program sim/static_program.cc)
+fauxnic_configure(static_program UNSANITIZED)
+target_link_options(static_program PRIVATE -static)
+
+# Each function named test_* in the script is a test.
+function(fauxnic_script_tests script label)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  cmake_path(GET script STEM suite)
+  file(STRINGS ${script} definitions REGEX "^test_[a-z0-9_]+\\(\\)")
+  foreach(definition IN LISTS definitions)
+    if(definition MATCHES "^test_([a-z0-9_]+)\\(\\)")
+      add_test(NAME ${suite}.${CMAKE_MATCH_1}
+        COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/support/run_script_test.sh"
+                "${PROJECT_BINARY_DIR}" ${script} test_${CMAKE_MATCH_1})
+      set_tests_properties(${suite}.${CMAKE_MATCH_1} PROPERTIES LABELS ${label} TIMEOUT 300)
+    endif()
+  endforeach()
+endfunction()
+
+fauxnic_script_tests(clients/ibverbs_utils.sh clients)
+fauxnic_script_tests(clients/own_programs.sh clients)
+fauxnic_script_tests(clients/perftest.sh clients)
+fauxnic_script_tests(clients/tshark.sh clients)
+fauxnic_script_tests(sim/launcher.sh launcher)
+fauxnic_script_tests(sim/launcher_faults.sh launcher)
+fauxnic_script_tests(sim/outputs.sh launcher)

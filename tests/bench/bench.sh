@@ -1,0 +1,124 @@
+#!/usr/bin/env bash
+# Measures live programs on fauxnic beside UCX on the same machine, and checks the targets.
+# usage: bench.sh PATH_OF_FAUXNIC. Each figure is the median of REPEATS (default 5) runs.
+set -euo pipefail
+shopt -s inherit_errexit
+export LC_ALL=C
+
+fauxnic=$1
+pair=$(dirname "$0")/../../examples/pair.sh
+repeats=${REPEATS:-5}
+missed=0
+
+median() {
+  local run
+  for ((run = 0; run < repeats; run++)); do "$@"; done |
+    sort -g | awk -v wanted="$repeats" '{ all[NR] = $1 } END { if (NR != wanted) exit 1; print all[int((NR + 1) / 2)] }'
+}
+
+on_fauxnic() { "$fauxnic" run --hosts 2 --timeout 120s --require-traffic -- "$@"; }
+
+# perftest COLUMN PROGRAM ARGUMENT...
+perftest() {
+  on_fauxnic "$pair" "${@:2}" -F | awk -v column="$1" '$1 ~ /^[0-9]+$/ && NF >= 5 { print $column }'
+}
+
+# ucx TRANSPORTS COLUMN SCALE ARGUMENT...
+ucx() {
+  UCX_TLS=$1 UCX_NET_DEVICES=lo UCX_LOG_LEVEL=error SERVER_HOST=0 \
+    timeout 120 "$pair" ucx_perftest -f -v "${@:4}" |
+    awk -F, -v column="$2" -v scale="$3" '$1 ~ /^[0-9]+$/ { last = $column * scale } END { print last }'
+}
+
+pingpong_round_us() {
+  "$@" "$fauxnic" run --hosts 2 --timeout 120s -- "$pair" ibv_rc_pingpong -g 0 -n 5000 |
+    awk '/usec\/iter/ { print $(NF - 1) }'
+}
+
+beside_two_hogs() {
+  local hogs=() status=0
+  for _ in 1 2; do
+    taskset -c "$two_cores" timeout 120 sh -c 'while :; do :; done' >/dev/null &
+    hogs+=($!)
+  done
+  taskset -c "$two_cores" "$@" || status=$?
+  kill "${hogs[@]}"
+  return "$status"
+}
+
+startup_ms() {
+  local start=$EPOCHREALTIME
+  "$fauxnic" run -- true
+  awk -v start="$start" -v end="$EPOCHREALTIME" 'BEGIN { print (end - start) * 1000 }'
+}
+
+# The peaks of fauxnic's three processes, added up, so shared pages count three times.
+startup_mb() {
+  # shellcheck disable=SC2016
+  "$fauxnic" run -- sh -c 'ls /dev/infiniband >/dev/null
+    for pid in $(ps -o ppid= -p $PPID) $PPID $(pgrep -P $PPID fauxnic); do cat /proc/$pid/status; done' |
+    awk '/^VmHWM/ { total += $2 } END { print total * 1024 / 1e6 }'
+}
+
+# With a program that has the device open and waits.
+idle_cpu_ms() {
+  # shellcheck disable=SC2016
+  "$fauxnic" run -- sh -c 'fabric=$(pgrep -P $PPID fauxnic-fabric)
+    ibv_asyncwatch >/dev/null & sleep 0.5
+    cat /proc/$fabric/schedstat; sleep 1; cat /proc/$fabric/schedstat; kill $!; wait' |
+    awk '{ used = $1 - before; before = $1 } END { print used / 1e6 }'
+}
+
+# judge VALUE OPERATOR TARGET
+judge() {
+  if awk "BEGIN { exit !($1 $2 $3) }"; then echo "$2 $3 met"; else echo "$2 $3 MISSED" && missed=1; fi
+}
+
+# compare LABEL OURS TCP SHARED_MEMORY OPERATOR TARGET
+compare() {
+  local ratio
+  ratio=$(awk "BEGIN { print $2 / $3 }")
+  printf '%-34s %9.2f %9.2f %9.2f %8.2f   ' "$1" "$2" "$3" "$4" "$ratio"
+  judge "$ratio" "$5" "$6"
+}
+
+# bound LABEL VALUE OPERATOR TARGET
+bound() {
+  printf '%-34s %9.2f %31s' "$1" "$2" ''
+  judge "$2" "$3" "$4"
+}
+
+# row LABEL OPERATOR TARGET 'PERFTEST ARGUMENTS' 'UCX ARGUMENTS'
+row() {
+  local ours tcp shared perftest_arguments ucx_arguments
+  read -ra perftest_arguments <<<"$4"
+  read -ra ucx_arguments <<<"$5"
+  ours=$(median perftest "${perftest_arguments[@]}")
+  tcp=$(median ucx tcp "${ucx_arguments[@]}")
+  shared=$(median ucx sm "${ucx_arguments[@]}")
+  compare "$1" "$ours" "$tcp" "$shared" "$2" "$3"
+}
+
+# The first two processors that this process may use.
+two_cores=$(taskset -cp $$ | sed 's/.*: //' | tr , '\n' |
+  awk -F- '{ for (cpu = $1; cpu <= $NF; cpu++) print cpu }' | sed -n 1,2p | paste -sd,)
+
+printf '%s, %s cores, Linux %s\n\n' \
+  "$(sed -n '/^model name/ { s/.*: //p; q }' /proc/cpuinfo)" "$(nproc)" "$(uname -r | cut -d- -f1)"
+printf '%-34s %9s %9s %9s %8s   %s\n' '' fauxnic 'UCX TCP' 'UCX shm' '/ TCP' target
+row 'ib_send_lat, 8 B, mean us' '<=' 2.5 '6 ib_send_lat -s 8 -n 20000' '4 1 -t tag_lat -s 8 -n 20000'
+row 'ib_write_bw, 8 B, million/s' '>=' 2 '5 ib_write_bw -s 8 -n 500000' '8 1e-6 -t tag_bw -s 8 -n 200000'
+row 'ib_write_bw, 64 KiB, MiB/s' '>=' 0.75 '4 ib_write_bw -s 65536 -n 30000' '6 1 -t tag_bw -s 65536 -n 20000'
+echo
+for measure in \
+  'ibv_rc_pingpong, one core, us|<|200|pingpong_round_us taskset -c '"${two_cores%,*}" \
+  'ibv_rc_pingpong, two hogs, us|<|200|pingpong_round_us beside_two_hogs' \
+  'fauxnic run -- true, ms|<|100|startup_ms' \
+  'fauxnic run, resident MB|<|50|startup_mb' \
+  'idle fabric, CPU ms a second|==|0|idle_cpu_ms'; do
+  IFS='|' read -r label operator target how <<<"$measure"
+  read -ra command <<<"$how"
+  value=$(median "${command[@]}")
+  bound "$label" "$value" "$operator" "$target"
+done
+exit "$missed"

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Programs of ours that use stock libibverbs, and ordinary tools on the device's files.
+
+test_byte_checker() {
+  local hosts gid_index
+  for hosts in 1 2; do
+    for gid_index in 0 2; do
+      expect_status 0 fauxnic run --hosts $hosts --require-traffic -- byte_checker $((hosts - 1)) $gid_index
+      expect_text out '^69 transfers were right'
+    done
+  done
+}
+
+test_dlopen() {
+  local host
+  for host in 0 1; do
+    FAUXNIC_HOST=$host expect_status 0 fauxnic run --hosts $((host + 1)) --require-traffic -- dlopen_verbs
+    expect_text out '^faux0: through dlopen$'
+  done
+}
+
+test_the_devices_files_look_real() {
+  local device=/sys/class/infiniband/faux0
+  expect_equal "$(fauxnic run -- ls /sys/class/infiniband)" faux0
+  expect_equal "$(fauxnic run -- cat $device/ports/1/../1/state)" '4: ACTIVE'
+  expect_equal "$(fauxnic run -- bash -c "echo $device/ports/*/gids/*2")" $device/ports/1/gids/2
+  expect_equal "$(fauxnic run -- find $device -path '*types*' -type f | wc -l)" 3
+  expect_equal "$(fauxnic run -- stat -c '%F %t:%T' /dev/infiniband/uverbs0)" 'character special file e7:c0'
+  expect_status 0 fauxnic run -- ls -lR $device
+  expect_empty err
+  expect_status 1 fauxnic run -- cat $device/nothing
+  expect_status 1 fauxnic run -- tee $device/node_desc </dev/null
+}
+
+test_the_shim_exports_only_what_it_lists_and_needs_only_libc() {
+  local shim
+  shim=$(fauxnic run -- printenv LD_PRELOAD)
+  expect_equal "$(objdump -p "$shim" | awk '$1 == "NEEDED" && $2 !~ /^ld-/ { print $2 }')" libc.so.6
+  nm -D --defined-only "$shim" | awk '{ print $3 }' >symbols
+  expect_text symbols '^verbs_set_ops$'
+  if grep -E '^(_Z|ibv_|__cxa|__gxx)' symbols; then fail "it exports more"; fi
+}

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Debian's perftest.
+
+check_report() {
+  expect_text out "^ $last_size +[0-9]+ +[0-9.]+ "
+  expect_json result.json '.totals.drops == 0 and all(.flows[]; .status != "failed")'
+}
+
+# perftest PROGRAM DEFAULT_SIZE. Only bandwidth tests take -b and -q, and atomics have one size.
+perftest() {
+  last_size=$2
+  on_one_host_and_two check_report "$1" -F
+  if [[ $1 == *_bw ]]; then
+    on_one_host_and_two check_report "$1" -F -b
+    on_one_host_and_two check_report "$1" -F -q 8 -n 1000
+  fi
+  if [[ $1 != *atomic* ]]; then
+    last_size=8388608
+    on_one_host_and_two check_report "$1" -F -a -n 100
+  fi
+}
+
+test_send_lat() { perftest ib_send_lat 2; }
+test_write_lat() { perftest ib_write_lat 2; }
+test_read_lat() { perftest ib_read_lat 2; }
+test_atomic_lat() { perftest ib_atomic_lat 8; }
+test_send_bw() { perftest ib_send_bw 65536; }
+test_write_bw() { perftest ib_write_bw 65536; }
+test_read_bw() { perftest ib_read_bw 65536; }
+test_atomic_bw() { perftest ib_atomic_bw 8; }

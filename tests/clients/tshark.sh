@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Wireshark's reading of --pcap.
+
+shark_options=(-o ip.check_checksum:TRUE)
+
+shark() { tshark -r capture.pcap "${shark_options[@]}" "$@" 2>shark.err; }
+
+# check_capture OPCODE...: nothing is malformed, nothing is missing, and these opcodes are there.
+check_capture() {
+  expect_equal "$(shark -Y '_ws.malformed || _ws.expert.severity >= error || !infiniband')" ''
+  shark -T fields -e infiniband.bth.opcode >opcodes
+  expect_equal "$(wc -l <opcodes)" "$(jq '[.flows[].counters.packets_sent] | add' result.json)"
+  expect_equal "$(sort -nu opcodes | xargs)" "$*"
+}
+
+capture() { expect_status 0 fauxnic run --hosts 2 --pcap capture.pcap --result result.json -- "$@"; }
+
+test_every_operation_decodes_over_ipv4_and_ipv6() {
+  local opcodes=(0 1 2 4 6 7 9 11 12 13 14 15 16 17 18 19 20 32 33 34 36 38 39 41 43 100)
+  # These two guess whether a send's payload is theirs, and read past the end of a very short one.
+  shark_options+=(--disable-protocol rpcordma --disable-protocol infiniband.eoib)
+  capture byte_checker 1 0
+  check_capture "${opcodes[@]}"
+  expect_equal "$(shark -c 1 -T fields -e ip.src -e ip.dst -e udp.dstport | xargs)" '127.0.0.1 127.0.0.2 4791'
+  capture byte_checker 1 2
+  check_capture "${opcodes[@]}"
+  expect_equal "$(shark -c 1 -T fields -e ipv6.dst)" fd66:6175:7800::2
+}
+
+test_a_pingpong_decodes_with_consecutive_psns() {
+  capture pair.sh ibv_rc_pingpong -g 0 -n 20 -s 3000
+  check_capture 0 1 2 17
+  shark -Y 'ip.src == 127.0.0.1 && infiniband.bth.opcode < 17' -T fields -e infiniband.bth.psn >psns
+  expect_equal "$(awk 'NR > 1 && $1 == (last + 1) % 16777216 { n++ } { last = $1 } END { print n }' psns)" 59
+}
+
+test_perftests_one_sided_operations_decode() {
+  capture pair.sh ib_write_bw -F -n 20
+  check_capture 6 7 8 17
+  capture pair.sh ib_read_lat -F -n 20
+  check_capture 12 16
+  capture pair.sh ib_atomic_lat -F -n 20
+  check_capture 18 20
+}

@@ -1,0 +1,95 @@
+#include "core/event_queue.h"
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/delay_line.h"
+#include "core/random.h"
+
+namespace fauxnic {
+namespace {
+
+using ::testing::ElementsAre;
+
+TEST(EventQueue, TimersDueTogetherFireInTheOrderSet) {
+  EventQueue queue;
+  std::string order;
+  Timer a(queue, [&] { order += 'a'; });
+  Timer b(queue, [&] { order += 'b'; });
+  Timer c(queue, [&] { order += 'c'; });
+  c.Set(5ns);
+  a.Set(5ns);
+  b.Set(4ns);
+  queue.RunUntil(5ns);
+  EXPECT_EQ(order, "bca");
+}
+
+TEST(EventQueue, StopsAtItsLimitAndLeavesTheClockThere) {
+  EventQueue queue;
+  Timer late(queue, [] { FAIL(); });
+  late.Set(11ns);
+  queue.RunUntil(10ns);
+  EXPECT_EQ(queue.now(), 10ns);
+  EXPECT_EQ(queue.next_time(), 11ns);
+}
+
+TEST(EventQueue, EachTimerFiresAtItsLastDeadlineUnlessCancelledOrDestroyed) {
+  constexpr size_t kTimers = 300;
+  EventQueue queue;
+  RandomStream random(1, "test");
+  std::vector<std::unique_ptr<Timer>> timers;
+  std::vector<Time> expected(kTimers, kNever);
+  std::vector<Time> fired(kTimers, kNever);
+  std::vector<Time> order;
+  timers.reserve(kTimers);
+  for (size_t i = 0; i < kTimers; ++i) {
+    timers.push_back(
+        std::make_unique<Timer>(queue, [&, i] { order.push_back(fired[i] = queue.now()); }));
+  }
+  for (int step = 0; step < 1500; ++step) {
+    const size_t i = random.Below(kTimers);
+    if (!timers[i]) continue;
+    expected[i] = kNever;
+    if (random.Chance(0.05)) {
+      timers[i].reset();
+    } else if (random.Chance(0.1)) {
+      timers[i]->Cancel();
+    } else {
+      timers[i]->Set(expected[i] = Time(random.Below(1000)));
+    }
+  }
+  queue.RunUntil(1us);
+  EXPECT_EQ(fired, expected);
+  EXPECT_TRUE(std::ranges::is_sorted(order));
+}
+
+TEST(DelayLine, DeliversByTimeAndCanExpediteOrDiscard) {
+  EventQueue queue;
+  std::vector<int> delivered;
+  DelayLine<int> line(queue, [&](int item) { delivered.push_back(item); });
+  line.Push(3ns, 1);
+  line.Push(1ns, 2);
+  line.Push(3ns, 3);
+  line.Push(9ns, 4);
+  line.Push(2ns, 5);
+  line.Expedite([](int item) { return item == 4; });
+  line.Discard([](int item) { return item == 5; });
+  queue.RunUntil(1us);
+  EXPECT_THAT(delivered, ElementsAre(4, 2, 1, 3));
+}
+
+TEST(RandomStream, DependsOnSeedComponentAndInstanceAlone) {
+  const uint64_t first = RandomStream(1, "link", 0).Next();
+  EXPECT_EQ(RandomStream(1, "link", 0).Next(), first);
+  EXPECT_NE(RandomStream(2, "link", 0).Next(), first);
+  EXPECT_NE(RandomStream(1, "mmu", 0).Next(), first);
+  EXPECT_NE(RandomStream(1, "link", 1).Next(), first);
+}
+
+}  // namespace
+}  // namespace fauxnic

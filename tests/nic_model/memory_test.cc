@@ -1,0 +1,145 @@
+// The MMU, and DMA as the transport uses it.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "nic_model/mmu.h"
+#include "tests/support/model_rig.h"
+
+namespace fauxnic::test {
+namespace {
+
+using ::testing::ElementsAre;
+using enum Operation;
+using enum WorkStatus;
+
+class KeyTable : public ::testing::Test {
+ protected:
+  std::optional<uint64_t> Translate(uint64_t address, uint32_t length,
+                                    Access access = Access::kLocalRead) {
+    return mmu.Translate(domain, {address, length, key}, access);
+  }
+
+  TestMemory memory;
+  ProtectionDomain domain{memory};
+  Mmu mmu{RandomStream(1, "mmu")};
+  Region region = {.domain = &domain, .address = 5000, .iova = 1000, .length = 100, .rights = {4}};
+  uint32_t key = mmu.Register(region);
+};
+
+TEST_F(KeyTable, TranslatesOnlyWithinTheRegion) {
+  EXPECT_EQ(Translate(1000, 100), 5000);
+  EXPECT_EQ(Translate(1099, 1), 5099);
+  EXPECT_FALSE(Translate(999, 2));
+  EXPECT_FALSE(Translate(1099, 2));
+  EXPECT_FALSE(Translate(1050, UINT32_MAX));
+  EXPECT_FALSE(Translate(UINT64_MAX, 1002));
+}
+
+TEST_F(KeyTable, ChecksRightsAndDomain) {
+  EXPECT_TRUE(Translate(1000, 1, Access::kRemoteRead));
+  EXPECT_FALSE(Translate(1000, 1, Access::kRemoteWrite));
+  EXPECT_FALSE(Translate(1000, 1, Access::kLocalWrite));
+  const ProtectionDomain other{memory};
+  EXPECT_FALSE(mmu.Translate(other, {1000, 1, key}, Access::kLocalRead));
+}
+
+TEST_F(KeyTable, AStaleKeyFailsEvenWhenItsEntryIsReused) {
+  mmu.Deregister(key);
+  EXPECT_FALSE(Translate(1000, 1));
+  EXPECT_NE(mmu.Register(region), key);
+  EXPECT_FALSE(Translate(1000, 1));
+}
+
+class Dma : public ::testing::Test, public ModelRig {
+ protected:
+  Dma() { Connect(client, server); }
+
+  void PostThree(Operation operation) {
+    for (const uint64_t offset : {0, 16384, 4096}) {
+      client.Post(client.Request(operation, server, 2048, offset));
+    }
+    RunToRest();
+  }
+
+  ModelPeer& client = AddPeer(0);
+  ModelPeer& server = AddPeer(1);
+};
+
+TEST_F(Dma, ReadsABufferWhenThePacketIsMadeAndNotAtThePost) {
+  client.Post(client.Request(kWrite, server, 8));
+  client.memory.bytes[0] ^= std::byte{0xff};
+  RunToRest();
+  EXPECT_EQ(server.Word(0), client.Word(0));
+}
+
+TEST_F(Dma, CopiesManyPacketsInOneCall) {
+  client.Post(client.Request(kWrite, server, 64 * 1024));
+  RunToRest();
+  EXPECT_LE(client.memory.calls, 2);
+  EXPECT_LE(server.memory.calls, 4);
+}
+
+TEST_F(Dma, BatchingChangesNoEvent) {
+  const auto trace = [](bool copy_at_once) {
+    ModelRig rig;
+    ModelPeer& one = rig.AddPeer(0);
+    ModelPeer& other = rig.AddPeer(1);
+    Connect(one, other);
+    for (uint32_t i = 0; i < 30; ++i) {
+      one.Post(one.Request(i % 3 == 0 ? kRead : kWrite, other, 70 * i, 2048 * i));
+    }
+    EventQueue& events = rig.fabric.simulation().events;
+    while (events.next_time() != kNever) {
+      events.RunUntil(events.next_time());
+      for (HostId host = 0; copy_at_once && host < 2; ++host)
+        rig.fabric.nic(host).dma().SettleAll();
+    }
+    std::vector<std::pair<Time, uint64_t>> moments;
+    moments.reserve(rig.wire.size());
+    for (const SentPacket& sent : rig.wire) moments.emplace_back(sent.at, sent.packet.psn);
+    for (const TimedCompletion& done : one.completed.sends) moments.emplace_back(done.at, done.id);
+    return std::tuple(moments, one.memory.bytes, other.memory.bytes);
+  };
+  EXPECT_TRUE(trace(false) == trace(true));
+}
+
+TEST_F(Dma, AFaultInABatchOfLoadsFailsOnlyItsOwnRequest) {
+  client.memory.faults_from = 16384 + 1024;
+  PostThree(kWrite);
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kSuccess, kLocalProtection, kFlushed));
+  EXPECT_EQ(server.counters().requests_executed, 1);
+}
+
+TEST_F(Dma, AFaultInABatchOfStoresFailsOnlyItsOwnRequest) {
+  server.memory.faults_from = 16384 + 1024;
+  PostThree(kWrite);
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kSuccess, kRemoteOperation, kFlushed));
+  EXPECT_THAT(server.events, ElementsAre(AsyncEvent::kQpFatal));
+}
+
+TEST_F(Dma, AFaultAtTheSourceOfAReadFailsOnlyThatRead) {
+  server.memory.faults_from = 16384 + 1024;
+  PostThree(kRead);
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kSuccess, kRemoteOperation, kFlushed));
+}
+
+TEST_F(Dma, AFaultAtTheDestinationOfAReadFailsOnlyThatRead) {
+  client.memory.faults_from = 16384 + 1024;
+  PostThree(kRead);
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kSuccess, kLocalProtection, kFlushed));
+}
+
+TEST_F(Dma, StopsWhenARegionIsDeregisteredInMidMessage) {
+  client.Post(client.Request(kWrite, server, 64 * 1024));
+  RunFor(3us);
+  server.region.reset();
+  const auto at_deregistration = server.memory.bytes;
+  RunToRest();
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kRemoteAccess));
+  EXPECT_TRUE(server.Bytes(0, 1024) == client.Bytes(0, 1024));
+  EXPECT_TRUE(server.memory.bytes == at_deregistration);
+}
+
+}  // namespace
+}  // namespace fauxnic::test

@@ -1,0 +1,99 @@
+// The transmit pipeline, the scheduler, and what congestion control may ask of them.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/support/model_rig.h"
+
+namespace fauxnic::test {
+namespace {
+
+using ::testing::ElementsAre;
+using enum Operation;
+
+constexpr uint32_t kMegabyte = 1 << 20;
+
+class Pacing : public ::testing::Test, public ModelRig {
+ protected:
+  Pacing() { Connect(client, server); }
+
+  double WireGbps() const {
+    const std::vector<SentPacket> sent = SentBy(0);
+    double bits = 0;
+    for (size_t i = 0; i + 1 < sent.size(); ++i) bits += 8.0 * sent[i].packet.wire_size;
+    return bits / InNanoseconds(sent.back().at - sent.front().at);
+  }
+
+  ModelPeer& client = AddPeer(0, Service::kReliable, kMegabyte);
+  ModelPeer& server = AddPeer(1, Service::kReliable, kMegabyte);
+};
+
+TEST_F(Pacing, ALoneFlowFillsThePort) {
+  client.Post(client.Request(kWrite, server, kMegabyte));
+  RunToRest();
+  EXPECT_NEAR(WireGbps(), 100, 0.01);
+}
+
+TEST_F(Pacing, ASmallWriteTakesTheSumOfItsStages) {
+  client.Post(client.Request(kWrite, server, 8));
+  RunToRest();
+  const Profile::Timing& nic = fabric.config().nic.timing;
+  const NetworkConfig& network = fabric.config().network;
+  const auto crossing = [&](uint32_t wire_size) {
+    return nic.transmit + 2 * (network.link_rate.TimeFor(wire_size) + network.link_delay) +
+           network.switch_delay + nic.receive;
+  };
+  const Time dma = nic.dma_read + nic.dma_write + 2 * nic.dma_rate.TimeFor(8);
+  EXPECT_EQ(client.completed.sends.at(0).at,
+            nic.doorbell + dma + crossing(106) + crossing(86) + nic.completion);
+}
+
+TEST_F(Pacing, FlowsShareThePortEqually) {
+  ModelPeer& second = AddPeer(0, Service::kReliable, kMegabyte);
+  ModelPeer& its_server = AddPeer(1, Service::kReliable, kMegabyte);
+  Connect(second, its_server);
+  client.Post(client.Request(kWrite, server, kMegabyte));
+  second.Post(second.Request(kWrite, its_server, kMegabyte));
+  RunFor(100us);
+  EXPECT_GT(client.counters().packets_sent, 500);
+  EXPECT_NEAR(client.counters().packets_sent, second.counters().packets_sent, 1);
+}
+
+TEST_F(Pacing, ARateHoldsForRetransmissionsToo) {
+  client.congestion.value.rate = Rate::Gbps(10);
+  Afflict(0, 300, {.lost = true}, 1);
+  client.Post(client.Request(kWrite, server, kMegabyte));
+  RunToRest();
+  EXPECT_GT(client.counters().retransmits, 0);
+  EXPECT_NEAR(WireGbps(), 10, 0.01);
+}
+
+TEST_F(Pacing, AWindowBoundsWhatIsUnacknowledged) {
+  client.congestion.value.window_bytes = 3 * 1024;
+  client.Post(client.Request(kWrite, server, 9 * 1024));
+  RunToRest();
+  std::vector<HostId> senders;
+  senders.reserve(wire.size());
+  for (const SentPacket& sent : wire) senders.push_back(sent.from);
+  EXPECT_THAT(senders, ElementsAre(0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1));
+}
+
+TEST_F(Pacing, WaitingForOnesTurnIsNeverATimeout) {
+  client.congestion.value.rate = Rate::BitsPerSecond(10'000'000);
+  client.Post(client.Request(kWrite, server, 8192));
+  RunToRest();
+  EXPECT_GT(client.completed.sends.at(0).at, 10 * kTimeout);
+  EXPECT_EQ(client.counters().timeouts, 0);
+}
+
+TEST_F(Pacing, AFlowThatIsHeldBackCanBeWithdrawn) {
+  client.congestion.value.rate = Rate::Gbps(1);
+  client.Post(client.Request(kWrite, server, 8192));
+  RunFor(2us);
+  client.qp.Modify(QpState::kError, kDefaults);
+  RunToRest();
+  EXPECT_THAT(PsnsSentBy(0), ElementsAre(100));
+}
+
+}  // namespace
+}  // namespace fauxnic::test

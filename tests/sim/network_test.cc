@@ -1,0 +1,74 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/support/model_rig.h"
+
+namespace fauxnic::test {
+namespace {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+Time RoundTrip(HostId to, const std::vector<std::string>& settings) {
+  ModelRig rig(settings);
+  ModelPeer& client = rig.AddPeer(0);
+  ModelPeer& server = rig.AddPeer(to);
+  ModelRig::Connect(client, server);
+  client.Post(client.Request(Operation::kWrite, server, 8));
+  rig.RunToRest();
+  return client.completed.sends.at(0).at;
+}
+
+TEST(Network, ARoundTripCrossesFourLinksAndTheSwitchTwice) {
+  const Time base = RoundTrip(1, {"network.link_delay=0ns", "network.switch_delay=0ns"});
+  EXPECT_EQ(RoundTrip(1, {"network.link_delay=1us", "network.switch_delay=5us"}), base + 14us);
+}
+
+TEST(Network, TrafficWithinAHostGoesOutToTheSwitchToo) {
+  EXPECT_EQ(RoundTrip(0, {}), RoundTrip(1, {}));
+}
+
+TEST(Network, AnIncastIsPausedNotDroppedAndFillsTheLink) {
+  constexpr uint32_t kSize = 1 << 20;
+  ModelRig rig({"network.hosts=5"});
+  std::vector<ModelPeer*> senders;
+  for (HostId host = 1; host < 5; ++host) {
+    ModelPeer& sender = *senders.emplace_back(&rig.AddPeer(host, Service::kReliable, kSize));
+    ModelPeer& receiver = rig.AddPeer(0, Service::kReliable, kSize);
+    ModelRig::Connect(sender, receiver);
+    sender.Post(sender.Request(Operation::kWrite, receiver, kSize));
+  }
+  rig.RunToRest();
+  Time last{};
+  for (const ModelPeer* sender : senders) last = std::max(last, sender->completed.sends.at(0).at);
+  const Time at_line_rate = 4 * 1024 * Rate::Gbps(100).TimeFor(1024 + 82);
+  EXPECT_GT(last, at_line_rate);
+  EXPECT_LT(last, at_line_rate + 5us);
+  EXPECT_GT(rig.pauses, 0);
+  EXPECT_THAT(rig.drops, IsEmpty());
+}
+
+TEST(Network, APacketForNoHostIsDropped) {
+  ModelRig rig;
+  ModelPeer& sender = rig.AddPeer(0, Service::kDatagram);
+  ModelRig::Connect(sender, rig.AddPeer(1, Service::kDatagram));
+  for (const IpAddress& nowhere : {Ipv4AddressOf(2), IpAddress::FromIpv4(0x7f000000)}) {
+    SendRequest request = sender.Request(Operation::kSend, sender, 8);
+    request.datagram.route.destination = nowhere;
+    sender.Post(request);
+  }
+  rig.RunToRest();
+  EXPECT_THAT(rig.drops, ElementsAre(DropReason::kNoRoute, DropReason::kNoRoute));
+  EXPECT_THAT(sender.SendStatuses(), Each(WorkStatus::kSuccess));
+}
+
+TEST(Network, HostsHaveConsecutiveAddresses) {
+  EXPECT_EQ(Ipv4AddressOf(0), IpAddress::FromIpv4(0x7f000001));
+  EXPECT_EQ(Ipv4AddressOf(256), IpAddress::FromIpv4(0x7f000101));
+  EXPECT_EQ(HostAt(Ipv4AddressOf(8191)), 8191);
+  EXPECT_EQ(HostAt(Ipv6AddressOf(8191)), 8191);
+}
+
+}  // namespace
+}  // namespace fauxnic::test

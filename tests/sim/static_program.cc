@@ -1,0 +1,2 @@
+// Linked statically, so no library can be preloaded into it.
+int main() { return 0; }

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "nic_model/completion_queue.h"
+#include "nic_model/queue_pair.h"
+#include "nic_model/receive_queue.h"
+#include "sim/fabric/fabric.h"
+#include "transport/opcode.h"
+
+// A fabric in the test's own process, with hosts made of vectors and a view of the wire.
+namespace fauxnic::test {
+
+// Addresses are offsets into `bytes`.
+struct TestMemory final : AddressSpace {
+  size_t Read(std::span<const Transfer> transfers) override { return Copy(transfers, false); }
+  size_t Write(std::span<const Transfer> transfers) override { return Copy(transfers, true); }
+  bool gone() const override { return false; }
+  size_t Copy(std::span<const Transfer> transfers, bool writing);
+
+  std::vector<std::byte> bytes;
+  uint64_t faults_from = UINT64_MAX;
+  int calls = 0;
+};
+
+template <typename Ring, typename Request>
+struct TestRing : Ring {
+  uint32_t depth() const override { return 1 << 15; }
+  void SetMode(PostingMode /*mode*/) override {}
+  uint64_t cookie() const override { return 0; }
+  void Read(uint64_t position, Request& request) override { request = posted[position]; }
+
+  std::vector<Request> posted;
+};
+
+struct TestReceiveRing final : TestRing<ReceiveRing, ReceiveRequest> {
+  uint64_t produced() const override { return posted.size(); }
+};
+
+struct TimedCompletion : Completion {
+  Time at{};
+};
+
+struct TestCompletionRing final : CompletionRing {
+  bool Write(Time now, const Completion& completion) override {
+    (completion.receive ? receives : sends).push_back({completion, now});
+    return true;
+  }
+  void MarkOverrun() override {}
+  bool TakeNotification(bool /*solicited*/) override { return false; }
+
+  std::vector<TimedCompletion> sends;
+  std::vector<TimedCompletion> receives;
+};
+
+struct FixedAllowance final : CongestionControl {
+  Allowance allowance() const override { return value; }
+  Allowance value;
+};
+
+// A queue pair with a registered buffer of seeded bytes.
+class ModelPeer {
+ public:
+  ModelPeer(Nic& nic, Service service, size_t buffer_size);
+
+  Segment At(uint64_t offset, uint32_t length) const { return {offset, length, region->key()}; }
+  std::vector<std::byte> Bytes(uint64_t offset, size_t length) const;
+  uint64_t Word(uint64_t offset) const;
+
+  // A signalled request between equal ranges of the two buffers. Post numbers them from 0.
+  SendRequest Request(Operation operation, const ModelPeer& target, uint32_t length,
+                      uint64_t offset = 0) const;
+  void Post(SendRequest request);
+  void PostReceive(std::vector<Segment> segments);
+
+  std::vector<WorkStatus> SendStatuses() const;
+  const QpCounters& counters() const { return qp.counters(); }
+
+  Nic& nic;
+  TestMemory memory;
+  ProtectionDomain domain{memory};
+  std::unique_ptr<MemoryRegion> region;
+  TestRing<SendRing, SendRequest> send_ring;
+  TestReceiveRing receive_ring;
+  TestCompletionRing completed;
+  FixedAllowance congestion;
+  std::vector<AsyncEvent> events;
+  CompletionQueue cq;
+  ReceiveQueue receive_queue;
+  QueuePair qp;
+};
+
+struct SentPacket {
+  Time at;
+  HostId from;
+  Packet packet;  // Without its payload.
+};
+
+class ModelRig : private Observer, private Decisions {
+ public:
+  static constexpr ConnectionSettings kDefaults = {.route = {},
+                                                   .queue_key = 7,
+                                                   .mtu = 1024,
+                                                   .first_send_psn = 100,
+                                                   .remote_rights = {0xf},
+                                                   .timeout = 5,
+                                                   .retry_count = 7,
+                                                   .rnr_retry = 7,
+                                                   .min_rnr_timer = 1,
+                                                   .max_reads_out = 4,
+                                                   .max_reads_in = 4};
+  static constexpr Time kTimeout = 4096ns * 32;
+
+  // Each setting is "key=value". There are two hosts unless one says otherwise.
+  explicit ModelRig(const std::vector<std::string>& settings = {});
+
+  ModelPeer& AddPeer(HostId host, Service service = Service::kReliable,
+                     size_t buffer_size = 1 << 16);
+  static void Connect(ModelPeer& one, ModelPeer& other, ConnectionSettings settings = kDefaults,
+                      uint32_t gid_index = 0);
+
+  void RunToRest();
+  void RunFor(Time span);
+
+  // Gives `fate` to the next `times` packets from `host` with this PSN.
+  void Afflict(HostId host, uint32_t psn, const PacketFate& fate, int times = 1);
+
+  std::vector<SentPacket> SentBy(HostId host) const;
+  std::vector<uint32_t> PsnsSentBy(HostId host) const;
+
+  Fabric fabric;
+  std::vector<SentPacket> wire;
+  std::vector<DropReason> drops;
+  int pauses = 0;
+  std::function<PacketFate(const Packet&)> fate_of;  // Asked on every link.
+
+ private:
+  using Observer::On;
+  void On(Time now, const event::PacketSent& event) override;
+  void On(Time /*now*/, const event::PacketDropped& event) override {
+    drops.push_back(event.reason);
+  }
+  void On(Time /*now*/, const event::PortPaused& /*event*/) override { ++pauses; }
+  PacketFate FateOf(Time /*now*/, const Packet& packet) override {
+    return fate_of ? fate_of(packet) : PacketFate{};
+  }
+
+  std::vector<std::unique_ptr<ModelPeer>> peers_;
+};
+
+}  // namespace fauxnic::test

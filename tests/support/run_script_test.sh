@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Runs one test function of a script as a user would: from an installed tree that has been moved, in
+# an empty folder, and without privileges. usage: run_script_test.sh BUILD_FOLDER SCRIPT FUNCTION
+set -euo pipefail
+
+build=$1
+source_root=$(cd "$(dirname "$0")/../.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+cmake --install "$build" --prefix "$scratch/installed" >/dev/null
+mv "$scratch/installed" "$scratch/moved"
+cp "$build"/tests/{byte_checker,dlopen_verbs,fabric_loser,static_program} \
+  "$source_root"/examples/*.sh "$scratch/moved/bin"
+cat "$source_root/tests/support/script_helpers.sh" "$source_root/tests/$2" >"$scratch/test.sh"
+echo "$3" >>"$scratch/test.sh"
+mkdir "$scratch/work" "$scratch/tmp"
+chmod -R a+rX "$scratch"
+
+ordinary_user=()
+if ((EUID == 0)); then
+  chown nobody "$scratch/work" "$scratch/tmp"
+  ordinary_user=(setpriv --reuid nobody --regid nogroup --clear-groups)
+fi
+cd "$scratch/work"
+"${ordinary_user[@]}" env HOME="$scratch/work" TMPDIR="$scratch/tmp" LC_ALL=C \
+  PATH="$scratch/moved/bin:$PATH" bash -euo pipefail "$scratch/test.sh"

@@ -1,0 +1,218 @@
+// Random operations in both directions over links that misbehave, against a reference that simply
+// applies them in order. RC_PARAMS="seed=N max_success=N" tries others.
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <tuple>
+#include <vector>
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "core/random.h"
+#include "tests/support/model_rig.h"
+#include "transport/psn.h"
+
+namespace fauxnic::test {
+namespace {
+
+using Memory = std::vector<std::byte>;
+// Id, status, operation, length and immediate.
+using Summary = std::tuple<uint64_t, int, int, uint32_t, int64_t>;
+
+// Each buffer starts with a window that the peer's operations contend for. The rest is handed out
+// once, for local data.
+constexpr uint32_t kWindow = 8192;
+constexpr uint32_t kLongest = 5000;
+constexpr size_t kMostOperations = 60;
+constexpr size_t kBufferSize = kWindow + (kMostOperations * (kLongest + 64));
+
+Summary Summarise(uint64_t id, const Arrival& detail) {
+  return {id, static_cast<int>(detail.status), static_cast<int>(detail.operation), detail.length,
+          detail.immediate ? int64_t{*detail.immediate} : -1};
+}
+
+std::vector<Summary> Summarise(const std::vector<TimedCompletion>& completions) {
+  std::vector<Summary> summaries;
+  summaries.reserve(completions.size());
+  for (const Completion& one : completions) summaries.push_back(Summarise(one.id, one.detail));
+  return summaries;
+}
+
+// One end: the model's, and what the reference expects of it.
+struct End {
+  explicit End(ModelPeer& model) : peer(model), memory(model.memory.bytes) {}
+
+  // Fresh memory, in up to three segments with gaps between them.
+  std::vector<Segment> Allocate(uint32_t length, RandomStream& random) {
+    std::vector<Segment> segments;
+    for (uint64_t left = 1 + random.Below(3); left > 0; --left) {
+      const auto part = static_cast<uint32_t>(left == 1 ? length : random.Below(length + 1));
+      segments.push_back(peer.At(unused, part));
+      unused += part + 8;
+      length -= part;
+    }
+    return segments;
+  }
+
+  Memory Gather(const std::vector<Segment>& segments) const {
+    Memory data;
+    for (const Segment& segment : segments) {
+      const auto part = std::span(memory).subspan(segment.address, segment.length);
+      data.insert(data.end(), part.begin(), part.end());
+    }
+    return data;
+  }
+
+  void Scatter(std::span<const std::byte> data, const std::vector<Segment>& segments) {
+    for (const Segment& segment : segments) {
+      std::ranges::copy(data.first(segment.length), &memory[segment.address]);
+      data = data.subspan(segment.length);
+    }
+  }
+
+  ModelPeer& peer;
+  Memory memory;
+  std::vector<Summary> sends;
+  std::vector<Summary> receives;
+  std::vector<std::vector<Segment>> unposted_receives;
+  uint64_t unused = kWindow;
+  std::vector<Segment> last_fetched;
+  bool read_may_be_outstanding = false;
+};
+
+SendRequest Invent(End& from, const End& to, RandomStream& random) {
+  SendRequest request;
+  request.operation = static_cast<Operation>(random.Below(5));
+  request.signalled = random.Chance(0.7);
+  request.fenced = random.Chance(0.1);
+  request.remote_key = to.peer.region->key();
+  request.length =
+      IsAtomic(request.operation) ? 8 : random.Below(random.Chance(0.5) ? 65 : kLongest);
+
+  if (!Fetches(request.operation) && !from.last_fetched.empty() && random.Chance(0.2)) {
+    request.segments = from.last_fetched;  // Only the fence makes this the fetched data.
+    request.length = from.Gather(request.segments).size();
+    request.fenced = true;
+  } else {
+    request.segments = from.Allocate(static_cast<uint32_t>(request.length), random);
+  }
+  if (Fetches(request.operation)) from.last_fetched = request.segments;
+  if (!Fetches(request.operation) && random.Chance(0.4)) request.immediate = random.Next();
+  request.remote_address =
+      IsAtomic(request.operation) ? 8 * random.Below(4) : random.Below(kWindow - request.length);
+  request.swap_or_add = random.Next();
+  if (random.Chance(0.5)) std::memcpy(&request.compare, &to.memory[request.remote_address], 8);
+
+  // Without a fence, a read may see what later requests write.
+  const bool changes_window = request.operation == Operation::kWrite || IsAtomic(request.operation);
+  if (changes_window && from.read_may_be_outstanding) request.fenced = true;
+  if (request.fenced) from.read_may_be_outstanding = false;
+  if (request.operation == Operation::kRead) from.read_may_be_outstanding = true;
+  return request;
+}
+
+void ApplyToReference(const SendRequest& request, End& from, End& to, RandomStream& random) {
+  const auto length = static_cast<uint32_t>(request.length);
+  const std::vector<Segment> remote = {to.peer.At(request.remote_address, length)};
+  if (Fetches(request.operation)) from.Scatter(to.Gather(remote), request.segments);
+  if (IsAtomic(request.operation)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &to.memory[request.remote_address], 8);
+    if (request.operation == Operation::kFetchAdd) {
+      word += request.swap_or_add;
+    } else if (word == request.compare) {
+      word = request.swap_or_add;
+    }
+    std::memcpy(&to.memory[request.remote_address], &word, 8);
+  }
+
+  const bool send = request.operation == Operation::kSend;
+  const std::vector<Segment> buffers = to.Allocate(send ? length : 0, random);
+  if (!Fetches(request.operation))
+    to.Scatter(from.Gather(request.segments), send ? buffers : remote);
+  Arrival detail = {.operation = request.operation, .length = length};
+  if (request.signalled) from.sends.push_back(Summarise(from.peer.send_ring.posted.size(), detail));
+  if (send || request.immediate) {
+    detail.immediate = request.immediate;
+    to.receives.push_back(Summarise(to.receives.size(), detail));
+    to.unposted_receives.push_back(buffers);
+  }
+}
+
+void PostReceives(End& end) {
+  for (const auto& segments : std::exchange(end.unposted_receives, {}))
+    end.peer.PostReceive(segments);
+}
+
+void Connect(End& one, End& other, RandomStream& random) {
+  ConnectionSettings settings = ModelRig::kDefaults;
+  settings.mtu = 256U << random.Below(5);
+  settings.first_send_psn = WrapPsn(random.Chance(0.5) ? random.Next() : -random.Below(100));
+  settings.max_reads_out = settings.max_reads_in = static_cast<uint8_t>(1 + random.Below(8));
+  ModelRig::Connect(one.peer, other.peer, settings, random.Chance(0.5) ? 0 : 2);
+}
+
+// Each operation has a seed of its own, so that a failing list can be shrunk.
+void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operations,
+                           QpCounters& seen) {
+  RandomStream world(seed, "world");
+  ModelRig rig({"nic.ack_every=" + std::to_string(1 << world.Below(5))});
+  rig.fate_of = [&](const Packet&) {
+    return PacketFate{.lost = world.Chance(0.01),
+                      .duplicated = world.Chance(0.02),
+                      .damaged_bit = world.Chance(0.01) ? static_cast<uint32_t>(world.Next()) : 0,
+                      .extra_delay = world.Chance(0.02) ? Time(world.Below(5'000'000)) : 0ns};
+  };
+  std::array ends = {End(rig.AddPeer(0, Service::kReliable, kBufferSize)),
+                     End(rig.AddPeer(world.Below(2), Service::kReliable, kBufferSize))};
+  Connect(ends[0], ends[1], world);
+
+  for (const uint64_t operation : operations) {
+    RandomStream random(operation, "operation");
+    const size_t direction = random.Below(2);
+    End& from = ends[direction];
+    End& to = ends[1 - direction];
+    const SendRequest request = Invent(from, to, random);
+    ApplyToReference(request, from, to, random);
+    from.peer.Post(request);
+    if (random.Chance(0.3)) rig.RunFor(Time(random.Below(20'000'000)));
+    if (random.Chance(0.7)) PostReceives(to);
+  }
+  for (End& end : ends) PostReceives(end);
+  rig.RunToRest();
+
+  for (const End& end : ends) {
+    RC_ASSERT(Summarise(end.peer.completed.sends) == end.sends);
+    RC_ASSERT(Summarise(end.peer.completed.receives) == end.receives);
+    RC_ASSERT(std::ranges::equal(end.peer.memory.bytes, end.memory));
+    for (const auto counter :
+         {&QpCounters::timeouts, &QpCounters::naks_sent, &QpCounters::implied_naks,
+          &QpCounters::rnr_naks_sent, &QpCounters::duplicate_requests}) {
+      seen.*counter += end.peer.counters().*counter;
+    }
+  }
+}
+
+TEST(LossyProperty, MemoryAndCompletionsEqualTheReferences) {
+  setenv("RC_PARAMS", "seed=1 max_success=300", 0);
+  QpCounters seen;
+  EXPECT_TRUE(rc::check([&] {
+    const auto number =
+        rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>()));
+    const uint64_t seed = *number;
+    const auto operations =
+        *rc::gen::resize(kMostOperations, rc::gen::container<std::vector<uint64_t>>(number));
+    CheckAgainstReference(seed, operations, seen);
+  }));
+  // Every way of recovering was needed.
+  EXPECT_GT(seen.timeouts, 0);
+  EXPECT_GT(seen.naks_sent, 0);
+  EXPECT_GT(seen.implied_naks, 0);
+  EXPECT_GT(seen.rnr_naks_sent, 0);
+  EXPECT_GT(seen.duplicate_requests, 0);
+}
+
+}  // namespace
+}  // namespace fauxnic::test

@@ -1,0 +1,231 @@
+// A client that speaks the protocol badly, beside programs that must not notice.
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "core/random.h"
+#include "nic_model/abi/doorbells.h"
+#include "tests/support/child_process.h"
+#include "tests/support/verbs_matchers.h"
+#include "verbs_shim/channel/client.h"
+#include "verbs_shim/channel/mapping.h"
+
+namespace fauxnic::test {
+namespace {
+
+const char* FabricAddress() { return std::getenv(channel::kSocketVariable); }
+
+// A context without the shim, on the bystanders' client's host.
+struct RawClient {
+  RawClient() {
+    channel::OpenContext::Reply port{};
+    Require(connection.Open(FabricAddress(), 0) == 0 &&
+                connection.Call(channel::OpenContext{}, port, {.receive = &fds}) == 0,
+            "opening a context");
+    arena = ArenaMap(UniqueFd(dup(fds[channel::kArenaFile].get())));
+    page = reinterpret_cast<abi::ContextPage*>(arena.At(0));
+    Make(channel::EnableDma{reinterpret_cast<uint64_t>(&page->canary)});
+  }
+
+  template <typename Command>
+  int Try(const Command& command) {
+    typename Command::Reply reply{};
+    return connection.Call(command, reply);
+  }
+
+  template <typename Command>
+  typename Command::Reply Make(const Command& command) {
+    typename Command::Reply reply{};
+    Require(connection.Call(command, reply) == 0, connection.complaint());
+    return reply;
+  }
+
+  // An RC queue pair that is connected to itself. `model` supplies the attributes.
+  channel::CreateQp::Reply MakeLoop(Peer& model) {
+    domain = Make(channel::CreateDomain{}).handle;
+    cq = Make(channel::CreateCq{.depth = 64, .channel = 0, .element = 1});
+    const auto qp = Make(channel::CreateQp{
+        IBV_QPT_RC, domain, cq.handle, cq.handle, 0, {16, 16, 2, 2, 32}, 2, 3, 4});
+    model.remote = {.gid = model.card().gid, .qp = qp.number, .key = 0, .address = 0};
+    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+      const auto [attributes, mask] = model.StepTo(state);
+      Make(channel::ModifyQp{qp.handle, static_cast<uint32_t>(mask), attributes});
+    }
+    return qp;
+  }
+
+  void Ring(const abi::Doorbell& doorbell) const {
+    page->doorbells[page->doorbells_rung % abi::ContextPage::kDoorbells] = doorbell;
+    ++page->doorbells_rung;
+    eventfd_write(fds[channel::kWakeEvent].get(), 1);
+  }
+
+  bool connected() { return Try(channel::QueryDevice{}) == 0; }
+
+  channel::Client connection;
+  channel::Descriptors fds;
+  ArenaMap arena;
+  abi::ContextPage* page = nullptr;
+  channel::Handle domain = 0;
+  channel::CreateCq::Reply cq{};
+};
+
+// Every test ends by checking that the bystanders are as they were, and still work.
+class Garbage : public PairTest {
+ protected:
+  void TearDown() override {
+    EXPECT_EQ(client.buffer, Pattern(client.buffer.size(), 0));
+    EXPECT_EQ(server.buffer, Pattern(server.buffer.size(), 1));
+    ASSERT_EQ(client.Post(IBV_WR_RDMA_WRITE, 4096, 77), 0);
+    EXPECT_THAT(Collect(client.send_cq, 1), ElementsAre(Completed(77)));
+    EXPECT_FALSE(client.NextEvent(0ms));
+  }
+
+  // Mostly zeros and small numbers, which get further than noise does.
+  void Scramble(std::span<std::byte> bytes) {
+    const double density = random.Chance(0.2) ? 1 : 0.1;
+    for (std::byte& byte : bytes) {
+      byte = static_cast<std::byte>(
+          random.Chance(density) ? random.Below(random.Chance(0.5) ? 5 : 256) : 0);
+    }
+  }
+
+  RandomStream random{1, "garbage"};
+  Peer model{0};
+};
+
+TEST_F(Garbage, AMalformedCommandEndsOnlyItsOwnConnection) {
+  for (const size_t size : {size_t{1}, sizeof(channel::CommandHeader), size_t{100}, size_t{5000}}) {
+    RawClient raw;
+    ASSERT_GT(send(raw.connection.fd(), std::vector<char>(size, 5).data(), size, 0), 0);
+    EXPECT_FALSE(raw.connected()) << size;
+  }
+}
+
+TEST_F(Garbage, AnotherProtocolVersionIsToldSo) {
+  const UniqueFd socket = channel::Connect(FabricAddress());
+  const channel::Hello hello = {.version = channel::kProtocolVersion + 1, .host = 0};
+  ASSERT_TRUE(channel::SendMessage(socket.get(), channel::BytesOf(channel::CommandHeader{}),
+                                   channel::BytesOf(hello)));
+  std::array<char, 200> reply{};
+  ASSERT_GT(recv(socket.get(), reply.data(), reply.size() - 1, 0), 0);
+  EXPECT_THAT(&reply[sizeof(channel::ReplyHeader)], ::testing::HasSubstr("different releases"));
+}
+
+template <typename... Commands, typename Visit>
+void ForEachCommand(Visit visit) {
+  (visit(Commands{}), ...);
+}
+
+TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
+  for (int round = 0; round < 10; ++round) {
+    RawClient raw;
+    raw.MakeLoop(model);
+    for (int step = 0; step < 100; ++step) {
+      ForEachCommand<channel::CreateRegion, channel::CreateAddress, channel::CreateCq,
+                     channel::ResizeCq, channel::CreateSrq, channel::ModifySrq, channel::QuerySrq,
+                     channel::CreateQp, channel::ModifyQp, channel::QueryQp, channel::DestroyRegion,
+                     channel::DestroyCq, channel::DestroySrq, channel::DestroyDomain,
+                     channel::QueryPort>([&](auto command) {
+        Scramble(std::as_writable_bytes(std::span(&command, 1)));
+        if (const uint32_t first = 1; sizeof(command) >= sizeof(first) && random.Chance(0.7)) {
+          std::memcpy(&command, &first, std::min(sizeof(first), sizeof(command)));
+        }
+        ASSERT_NE(raw.Try(command), EIO);
+      });
+    }
+  }
+}
+
+TEST_F(Garbage, ScrambledRingsHarmOnlyTheirOwner) {
+  int failed = 0;
+  for (int round = 0; round < 200; ++round) {
+    RawClient raw;
+    const auto qp = raw.MakeLoop(model);
+    // All three rings, and in some rounds their headers too.
+    const uint64_t start =
+        round % 2 == 0 ? raw.cq.ring : qp.receive_ring + sizeof(abi::WorkRingHeader);
+    Scramble({raw.arena.At(start), qp.send_ring + 2000 - start});
+    if (round % 2 != 0)
+      reinterpret_cast<abi::WorkRingHeader*>(raw.arena.At(qp.receive_ring))->produced = 16;
+    raw.Ring({.time_ps = static_cast<int64_t>(random.Next()),
+              .produced = random.Chance(0.8) ? random.Below(17) : random.Next(),
+              .qp = qp.number,
+              .thread = 0,
+              .kind = abi::DoorbellKind::kSend});
+    RoundTrip();
+    if (raw.Make(channel::QueryQp{qp.handle}).qp_state == IBV_QPS_ERR) ++failed;
+  }
+  EXPECT_GT(failed, 50);
+}
+
+TEST_F(Garbage, AnImpossibleDoorbellCountCostsItsOwnerTheDevice) {
+  RawClient raw;
+  raw.page->doorbells_rung = UINT64_MAX / 2;
+  RoundTrip();
+  EXPECT_FALSE(raw.connected());
+}
+
+TEST_F(Garbage, SharedMemoryCannotBeShrunkNorTheFabricsPageWritten) {
+  const RawClient raw;
+  const int fabric_page = raw.fds[channel::kFabricPageFile].get();
+  EXPECT_NE(ftruncate(raw.arena.fd(), 0), 0);
+  EXPECT_NE(ftruncate(fabric_page, 0), 0);
+  EXPECT_EQ(pwrite(fabric_page, "x", 1, 0), -1);
+  EXPECT_FALSE(MapShared(fabric_page, 0, 8, PROT_WRITE));
+}
+
+TEST_F(Garbage, AClientThatNeverReadsItsRepliesIsDropped) {
+  const RawClient raw;
+  const channel::CommandHeader query = {channel::CommandType::kQueryDevice, 0, 0, 0};
+  int sent = 0;
+  while (channel::SendMessage(raw.connection.fd(), channel::BytesOf(query),
+                              channel::BytesOf(channel::QueryDevice{}))) {
+    ASSERT_LT(++sent, 100'000);
+  }
+}
+
+TEST_F(Garbage, AnotherProcesssHandlesQueuePairsAndKeysAreOfNoUse) {
+  ChildProcess other([&](ChildProcess&) {
+    RawClient raw;
+    Require(raw.Try(channel::DestroyQp{client.qp->handle}) == EINVAL &&
+                raw.Try(channel::QueryQp{client.qp->handle}) == EINVAL &&
+                raw.Try(channel::DestroyRegion{client.mr->handle}) == EINVAL &&
+                raw.Try(channel::CreateRegion{client.pd->handle, 0, 4096, 8, 4096}) == EINVAL,
+            "refusing the handles");
+    raw.Ring({0, 1000, client.qp->qp_num, 0, abi::DoorbellKind::kSend});
+    Require(raw.connected(), "ignoring the doorbell");
+
+    const ConnectedPair own;
+    Require(own.client.Post(own.client.Request(IBV_WR_RDMA_READ), {client.At(0, 64)}) == 0 &&
+                own.client.NextSend().status == IBV_WC_LOC_PROT_ERR,
+            "refusing the local key");
+    ConnectedPair again;
+    again.client.remote = client.remote;
+    Require(again.client.Post(IBV_WR_RDMA_WRITE, 64) == 0 &&
+                again.client.NextSend().status == IBV_WC_REM_ACCESS_ERR,
+            "refusing the remote key");
+  });
+  EXPECT_EQ(other.Wait(), 0);
+}
+
+TEST_F(Garbage, AnotherUserCannotJoin) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
+  ChildProcess stranger([](ChildProcess&) {
+    Require(setuid(65534) == 0 && OpenDevice(0) == nullptr, "hiding the device");
+    // The shim gives up by itself, so the fabric's own check is tried without it.
+    const UniqueFd socket = channel::Connect(FabricAddress());
+    const channel::Hello hello = {.version = channel::kProtocolVersion, .host = 0};
+    channel::SendMessage(socket.get(), channel::BytesOf(channel::CommandHeader{}),
+                         channel::BytesOf(hello));
+    char byte = 0;
+    Require(socket && recv(socket.get(), &byte, 1, 0) <= 0, "hanging up");
+  });
+  EXPECT_EQ(stranger.Wait(), 0);
+}
+
+}  // namespace
+}  // namespace fauxnic::test
