@@ -22,6 +22,7 @@ include(cmake/Layers.cmake)
 add_subdirectory(core)
 add_subdirectory(transport)
 add_subdirectory(nic_model)
+add_subdirectory(traces)
 add_subdirectory(verbs_shim)
 add_subdirectory(sim)
 

@@ -1,9 +1,12 @@
-# Applies the project's warnings and, unless UNSANITIZED, its sanitizers.
+# Applies the project's warnings and its sanitizers.
+#
+# GUEST code is loaded into other programs, which can't take AddressSanitizer's runtime that way.
+# ThreadSanitizer's works, as long as the program has it too.
 function(fauxnic_configure target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "UNSANITIZED" "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "GUEST" "" "")
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${FAUXNIC_WERROR}>:-Werror>)
   target_compile_definitions(${target} PRIVATE FAUXNIC_VERSION="${PROJECT_VERSION}")
-  if(FAUXNIC_SANITIZE AND NOT ARG_UNSANITIZED)
+  if(FAUXNIC_SANITIZE AND (NOT ARG_GUEST OR FAUXNIC_SANITIZE STREQUAL "thread"))
     target_compile_options(${target} PRIVATE -fsanitize=${FAUXNIC_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE -fsanitize=${FAUXNIC_SANITIZE})
   endif()
@@ -28,14 +31,14 @@ endfunction()
 # Makes the library fauxnic_<name> from one folder. USES are the libraries that its headers need,
 # and HIDES those that only its sources do.
 function(fauxnic_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "UNSANITIZED" "FOLDER" "SOURCES;USES;HIDES")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "GUEST" "FOLDER" "SOURCES;USES;HIDES")
   set(target fauxnic_${name})
   list(TRANSFORM ARG_SOURCES PREPEND "${ARG_FOLDER}/")
   add_library(${target} STATIC ${ARG_SOURCES})
   fauxnic_expose_folder(${target} PUBLIC "${ARG_FOLDER}")
   target_link_libraries(${target} PUBLIC ${ARG_USES} PRIVATE ${ARG_HIDES})
-  if(ARG_UNSANITIZED)
-    fauxnic_configure(${target} UNSANITIZED)
+  if(ARG_GUEST)
+    fauxnic_configure(${target} GUEST)
   else()
     fauxnic_configure(${target})
   endif()

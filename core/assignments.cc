@@ -1,9 +1,11 @@
 #include "core/assignments.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <sstream>
 #include <utility>
@@ -17,10 +19,7 @@ namespace {
 
 constexpr size_t kMaxFileSize = 1 << 20;
 
-struct Line {
-  uint32_t number;
-  Assignment assignment;
-};
+using AssignmentsByLine = std::multimap<uint32_t, Assignment>;
 
 // Values are kept as text, so that a file and --set are read by the same code.
 std::string TextOf(const toml::node& node) {
@@ -32,16 +31,23 @@ std::string TextOf(const toml::node& node) {
 }
 
 void Flatten(const toml::table& table, const std::string& prefix, const std::string& name,
-             std::vector<Line>& lines) {
+             AssignmentsByLine& lines) {
   for (const auto& [part, node] : table) {
     const std::string key = prefix + std::string(part.str());
     if (const toml::table* inner = node.as_table()) {
       Flatten(*inner, key + ".", name, lines);
     } else {
       const uint32_t number = node.source().begin.line;
-      lines.push_back({number, {key, TextOf(node), absl::StrCat(name, ":", number)}});
+      lines.emplace(number, Assignment{key, TextOf(node), absl::StrCat(name, ":", number)});
     }
   }
+}
+
+// What toml++ says of a bare 25Gbps, 1.5us, star or 100 G.
+bool SuggestsMissingQuotes(const std::string& complaint) {
+  return std::ranges::any_of(
+      std::array{"decimal integer", "floating-point", "value type", "expected a comment"},
+      [&](const char* sign) { return complaint.find(sign) != std::string::npos; });
 }
 
 std::string Trimmed(const std::string& text) {
@@ -54,18 +60,18 @@ absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const s
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return absl::InvalidArgumentError(absl::StrCat(name, ": is UTF-16; save it as UTF-8"));
   }
-  std::vector<Line> lines;
+  AssignmentsByLine lines;
   try {
     Flatten(toml::parse(text), "", name, lines);
   } catch (const toml::parse_error& error) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        name, ":", error.source().begin.line,
-        ": not valid TOML (text and quantities go in quotes): ", std::string(error.description())));
+    const std::string why(error.description());
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, ":", error.source().begin.line, ": ", why,
+                     SuggestsMissingQuotes(why) ? " (text and quantities go in quotes)" : ""));
   }
-  std::ranges::stable_sort(lines, {}, &Line::number);
   std::vector<Assignment> assignments;
   assignments.reserve(lines.size());
-  for (Line& line : lines) assignments.push_back(std::move(line.assignment));
+  for (auto& [number, assignment] : lines) assignments.push_back(std::move(assignment));
   return assignments;
 }
 

@@ -15,7 +15,7 @@ port=$((10000 + $$ % 20000))
 while [[ -n $(ss -Hatn "sport = :$port") ]]; do port=$((10000 + RANDOM % 20000)); done
 
 server_output=$(mktemp)
-trap 'rm -f "$server_output"' EXIT
+trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -f "$server_output"' EXIT
 FAUXNIC_HOST=$server_host "$@" -p "$port" >"$server_output" 2>&1 &
 server=$!
 while ! listening "$port" && kill -0 "$server" 2>/dev/null; do sleep 0.01; done

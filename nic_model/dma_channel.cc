@@ -77,7 +77,7 @@ std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpda
   if (!address) return std::nullopt;
   nic_.dma().SettleAll();
   // What follows a write that faulted must not be executed.
-  if (earliest_fault_ != kNoFault) return std::nullopt;
+  if (earliest_fault_ != DmaEngine::kNoFault) return std::nullopt;
   const Profile::Timing& timing = nic_.profile().timing;
   busy_until_ = std::max(busy_until_, nic_.simulation().now()) + timing.dma_read;
 
@@ -105,7 +105,7 @@ void DmaChannel::Answer(const PendingSync& sync) {
 void DmaChannel::Abort() {
   nic_.dma().SettleAll();
   syncs_.Discard([](const PendingSync&) { return true; });
-  earliest_fault_ = kNoFault;
+  earliest_fault_ = DmaEngine::kNoFault;
 }
 
 }  // namespace fauxnic

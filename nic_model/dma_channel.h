@@ -5,6 +5,7 @@
 
 #include "core/delay_line.h"
 #include "nic_model/address_space.h"
+#include "nic_model/dma_engine.h"
 #include "transport/memory_port.h"
 
 namespace fauxnic {
@@ -27,8 +28,6 @@ class DmaChannel final : public MemoryPort {
   void Abort();
 
  private:
-  static constexpr uint64_t kNoFault = UINT64_MAX;
-
   struct PendingSync {
     SyncListener* listener = nullptr;
     uint64_t epoch = 0;
@@ -50,7 +49,7 @@ class DmaChannel final : public MemoryPort {
   Time busy_until_{};
   uint64_t epoch_ = 0;  // How many Syncs have been asked for.
   uint64_t last_store_ = 0;
-  uint64_t earliest_fault_ = kNoFault;  // An epoch.
+  uint64_t earliest_fault_ = DmaEngine::kNoFault;  // An epoch.
 };
 
 }  // namespace fauxnic

@@ -17,14 +17,19 @@ void Append(Batch& batch, AddressSpace& space, const Transfer& transfer, Owner o
 }
 
 // Makes one call for each run of transfers in the same address space, and empties the batch.
-template <typename Batch, typename Copy, typename OnFault>
-void CarryOut(Batch& batch, Copy copy, OnFault on_fault) {
+template <typename Batch, typename Copy, typename IsCancelled, typename OnFault>
+void CarryOut(Batch& batch, Copy copy, IsCancelled is_cancelled, OnFault on_fault) {
   for (size_t next = 0; next < batch.transfers.size();) {
     AddressSpace* const space = batch.spaces[next];
-    size_t end = next + 1;
-    while (end < batch.spaces.size() && batch.spaces[end] == space) ++end;
-    next += (space->*copy)(std::span(batch.transfers).subspan(next, end - next));
-    if (next < end) on_fault(batch.owners[next++]);
+    size_t end = next;
+    while (end < batch.spaces.size() && batch.spaces[end] == space &&
+           !is_cancelled(batch.owners[end])) {
+      ++end;
+    }
+    if (end > next) next += (space->*copy)(std::span(batch.transfers).subspan(next, end - next));
+    if (next < end || (next < batch.spaces.size() && is_cancelled(batch.owners[next]))) {
+      on_fault(batch.owners[next++]);
+    }
   }
   batch.transfers.clear();
   batch.spaces.clear();
@@ -57,15 +62,18 @@ void DmaEngine::Hold(PacketPtr packet) {
 
 void DmaEngine::SettleLoads() {
   for (Packet* packet : loads_.owners) packet->loading = Loading::kDone;
-  CarryOut(loads_, &AddressSpace::Read,
-           [](Packet* packet) { packet->loading = Loading::kFaulted; });
+  CarryOut(
+      loads_, &AddressSpace::Read, [](Packet* /*packet*/) { return false; },
+      [](Packet* packet) { packet->loading = Loading::kFaulted; });
 }
 
 void DmaEngine::SettleAll() {
   SettleLoads();
   stores_settled_ = stores_queued();
-  CarryOut(stores_, &AddressSpace::Write,
-           [](FaultMark mark) { *mark.earliest = std::min(*mark.earliest, mark.epoch); });
+  // Nothing lands behind a store that faulted, or a flag could announce data that never came.
+  CarryOut(
+      stores_, &AddressSpace::Write, [](FaultMark mark) { return *mark.earliest != kNoFault; },
+      [](FaultMark mark) { *mark.earliest = std::min(*mark.earliest, mark.epoch); });
   held_.clear();
 }
 

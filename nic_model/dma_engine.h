@@ -17,6 +17,8 @@ namespace fauxnic {
 // would reveal it. All that was queued by then goes in the same call. Model time is unaffected.
 class DmaEngine {
  public:
+  static constexpr uint64_t kNoFault = UINT64_MAX;
+
   // Where a store's fault is recorded: `*earliest` is lowered to `epoch`.
   struct FaultMark {
     uint64_t* earliest = nullptr;

@@ -32,13 +32,13 @@ PostingMode ReceiveModeIn(QpState state) {
 
 }  // namespace
 
-QueuePair::QueuePair(Nic& nic, QueuePairParts parts)
+QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
     : nic_(nic),
       id_{.host = nic.host(), .number = nic.Attach(*this)},
       domain_(parts.domain),
       receive_queue_is_shared_(parts.receive_queue_is_shared),
       congestion_(parts.congestion),
-      on_event_(std::move(parts.on_event)),
+      on_event_(parts.on_event),
       doorbells_(nic.simulation().events, [this](const Doorbell& rung) { OnDoorbell(rung); }),
       send_queue_({nic.simulation(), id_, counters_, *this}, parts.send_ring,
                   parts.send_completions),

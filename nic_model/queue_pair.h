@@ -46,7 +46,7 @@ struct QueuePairParts {
 // Joins queues to a requester and a responder, and takes them through the QP states.
 class QueuePair final : private TransportOwner, private QueueOwner {
  public:
-  QueuePair(Nic& nic, QueuePairParts parts);
+  QueuePair(Nic& nic, const QueuePairParts& parts);
   ~QueuePair() override;
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;

@@ -7,13 +7,14 @@ fauxnic_layer(fabric FOLDER fabric
 target_compile_definitions(fauxnic_fabric PRIVATE SC_CPLUSPLUS=${FAUXNIC_SYSTEMC_STANDARD})
 
 fauxnic_layer(report FOLDER report
-  SOURCES latency_histogram.cc pcap_writer.cc result.cc statistics.cc
+  SOURCES latency_histogram.cc result.cc statistics.cc
   USES fauxnic_fabric
-  HIDES absl::str_format nlohmann_json::nlohmann_json PkgConfig::pcap)
+  HIDES absl::str_format nlohmann_json::nlohmann_json)
 
 fauxnic_layer(live FOLDER live
   SOURCES live_stimulus.cc output_file.cc server.cc
-  USES fauxnic_driver fauxnic_report)
+  USES fauxnic_driver fauxnic_report
+  HIDES fauxnic_traces)
 
 fauxnic_layer(launcher FOLDER launcher
   SOURCES command.cc fabric_process.cc keeper.cc launcher.cc processes.cc

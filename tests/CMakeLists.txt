@@ -3,6 +3,9 @@ find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 include(GoogleTest)
 
+# Optimising the tests takes far longer than it saves.
+add_compile_options(-O0)
+
 # Programs that the tests run are built here, and linked with USES.
 function(fauxnic_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES")
@@ -45,12 +48,22 @@ add_dependencies(verbs_tests fauxnic)
 gtest_discover_tests(verbs_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
   PROPERTIES LABELS verbs TIMEOUT 120)
 
+fauxnic_test_program(limit_tests
+  SOURCES verbs_shim/limits_test.cc
+  USES fauxnic_verbs_rig GTest::gmock_main)
+
 fauxnic_test_program(byte_checker SOURCES clients/byte_checker.cc USES fauxnic_verbs_rig)
 fauxnic_test_program(dlopen_verbs SOURCES clients/dlopen_verbs.cc USES ${CMAKE_DL_LIBS})
 fauxnic_test_program(fabric_loser SOURCES sim/fabric_loser.cc USES fauxnic_channel fauxnic_verbs_rig)
-add_executable(static_program sim/static_program.cc)
-fauxnic_configure(static_program UNSANITIZED)
+add_library(post_counter MODULE clients/post_counter.cc)
+fauxnic_configure(post_counter GUEST)
+target_link_libraries(post_counter PRIVATE fauxnic_hook)
+foreach(kind static sanitized)
+  add_executable(${kind}_program support/empty_program.cc)
+  target_compile_options(${kind}_program PRIVATE -Wall -Wextra -Werror)
+endforeach()
 target_link_options(static_program PRIVATE -static)
+target_link_options(sanitized_program PRIVATE -fsanitize=address)
 
 # Each function named test_* in the script is a test.
 function(fauxnic_script_tests script label)

@@ -1,8 +1,10 @@
-# What runs in the user's process is never sanitized: stock programs could not load it.
-fauxnic_layer(channel FOLDER channel UNSANITIZED SOURCES client.cc socket.cc USES fauxnic_abi)
-target_include_directories(fauxnic_channel SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})
-set_target_properties(fauxnic_channel PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_options(fauxnic_channel PRIVATE -fno-exceptions)
+fauxnic_layer(hook FOLDER hook GUEST SOURCES library_layout.cc HIDES ${CMAKE_DL_LIBS})
+fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc socket.cc USES fauxnic_abi)
+foreach(guest fauxnic_hook fauxnic_channel)
+  target_include_directories(${guest} SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})
+  target_compile_options(${guest} PRIVATE -fno-exceptions -ftls-model=initial-exec)
+  set_target_properties(${guest} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endforeach()
 
 fauxnic_layer(driver FOLDER driver
   SOURCES
@@ -14,15 +16,15 @@ fauxnic_layer(driver FOLDER driver
 
 set(preload_sources
   completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
-  interpose_device.cc interpose_files.cc library_layout.cc page_check.cc provider.cc
+  interpose_device.cc interpose_files.cc page_check.cc provider.cc
   queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
 list(TRANSFORM preload_sources PREPEND preload/)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")
 
 add_library(fauxnic_preload MODULE ${preload_sources})
 fauxnic_expose_folder(fauxnic_preload PRIVATE preload)
-fauxnic_configure(fauxnic_preload UNSANITIZED)
-target_link_libraries(fauxnic_preload PRIVATE fauxnic_channel ${CMAKE_DL_LIBS})
+fauxnic_configure(fauxnic_preload GUEST)
+target_link_libraries(fauxnic_preload PRIVATE fauxnic_channel fauxnic_hook ${CMAKE_DL_LIBS})
 set_target_properties(fauxnic_preload PROPERTIES
   OUTPUT_NAME fauxnic-preload
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${FAUXNIC_PRELOAD_DIR}"

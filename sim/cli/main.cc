@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <iostream>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,8 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
                        const char* description) {
     run.add_option_function<std::string>(
            name, [&value](const std::string& text) { value = text; }, description)
-        ->type_name(type);
+        ->type_name(type)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   };
   add("--hosts", arguments.hosts, "N", "Emulate N hosts on one switch (default 1)");
   add("--config", arguments.config_file, "FILE", "Read settings from a TOML file");
@@ -64,10 +66,25 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   return run;
 }
 
+// CLI11 would take the next word for a value that is missing, even the command or another option.
+void CheckValuesArePresent(const CLI::App& run, std::span<const std::string> words) {
+  for (size_t i = 0; i < words.size() && words[i].starts_with("--"); ++i) {
+    const std::string& word = words[i];
+    const std::string name = word.substr(0, word.find('='));
+    const CLI::Option* const option = run.get_option_no_throw(name);
+    if (option == nullptr || option->get_expected_max() == 0) continue;
+    if (word == name) ++i;
+    if (word == name ? i < words.size() && words[i].starts_with("--") : word == name + "=") {
+      throw CLI::ParseError(name + " needs a value", kBadUsage);
+    }
+  }
+}
+
 int Main(const std::vector<std::string>& command_line) {
   CLI::App app("A software RDMA NIC. Unmodified verbs programs run on it.", "fauxnic");
   app.formatter(std::make_shared<Formatter>());
   app.set_version_flag("--version", kVersionLine, "Print the version and exit");
+  app.require_subcommand(0, 1);
   RunArguments arguments;
   const CLI::App& run = AddRun(app, arguments);
 
@@ -79,6 +96,7 @@ int Main(const std::vector<std::string>& command_line) {
       std::cerr << app.help();
       return kBadUsage;
     }
+    CheckValuesArePresent(run, {command_line.begin() + 2, separator});
     // As with env(1), the command starts at the first word that is no option.
     arguments.command = run.remaining();
     if (!arguments.command.empty() && arguments.command.front().starts_with('-')) {

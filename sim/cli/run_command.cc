@@ -1,5 +1,7 @@
 #include "sim/cli/run_command.h"
 
+#include <fcntl.h>
+
 #include <cstdlib>
 #include <utility>
 
@@ -9,6 +11,7 @@
 #include "core/quantity.h"
 #include "core/status_macros.h"
 #include "sim/launcher/launcher.h"
+#include "sim/launcher/processes.h"
 #include "verbs_shim/channel/protocol.h"
 
 namespace fauxnic {
@@ -44,6 +47,24 @@ absl::Status CheckInheritedHost(uint32_t hosts) {
                                                  "; see --hosts"));
 }
 
+absl::Status CheckOutputsStandAlone(const ServerOptions& server,
+                                    const std::optional<std::string>& config_file) {
+  if (server.pcap.Overwrites(server.result.fd())) {
+    return absl::InvalidArgumentError("--pcap and --result name the same file");
+  }
+  const UniqueFd config(open(config_file.value_or("").c_str(), O_PATH | O_CLOEXEC));
+  for (const auto& [fd, name] :
+       {std::pair(STDIN_FILENO, "standard input"), std::pair(STDOUT_FILENO, "standard output"),
+        std::pair(STDERR_FILENO, "standard error"), std::pair(config.get(), "--config")}) {
+    if (server.pcap.Overwrites(fd) || server.result.Overwrites(fd)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(server.pcap.Overwrites(fd) ? "--pcap" : "--result",
+                       " would overwrite the file of ", name));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments) {
   if (arguments.command.empty()) {
     return absl::InvalidArgumentError("no command to run; try: fauxnic run -- ibv_devinfo");
@@ -65,16 +86,16 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments) {
   if (arguments.result_file) {
     FAUXNIC_ASSIGN_OR_RETURN(server.result, OutputFile::Open("--result", *arguments.result_file));
   }
-  if (server.pcap.IsSameAs(server.result)) {
-    return absl::InvalidArgumentError("--pcap and --result name the same file");
-  }
+  FAUXNIC_RETURN_IF_ERROR(CheckOutputsStandAlone(server, arguments.config_file));
   server.pcap.Empty();
+  server.result.Empty();
   return options;
 }
 
 }  // namespace
 
 int RunCommand(const RunArguments& arguments, std::vector<std::string> command_line) {
+  ReserveStandardStreams();
   absl::StatusOr<RunOptions> options = OptionsFrom(arguments);
   if (!options.ok()) {
     Say(std::string(options.status().message()));

@@ -130,7 +130,7 @@ void ExecCommand(const std::vector<std::string>& command, const Preload& preload
   setenv(channel::kSocketVariable, fabric_address.c_str(), 1);
   // After the user's own, which may be a sanitizer's runtime and need to come first.
   SetList("LD_PRELOAD", Variable("LD_PRELOAD"), preload.path);
-  // AddressSanitizer otherwise refuses to start behind any preloaded library.
+  // The shim asks for this too, but a program's own __asan_default_options would hide its.
   SetList("ASAN_OPTIONS", "verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
 
   std::vector<char*> arguments;
@@ -142,7 +142,9 @@ void ExecCommand(const std::vector<std::string>& command, const Preload& preload
   int error = errno;
   // execvp blames a missing program on any folder of the PATH that it may not search.
   if (error == EACCES && Resolve(command.front(), F_OK).empty()) error = ENOENT;
-  Say(absl::StrCat("cannot run \"", command.front(), "\": ", std::strerror(error)));
+  const bool assignment = command.front().find('=') != std::string::npos;
+  Say(absl::StrCat("cannot run \"", command.front(), "\": ", std::strerror(error),
+                   assignment ? "; to set a variable, put `env` before it" : ""));
   _exit(error == ENOENT ? exit_status::kNotFound : exit_status::kCannotRun);
 }
 

@@ -1,5 +1,6 @@
 #include "sim/launcher/fabric_process.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,6 +12,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
+#include "core/quantity.h"
 #include "core/status_macros.h"
 #include "verbs_shim/channel/socket.h"
 
@@ -31,6 +33,7 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
   signals.Restore();
+  LeaveInputAndOutput();
 
   const absl::StatusOr<ServerSummary> summary = Serve(options, std::move(listener), control);
   LastWords words{.summary = summary.value_or(ServerSummary{})};
@@ -57,9 +60,16 @@ absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
 absl::StatusOr<ServerSummary> FabricProcess::Stop(Outcome outcome) {
   send(child_.socket.get(), &outcome, sizeof(outcome), MSG_NOSIGNAL);
   kill(pid(), SIGCONT);
+  const std::chrono::seconds patience = outcome == Outcome::kComplete ? 60s : 5s;
+  pollfd answer = {.fd = child_.socket.get(), .events = POLLIN, .revents = 0};
+  const bool stuck = poll(&answer, 1, static_cast<int>(patience / 1ms)) == 0;
+  if (stuck) kill(pid(), SIGKILL);
   int wait_status = 0;
   waitpid(pid(), &wait_status, 0);
-  return ReadLastWords(wait_status);
+  if (!stuck) return ReadLastWords(wait_status);
+  return absl::DeadlineExceededError(absl::StrCat("the fabric had not finished after ",
+                                                  FormatTime(patience),
+                                                  "; is --pcap or --result a full pipe?"));
 }
 
 absl::Status FabricProcess::ExplainDeath(int wait_status) {

@@ -16,7 +16,7 @@ class FabricProcess {
   // Programs can connect as soon as this returns.
   static absl::StatusOr<FabricProcess> Start(const ServerOptions& options, const Signals& signals);
 
-  // Waits until it has written its files and ended.
+  // Waits until it has written its files and ended, and kills it if that takes too long.
   absl::StatusOr<ServerSummary> Stop(Outcome outcome);
 
   // For a fabric that has ended unasked, and been reaped.

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <utility>
+#include <set>
 
 #include <absl/strings/str_cat.h>
 
@@ -38,13 +38,43 @@ int MillisecondsUntil(std::optional<Clock::time_point> deadline) {
   return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX));
 }
 
-// Passes the launcher's signals to the command, until something ends the run.
-Event Supervise(const RunOptions& options, const Signals& signals, const Parent& launcher,
-                pid_t command, pid_t fabric) {
+// Passes the launcher's signals to the command, unless it has had them already. A signal to the
+// process group, such as Ctrl-C, reaches the keeper before it reaches the launcher.
+class SignalRelay {
+ public:
+  SignalRelay(const Signals& signals, pid_t command)
+      : own_signals_(signalfd(-1, &signals.handled(), SFD_NONBLOCK | SFD_CLOEXEC)),
+        command_(command) {}
+
+  int fd() const { return own_signals_.get(); }
+
+  // Returns false if the launcher has died.
+  bool Pump(int launcher) {
+    RelayedSignal relayed{};
+    const ssize_t length = recv(launcher, &relayed, sizeof(relayed), MSG_DONTWAIT);
+    for (signalfd_siginfo own{}; read(fd(), &own, sizeof(own)) > 0;) {
+      if (own.ssi_signo == SIGCHLD) continue;
+      seen_here_.insert({static_cast<int>(own.ssi_signo), static_cast<pid_t>(own.ssi_pid)});
+    }
+    if (length > 0 && (seen_here_.erase(relayed) == 0 || getpgid(command_) != getpgrp())) {
+      kill(command_, relayed.number);
+    }
+    return length != 0;
+  }
+
+ private:
+  UniqueFd own_signals_;
+  pid_t command_;
+  std::set<RelayedSignal> seen_here_;
+};
+
+// Returns when something ends the run.
+Event Supervise(const RunOptions& options, const Signals& signals, int launcher, pid_t command,
+                pid_t fabric) {
   std::optional<Clock::time_point> deadline;
   if (options.timeout)
     deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*options.timeout);
-  const UniqueFd pending(signalfd(-1, &signals.handled(), SFD_NONBLOCK | SFD_CLOEXEC));
+  SignalRelay relay(signals, command);
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -53,21 +83,15 @@ Event Supervise(const RunOptions& options, const Signals& signals, const Parent&
     }
     if (MillisecondsUntil(deadline) == 0) return {Cause::kTimedOut};
 
-    std::array<pollfd, 2> watched = {{{launcher.socket, POLLIN, 0}, {pending.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> watched = {{{launcher, POLLIN, 0}, {relay.fd(), POLLIN, 0}}};
     poll(watched.data(), watched.size(), MillisecondsUntil(deadline));
-    if (watched[0].revents != 0) return {Cause::kLauncherDied};
-    for (signalfd_siginfo signal{}; read(pending.get(), &signal, sizeof(signal)) > 0;) {
-      if (std::cmp_equal(signal.ssi_pid, launcher.pid))
-        kill(command, static_cast<int>(signal.ssi_signo));
-    }
+    if (!relay.Pump(launcher)) return {Cause::kLauncherDied};
   }
 }
 
 absl::StatusOr<int> FinishNormally(const RunOptions& options, FabricProcess& fabric,
                                    int wait_status) {
-  FAUXNIC_ASSIGN_OR_RETURN(
-      const ServerSummary summary,
-      fabric.Stop(WIFEXITED(wait_status) ? Outcome::kComplete : Outcome::kInterrupted));
+  FAUXNIC_ASSIGN_OR_RETURN(const ServerSummary summary, fabric.Stop(Outcome::kComplete));
   if (summary.processes_left > 0) {
     Say(absl::StrCat("the command has ended, and so has the fabric, but ", summary.processes_left,
                      summary.processes_left == 1 ? " process" : " processes",
@@ -81,7 +105,7 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, FabricProcess& fab
   return wait_status;
 }
 
-absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, const Parent& launcher) {
+absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, int launcher) {
   FAUXNIC_ASSIGN_OR_RETURN(const Preload preload, Preload::Find());
   FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric, FabricProcess::Start(options.server, signals));
   WarnIfBeyondPreloading(options.command.front());
@@ -90,27 +114,30 @@ absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, const
                              ExecCommand(options.command, preload, fabric.address());
                            }));
 
-  const Event event = Supervise(options, signals, launcher, command.pid, fabric.pid());
-  if (event.cause == Cause::kCommandEnded)
-    return FinishNormally(options, fabric, event.wait_status);
-  if (event.cause == Cause::kTimedOut) {
+  LeaveInputAndOutput();
+
+  const auto [cause, wait_status] =
+      Supervise(options, signals, launcher, command.pid, fabric.pid());
+  if (cause == Cause::kCommandEnded && WIFEXITED(wait_status)) {
+    return FinishNormally(options, fabric, wait_status);
+  }
+  if (cause == Cause::kTimedOut) {
     Say(absl::StrCat("timed out after ", FormatTime(options.timeout.value_or(0s)),
                      "; ending the command and its children"));
     EndDescendants({.spared = fabric.pid()});
-    FAUXNIC_RETURN_IF_ERROR(fabric.Stop(Outcome::kInterrupted).status());
-    return Exited(exit_status::kTimedOut);
   }
-  const absl::Status loss = event.cause == Cause::kFabricDied
-                                ? fabric.ExplainDeath(event.wait_status)
+  const absl::Status loss = cause == Cause::kFabricDied
+                                ? fabric.ExplainDeath(wait_status)
                                 : fabric.Stop(Outcome::kInterrupted).status();
   if (!loss.ok()) Say(std::string(loss.message()));
   EndDescendants({.patience = kTimeToNoticeFailure});
-  return Exited(exit_status::kFailed);
+  if (cause == Cause::kCommandEnded) return wait_status;
+  return Exited(cause == Cause::kTimedOut ? exit_status::kTimedOut : exit_status::kFailed);
 }
 
 }  // namespace
 
-int Keep(const RunOptions& options, const Signals& signals, const Parent& launcher) {
+int Keep(const RunOptions& options, const Signals& signals, int launcher) {
   prctl(PR_SET_NAME, "fauxnic-keeper");
   AdoptOrphans();
   const absl::StatusOr<int> wait_status = Run(options, signals, launcher);

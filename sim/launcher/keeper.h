@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <compare>
 
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
@@ -12,12 +13,15 @@ namespace fauxnic {
 // Programs that lose their fabric get a fatal event, and this long to act on it.
 inline constexpr std::chrono::seconds kTimeToNoticeFailure{3};
 
-struct Parent {
-  pid_t pid;
-  int socket;  // Reaches its end when the parent dies.
+// What the launcher sends for each signal that it gets.
+struct RelayedSignal {
+  int number;
+  pid_t sender;
+  auto operator<=>(const RelayedSignal&) const = default;
 };
 
 // Runs the fabric and the command. Returns how the launcher should end, as a wait status.
-int Keep(const RunOptions& options, const Signals& signals, const Parent& launcher);
+// `launcher` is a socket, which reaches its end if the launcher dies.
+int Keep(const RunOptions& options, const Signals& signals, int launcher);
 
 }  // namespace fauxnic

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -15,18 +16,23 @@
 namespace fauxnic {
 namespace {
 
-// A terminal signals the command too, except that a hangup may go to the session's leader alone.
-bool ShouldForward(const siginfo_t& signal) {
-  if (signal.si_code == SI_KERNEL) return signal.si_signo == SIGHUP;
-  return signal.si_pid != getpid();
-}
-
-void RelaySignalsUntilItEnds(pid_t keeper, const Signals& signals) {
-  while (waitpid(keeper, nullptr, WNOHANG) == 0) {
+void RelaySignalsUntilItEnds(const Child& keeper, const Signals& signals) {
+  while (waitpid(keeper.pid, nullptr, WNOHANG) == 0) {
     siginfo_t signal{};
     if (sigwaitinfo(&signals.handled(), &signal) < 0 || signal.si_signo == SIGCHLD) continue;
-    if (ShouldForward(signal)) kill(keeper, signal.si_signo);
+    const RelayedSignal relayed = {.number = signal.si_signo, .sender = signal.si_pid};
+    send(keeper.socket.get(), &relayed, sizeof(relayed), MSG_NOSIGNAL | MSG_DONTWAIT);
   }
+}
+
+// The keeper may have left a signal unread, which makes the first read an error.
+std::optional<int> ReadWaitStatus(const Child& keeper) {
+  int wait_status = 0;
+  ssize_t length = 0;
+  do {
+    length = recv(keeper.socket.get(), &wait_status, sizeof(wait_status), MSG_DONTWAIT);
+  } while (length < 0 && errno == ECONNRESET);
+  return length > 0 ? std::optional(wait_status) : std::nullopt;
 }
 
 int EndLike(int wait_status) {
@@ -49,9 +55,8 @@ void Say(std::string_view message) { std::cerr << "fauxnic: " + std::string(mess
 int Launch(const RunOptions& options) {
   const Signals signals;
   AdoptOrphans();
-  const pid_t launcher = getpid();
   const absl::StatusOr<Child> keeper = Fork([&](int socket) {
-    const int wait_status = Keep(options, signals, {.pid = launcher, .socket = socket});
+    const int wait_status = Keep(options, signals, socket);
     send(socket, &wait_status, sizeof(wait_status), MSG_NOSIGNAL);
   });
   if (!keeper.ok()) {
@@ -59,11 +64,9 @@ int Launch(const RunOptions& options) {
     return exit_status::kFailed;
   }
 
-  RelaySignalsUntilItEnds(keeper->pid, signals);
-  int wait_status = 0;
-  if (recv(keeper->socket.get(), &wait_status, sizeof(wait_status), MSG_DONTWAIT) > 0) {
-    return EndLike(wait_status);
-  }
+  LeaveInputAndOutput();
+  RelaySignalsUntilItEnds(*keeper, signals);
+  if (const std::optional<int> wait_status = ReadWaitStatus(*keeper)) return EndLike(*wait_status);
   Say("its supervising process was killed; ending the command");
   EndDescendants({.patience = kTimeToNoticeFailure});
   return exit_status::kFailed;

@@ -1,5 +1,6 @@
 #include "sim/launcher/processes.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -99,6 +100,21 @@ absl::StatusOr<Child> Fork(const std::function<void(int socket)>& body) {
   child.socket.Reset();
   body(theirs.get());
   _exit(0);
+}
+
+void ReserveStandardStreams() {
+  UniqueFd nothing;
+  do {
+    nothing.Release();
+    nothing.Reset(open("/dev/null", O_RDWR | O_CLOEXEC));
+  } while (nothing && nothing.get() <= STDERR_FILENO);
+}
+
+void LeaveInputAndOutput() {
+  const UniqueFd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!nothing) return;
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(nothing.get(), STDOUT_FILENO);
 }
 
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }

@@ -37,6 +37,13 @@ struct Child {
 // Runs `body` in a child process, with the other end of the socket.
 absl::StatusOr<Child> Fork(const std::function<void(int socket)>& body);
 
+// Keeps our own files from being opened as a standard stream that the caller has closed. The
+// command still finds it closed.
+void ReserveStandardStreams();
+
+// Lets go of standard input and output, so that their other ends notice when the command does.
+void LeaveInputAndOutput();
+
 // Makes this process the parent of any descendant that loses its own, so that none escapes.
 void AdoptOrphans();
 

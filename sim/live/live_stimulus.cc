@@ -22,11 +22,13 @@ constexpr Time kOldestDoorbell = 20us;
 }  // namespace
 
 LiveStimulus::LiveStimulus(const EventQueue& events, driver::Reactor& reactor,
-                           driver::Driver& driver, ClockPolicy& clock)
+                           driver::Driver& driver, ClockPolicy& clock,
+                           std::function<void()> before_sleeping)
     : events_(events),
       reactor_(reactor),
       driver_(driver),
       clock_(clock),
+      before_sleeping_(std::move(before_sleeping)),
       alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)),
       alarm_watch_(reactor, alarm_.get(), EPOLLIN | EPOLLET, nullptr) {}
 
@@ -55,6 +57,7 @@ void LiveStimulus::AwaitInput() {
   const bool idle = due_ns - now_ns >= kShortestSleepNs && !driver_.HasUnseenDoorbells();
   if (!idle) busy_at_ns_ = now_ns;
   if (idle && (now_ns - busy_at_ns_ > kLingerNs || !yielder_.TryYield(now_ns))) {
+    before_sleeping_();
     SetAlarm(due_ns);
     if (driver_.Sleep()) {
       last_look_ns_ = MonotonicNanoseconds();

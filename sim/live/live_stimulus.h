@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "core/event_queue.h"
@@ -18,7 +19,7 @@ namespace fauxnic {
 class LiveStimulus final : public Stimulus {
  public:
   LiveStimulus(const EventQueue& events, driver::Reactor& reactor, driver::Driver& driver,
-               ClockPolicy& clock);
+               ClockPolicy& clock, std::function<void()> before_sleeping);
 
   std::optional<Time> Step() override;
   void Stop() { stopping_ = true; }
@@ -31,6 +32,7 @@ class LiveStimulus final : public Stimulus {
   driver::Reactor& reactor_;
   driver::Driver& driver_;
   ClockPolicy& clock_;
+  std::function<void()> before_sleeping_;
   UniqueFd alarm_;
   driver::Reactor::Watch alarm_watch_;
   Yielder yielder_;

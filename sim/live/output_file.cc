@@ -20,10 +20,10 @@ absl::StatusOr<OutputFile> OutputFile::Open(const std::string& option, const std
   return file;
 }
 
-bool OutputFile::IsSameAs(const OutputFile& other) const {
+bool OutputFile::Overwrites(int other_fd) const {
   struct stat ours{};
   struct stat theirs{};
-  return fstat(fd(), &ours) == 0 && fstat(other.fd(), &theirs) == 0 && S_ISREG(ours.st_mode) &&
+  return fstat(fd(), &ours) == 0 && fstat(other_fd, &theirs) == 0 && S_ISREG(ours.st_mode) &&
          ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 

@@ -19,7 +19,8 @@ class OutputFile {
   static absl::StatusOr<OutputFile> Open(const std::string& option, const std::string& path);
 
   explicit operator bool() const { return static_cast<bool>(fd_); }
-  bool IsSameAs(const OutputFile& other) const;
+  // Whether both are one regular file, so that writing this would destroy that.
+  bool Overwrites(int other_fd) const;
 
   void Empty() const;
   absl::Status Write(std::string_view text) const;

@@ -12,7 +12,7 @@
 #include "sim/fabric/fabric.h"
 #include "sim/fabric/systemc_host.h"
 #include "sim/live/live_stimulus.h"
-#include "sim/report/pcap_writer.h"
+#include "traces/pcap_writer.h"
 #include "verbs_shim/channel/monotonic_clock.h"
 #include "verbs_shim/driver/driver.h"
 
@@ -32,7 +32,8 @@ struct Ending {
   std::set<pid_t> processes_left;
 };
 
-absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control) {
+absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control,
+                                     PcapWriter* pcap) {
   std::vector<Nic*> nics;
   nics.reserve(fabric.host_count());
   for (HostId host = 0; host < fabric.host_count(); ++host) nics.push_back(&fabric.nic(host));
@@ -40,7 +41,10 @@ absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int cont
   FAUXNIC_ASSIGN_OR_RETURN(const auto driver,
                            driver::Driver::Create(reactor, std::move(listener), nics));
   RealClock clock(MonotonicNanoseconds());
-  LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock);
+  LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock, [pcap] {
+    // So that the capture of a run that hangs can be read. An error is reported at the end.
+    if (pcap != nullptr) pcap->Flush().IgnoreError();
+  });
 
   Ending ending;
   const driver::Reactor::Watch stop(reactor, control, EPOLLIN, [&](uint32_t /*events*/) {
@@ -49,9 +53,14 @@ absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int cont
   });
   RunUnderSystemC(fabric.simulation().events, stimulus);
 
-  // Programs that ended along with the command must not be counted as left behind.
-  reactor.Poll();
-  reactor.Dispatch();
+  // Programs that ended along with the command must not be counted as left behind. Their last posts
+  // are rung in the first round, and their ends take effect in the second.
+  EventQueue& events = fabric.simulation().events;
+  for (int round = 0; round < 2; ++round) {
+    events.RunUntil(events.now() + driver::Driver::kCommandLatency);
+    reactor.Poll();
+    reactor.Dispatch();
+  }
   ending.processes_left = driver->processes();
   return ending;
 }
@@ -65,14 +74,13 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
   Fabric fabric(options.config);
   if (options.result) fabric.simulation().observers.push_back(&statistics);
   if (options.pcap) {
-    FAUXNIC_ASSIGN_OR_RETURN(
-        pcap, PcapWriter::Create(fdopen(dup(options.pcap.fd()), "w"),
-                                 std::chrono::system_clock::now().time_since_epoch()));
+    const auto epoch = std::chrono::system_clock::now().time_since_epoch();
+    FAUXNIC_ASSIGN_OR_RETURN(pcap, PcapWriter::Create(options.pcap.fd(), epoch));
     fabric.simulation().observers.push_back(pcap.get());
   }
 
   FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
-                           ServePrograms(fabric, std::move(listener), control));
+                           ServePrograms(fabric, std::move(listener), control, pcap.get()));
 
   absl::Status written = WriteResult(options, ending.outcome, statistics);
   if (const absl::Status flushed = pcap ? pcap->Flush() : absl::OkStatus(); !flushed.ok()) {

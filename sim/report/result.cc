@@ -92,7 +92,8 @@ Json ToJson(const Config& config) {
   Json tables;
   for (auto [key, value] : EffectiveSettings(config)) {
     std::ranges::replace(key, '.', '/');
-    tables[Json::json_pointer("/" + key)] = std::visit([](auto held) { return Json(held); }, value);
+    tables[Json::json_pointer("/" + key)] =
+        std::visit([](const auto& held) { return Json(held); }, value);
   }
   return tables;
 }

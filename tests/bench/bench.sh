@@ -74,29 +74,25 @@ judge() {
   if awk "BEGIN { exit !($1 $2 $3) }"; then echo "$2 $3 met"; else echo "$2 $3 MISSED" && missed=1; fi
 }
 
-# compare LABEL OURS TCP SHARED_MEMORY OPERATOR TARGET
-compare() {
-  local ratio
-  ratio=$(awk "BEGIN { print $2 / $3 }")
-  printf '%-34s %9.2f %9.2f %9.2f %8.2f   ' "$1" "$2" "$3" "$4" "$ratio"
-  judge "$ratio" "$5" "$6"
-}
-
-# bound LABEL VALUE OPERATOR TARGET
+# bound LABEL OPERATOR TARGET COMMAND...
 bound() {
-  printf '%-34s %9.2f %31s' "$1" "$2" ''
-  judge "$2" "$3" "$4"
+  local value
+  value=$(median "${@:4}")
+  printf '%-34s %9.2f %31s' "$1" "$value" ''
+  judge "$value" "$2" "$3"
 }
 
-# row LABEL OPERATOR TARGET 'PERFTEST ARGUMENTS' 'UCX ARGUMENTS'
-row() {
-  local ours tcp shared perftest_arguments ucx_arguments
+# compare LABEL OPERATOR TARGET 'PERFTEST ARGUMENTS' 'UCX ARGUMENTS'
+compare() {
+  local ours tcp shared ratio perftest_arguments ucx_arguments
   read -ra perftest_arguments <<<"$4"
   read -ra ucx_arguments <<<"$5"
   ours=$(median perftest "${perftest_arguments[@]}")
   tcp=$(median ucx tcp "${ucx_arguments[@]}")
   shared=$(median ucx sm "${ucx_arguments[@]}")
-  compare "$1" "$ours" "$tcp" "$shared" "$2" "$3"
+  ratio=$(awk "BEGIN { print $ours / $tcp }")
+  printf '%-34s %9.2f %9.2f %9.2f %8.2f   ' "$1" "$ours" "$tcp" "$shared" "$ratio"
+  judge "$ratio" "$2" "$3"
 }
 
 # The first two processors that this process may use.
@@ -106,19 +102,13 @@ two_cores=$(taskset -cp $$ | sed 's/.*: //' | tr , '\n' |
 printf '%s, %s cores, Linux %s\n\n' \
   "$(sed -n '/^model name/ { s/.*: //p; q }' /proc/cpuinfo)" "$(nproc)" "$(uname -r | cut -d- -f1)"
 printf '%-34s %9s %9s %9s %8s   %s\n' '' fauxnic 'UCX TCP' 'UCX shm' '/ TCP' target
-row 'ib_send_lat, 8 B, mean us' '<=' 2.5 '6 ib_send_lat -s 8 -n 20000' '4 1 -t tag_lat -s 8 -n 20000'
-row 'ib_write_bw, 8 B, million/s' '>=' 2 '5 ib_write_bw -s 8 -n 500000' '8 1e-6 -t tag_bw -s 8 -n 200000'
-row 'ib_write_bw, 64 KiB, MiB/s' '>=' 0.75 '4 ib_write_bw -s 65536 -n 30000' '6 1 -t tag_bw -s 65536 -n 20000'
+compare 'ib_send_lat, 8 B, mean us' '<=' 2.5 '6 ib_send_lat -s 8 -n 20000' '4 1 -t tag_lat -s 8 -n 20000'
+compare 'ib_write_bw, 8 B, million/s' '>=' 2 '5 ib_write_bw -s 8 -n 500000' '8 1e-6 -t tag_bw -s 8 -n 200000'
+compare 'ib_write_bw, 64 KiB, MiB/s' '>=' 0.75 '4 ib_write_bw -s 65536 -n 30000' '6 1 -t tag_bw -s 65536 -n 20000'
 echo
-for measure in \
-  'ibv_rc_pingpong, one core, us|<|200|pingpong_round_us taskset -c '"${two_cores%,*}" \
-  'ibv_rc_pingpong, two hogs, us|<|200|pingpong_round_us beside_two_hogs' \
-  'fauxnic run -- true, ms|<|100|startup_ms' \
-  'fauxnic run, resident MB|<|50|startup_mb' \
-  'idle fabric, CPU ms a second|==|0|idle_cpu_ms'; do
-  IFS='|' read -r label operator target how <<<"$measure"
-  read -ra command <<<"$how"
-  value=$(median "${command[@]}")
-  bound "$label" "$value" "$operator" "$target"
-done
-exit "$missed"
+bound 'ibv_rc_pingpong, one core, us' '<' 200 pingpong_round_us taskset -c "${two_cores%,*}"
+bound 'ibv_rc_pingpong, two hogs, us' '<' 200 pingpong_round_us beside_two_hogs
+bound 'fauxnic run -- true, ms' '<' 100 startup_ms
+bound 'fauxnic run, resident MB' '<' 50 startup_mb
+bound 'idle fabric, CPU ms a second' '==' 0 idle_cpu_ms
+((missed == 0))

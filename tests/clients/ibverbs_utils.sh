@@ -17,7 +17,7 @@ test_devinfo() {
 check_pingpong() {
   expect_equal "$(grep -c '1000 iters in' out)" 2
   if grep 'invalid data' out; then fail "the data was wrong"; fi
-  expect_json result.json '.totals.drops == 0'
+  expect_json result.json 'all(.flows[]; .status != "failed")'
 }
 
 pingpong() {

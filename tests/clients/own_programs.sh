@@ -19,6 +19,21 @@ test_dlopen() {
   done
 }
 
+test_another_preload_can_share_the_hook() {
+  LD_PRELOAD=$(dirname "$(command -v fauxnic)")/libpost_counter.so \
+    expect_status 0 fauxnic run --hosts 2 --require-traffic -- pair.sh ibv_rc_pingpong -g 0 -n 7
+  expect_text out '^7 posts$'
+}
+
+test_valgrind_finds_no_fault_with_the_shim() {
+  expect_status 0 fauxnic run --hosts 2 -- \
+    pair.sh valgrind -q --error-exitcode=9 ibv_srq_pingpong -g 0 -n 20 -e
+}
+
+test_a_program_with_address_sanitizer_starts_whatever_its_options() {
+  expect_status 0 fauxnic run -- env ASAN_OPTIONS=detect_leaks=0 sanitized_program
+}
+
 test_the_devices_files_look_real() {
   local device=/sys/class/infiniband/faux0
   expect_equal "$(fauxnic run -- ls /sys/class/infiniband)" faux0
@@ -26,6 +41,8 @@ test_the_devices_files_look_real() {
   expect_equal "$(fauxnic run -- bash -c "echo $device/ports/*/gids/*2")" $device/ports/1/gids/2
   expect_equal "$(fauxnic run -- find $device -path '*types*' -type f | wc -l)" 3
   expect_equal "$(fauxnic run -- stat -c '%F %t:%T' /dev/infiniband/uverbs0)" 'character special file e7:c0'
+  expect_equal "$(fauxnic run -- realpath $device/ports/1/..)" $device/ports
+  expect_status 0 fauxnic run -- test -w /dev/infiniband/uverbs0
   expect_status 0 fauxnic run -- ls -lR $device
   expect_empty err
   expect_status 1 fauxnic run -- cat $device/nothing

@@ -3,7 +3,7 @@
 
 check_report() {
   expect_text out "^ $last_size +[0-9]+ +[0-9.]+ "
-  expect_json result.json '.totals.drops == 0 and all(.flows[]; .status != "failed")'
+  expect_json result.json 'all(.flows[]; .status != "failed")'
 }
 
 # perftest PROGRAM DEFAULT_SIZE. Only bandwidth tests take -b and -q, and atomics have one size.

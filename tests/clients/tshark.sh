@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Wireshark's reading of --pcap.
 
-shark_options=(-o ip.check_checksum:TRUE)
+# RoCEv2 has no UDP checksum, even over IPv6.
+shark_options=(-o ip.check_checksum:TRUE -o udp.ignore_ipv6_zero_checksum:TRUE)
 
 shark() { tshark -r capture.pcap "${shark_options[@]}" "$@" 2>shark.err; }
 

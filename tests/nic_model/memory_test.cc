@@ -116,6 +116,7 @@ TEST_F(Dma, AFaultInABatchOfStoresFailsOnlyItsOwnRequest) {
   PostThree(kWrite);
   EXPECT_THAT(client.SendStatuses(), ElementsAre(kSuccess, kRemoteOperation, kFlushed));
   EXPECT_THAT(server.events, ElementsAre(AsyncEvent::kQpFatal));
+  EXPECT_NE(server.Word(4096), client.Word(4096));
 }
 
 TEST_F(Dma, AFaultAtTheSourceOfAReadFailsOnlyThatRead) {

@@ -58,6 +58,7 @@ TEST(Config, AnErrorNamesFileLineAndRemedy) {
   EXPECT_THAT(ErrorOf("nic.profile = 'genric'"), HasSubstr("one of: generic"));
   EXPECT_THAT(ErrorOf("seed = 1\nnetwork.link_rate = 25Gbps"),
               AllOf(HasSubstr("f.toml:2"), HasSubstr("quotes")));
+  EXPECT_THAT(ErrorOf("seed = 1\nseed = 2"), ::testing::Not(HasSubstr("quotes")));
   EXPECT_THAT(ErrorOf("network.hosts = [1, 2]"), HasSubstr("whole number"));
   EXPECT_THAT(ErrorOf("\xff\xfes"), HasSubstr("UTF-16"));
 }

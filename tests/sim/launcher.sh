@@ -30,6 +30,9 @@ test_a_command_that_cannot_run_gives_126_or_127() {
   mkdir -m 0 closed
   PATH=$PATH:$PWD/closed expect_status 127 fauxnic run -- no-such-program
   expect_text err 'cannot run "no-such-program": No such file'
+  expect_status 127 fauxnic run run
+  expect_status 127 fauxnic run -- FAUXNIC_HOST=0 true
+  expect_text err 'put .env. before it'
   touch plain
   expect_status 126 fauxnic run -- ./plain
 }
@@ -54,6 +57,8 @@ test_a_bad_option_gives_125_and_its_cause_before_anything_runs() {
   refused 'cannot read missing.toml' --config missing.toml
   refused 'cannot write missing/r.json' --result missing/r.json
   refused 'standard output' --result -
+  refused '--result needs a value' --result --require-traffic
+  refused '--pcap needs a value' --pcap= word
   refused 'same file' --result both --pcap both
   FAUXNIC_HOST=1 refused 'FAUXNIC_HOST is "1"'
   expect_status 125 fauxnic run
@@ -69,8 +74,8 @@ test_a_child_on_a_host_that_does_not_exist_is_told_so() {
 
 test_set_overrides_the_file_and_reaches_the_device() {
   printf '[network]\nhosts = 8192\nlink_rate = "25Gbps"\n[nic]\nmtu = 2048\n' >fabric.toml
-  expect_status 0 fauxnic run --config fabric.toml --set nic.mtu=1024 --set nic.max_qp=7 -- \
-    env FAUXNIC_HOST=8191 ibv_devinfo -v
+  expect_status 0 fauxnic run --config missing.toml --config fabric.toml \
+    --set nic.mtu=1024 --set nic.max_qp=7 -- env FAUXNIC_HOST=8191 ibv_devinfo -v
   expect_text out 'active_mtu:\s+1024'
   expect_text out 'max_qp:\s+7$'
   expect_text out 'active_width:\s+1X'
@@ -105,9 +110,22 @@ test_dies_of_the_signal_that_killed_its_command() {
   expect_status 137 fauxnic run -- sh -c 'kill -KILL $$'
 }
 
-test_a_signal_to_the_whole_group_spares_the_fabric() {
-  expect_status 0 setsid -w fauxnic run -- bash -c 'trap "" INT; kill -INT 0; ibv_devices'
+# The first is sent to the whole group. The second, to fauxnic alone, comes behind any copy of it.
+test_a_signal_to_the_whole_group_comes_once_and_spares_the_fabric() {
+  setsid fauxnic run -- bash -c 'trap "echo one" USR1; trap "ibv_devices; exit" USR2
+    touch ready; while :; do :; done' >out &
+  eventually test -e ready
+  kill -s USR1 -- -$!
+  eventually grep -q one out
+  kill -s USR2 $!
+  wait $!
+  expect_equal "$(grep -c one out)" 1
   expect_text out faux0
+}
+
+test_a_stream_that_the_command_closes_is_closed() {
+  fauxnic run --timeout 20s -- sh -c 'exec >&-; until test -e seen; do sleep 0.01; done' |
+    { cat && touch seen; }
 }
 
 test_many_fabrics_run_side_by_side() {

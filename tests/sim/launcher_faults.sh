@@ -64,13 +64,29 @@ test_killing_the_fabric_gives_programs_a_fatal_event_and_the_caller_125() {
   expect_text err 'the fabric died \(Killed\)'
 }
 
+test_killing_the_command_leaves_nothing_behind() {
+  start_busy_run
+  pkill -KILL -P "$keeper" -x sh
+  ends_cleanly 137
+}
+
+test_a_timeout_holds_even_if_the_fabric_is_stuck() {
+  mkfifo never_read
+  exec 3<>never_read
+  expect_status 124 fauxnic run --timeout 1s --pcap never_read -- byte_checker 0
+  expect_text err 'a full pipe'
+}
+
 test_killing_all_three_at_once_still_tells_the_programs_and_leaves_no_file() {
-  MARK=$TMPDIR fauxnic run -- sh -c 'echo $FAUXNIC_SOCKET >address; exec fabric_loser >loser' &
+  echo '{"outcome": "complete"}' >result.json
+  MARK=$TMPDIR fauxnic run --result result.json -- \
+    sh -c 'echo $FAUXNIC_SOCKET >address; exec fabric_loser >loser' &
   eventually grep -qs ready loser
   keeper=$(pgrep -P $!)
   kill -KILL $! "$keeper" "$(pgrep -P "$keeper" fauxnic-fabric)"
   expect_nothing_left
   expect_text loser 'saw the fatal event and errors'
+  if grep complete result.json; then fail "an earlier run's result is still there"; fi
 }
 
 test_a_dead_fabric_is_a_failure_even_if_the_command_succeeds() {

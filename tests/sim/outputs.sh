@@ -42,6 +42,25 @@ test_a_refused_run_leaves_earlier_outputs_alone() {
   expect_equal "$(cat r.json c.pcap | xargs)" 'precious precious'
 }
 
+test_an_output_never_replaces_the_log_or_the_configuration() {
+  echo 'seed = 2' | tee log >c.toml
+  if fauxnic run --result /dev/stdout -- true >>log; then fail "it wasn't refused"; fi
+  expect_status 125 fauxnic run --config c.toml --pcap c.toml -- true
+  expect_text err '--pcap would overwrite the file of --config'
+  expect_equal "$(cat log c.toml | xargs)" 'seed = 2 seed = 2'
+}
+
+test_messages_stay_out_of_the_outputs_when_standard_error_is_closed() {
+  fauxnic run --require-traffic --result r.json -- sh -c 'test ! -e /proc/self/fd/2' <&- >&- 2>&- ||
+    expect_equal $? 123
+  expect_json r.json '.outcome == "complete"'
+}
+
+test_a_capture_can_be_read_while_the_run_goes_on() {
+  expect_status 0 fauxnic run --timeout 20s --pcap c.pcap -- \
+    sh -c 'dlopen_verbs; until grep -q "through dlopen" c.pcap; do sleep 0.01; done'
+}
+
 test_a_full_disk_is_reported() {
   local option
   for option in --result --pcap; do

@@ -10,7 +10,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 cmake --install "$build" --prefix "$scratch/installed" >/dev/null
 mv "$scratch/installed" "$scratch/moved"
-cp "$build"/tests/{byte_checker,dlopen_verbs,fabric_loser,static_program} \
+cp "$build"/tests/{byte_checker,dlopen_verbs,fabric_loser,libpost_counter.so,sanitized_program,static_program} \
   "$source_root"/examples/*.sh "$scratch/moved/bin"
 cat "$source_root/tests/support/script_helpers.sh" "$source_root/tests/$2" >"$scratch/test.sh"
 echo "$3" >>"$scratch/test.sh"

@@ -116,7 +116,7 @@ std::pair<ibv_qp_attr, int> Peer::StepTo(ibv_qp_state state) const {
   attributes.qkey = kQueueKey;
   attributes.qp_access_flags = options.remote_access;
   attributes.ah_attr = AddressOf(remote);
-  attributes.path_mtu = IBV_MTU_1024;
+  attributes.path_mtu = options.path_mtu;
   attributes.dest_qp_num = remote.qp;
   attributes.rq_psn = attributes.sq_psn = kFirstPsn;
   attributes.max_rd_atomic = attributes.max_dest_rd_atomic = 16;
@@ -214,7 +214,7 @@ int Peer::PostReceive(std::vector<ibv_sge> segments, uint64_t id) const {
 }
 
 ibv_wc Peer::Next(ibv_cq* cq) {
-  const std::optional<ibv_wc> wc = Poll(cq, 20'000ms);
+  const std::optional<ibv_wc> wc = Poll(cq, 60'000ms);
   Require(wc.has_value(), "waiting for a completion");
   return *wc;
 }

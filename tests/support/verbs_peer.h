@@ -67,6 +67,7 @@ struct PeerOptions {
   uint32_t srq_depth = 0;  // For receives from a shared queue.
   size_t buffer_size = 1 << 16;
   uint8_t gid_index = 0;
+  ibv_mtu path_mtu = IBV_MTU_1024;
   int remote_access = kAllAccess;
   uint8_t timeout = 10;
   uint8_t rnr_retry = 7;

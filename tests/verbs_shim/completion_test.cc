@@ -195,6 +195,7 @@ TEST(ExtendedCompletions, ShowEveryStandardField) {
   EXPECT_EQ(ibv_wc_read_sl(cq), 2);
   EXPECT_EQ(ibv_wc_read_vendor_err(cq) + ibv_wc_read_slid(cq) + ibv_wc_read_dlid_path_bits(cq), 0);
   EXPECT_EQ(ibv_next_poll(cq), ENOENT);
+  ASSERT_EQ(ibv_req_notify_cq(server.receive_cq.get(), 0), 0);
   ASSERT_EQ(server.SetState(IBV_QPS_ERR), 0);
   EXPECT_EQ(ibv_next_poll(cq), 0);
   EXPECT_EQ(std::tuple(cq->wr_id, cq->status), std::tuple(2, IBV_WC_WR_FLUSH_ERR));

@@ -1,6 +1,8 @@
+#include <dirent.h>
 #include <fcntl.h>
 
 #include <array>
+#include <cstdlib>
 #include <functional>
 
 #include "tests/support/verbs_matchers.h"
@@ -69,6 +71,23 @@ TEST_F(Device, HasItsHostsAddressesAsGidsAndTheDefaultPartition) {
   EXPECT_NE(ibv_query_pkey(context, 1, 1, &key), 0);
 }
 
+TEST_F(Device, IsOnHostZeroOnceTheVariableIsUnset) {
+  unsetenv("FAUXNIC_HOST");
+  ibv_gid gid{};
+  ASSERT_EQ(ibv_query_gid(Own(ibv_open_device(context->device)).get(), 1, 0, &gid), 0);
+  EXPECT_EQ(gid.raw[15], 1);
+}
+
+TEST_F(Device, CanBeFoundWithScandir) {
+  dirent** entries = nullptr;
+  ASSERT_EQ(scandir("/sys/class/infiniband/faux0/ports/1/gids", &entries, nullptr, alphasort), 3);
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(entries[i]->d_name, std::to_string(i));
+    std::free(entries[i]);
+  }
+  std::free(static_cast<void*>(entries));
+}
+
 // The peer holds one of some kinds, and two CQs.
 TEST_F(Device, HoldsExactlyAsManyObjectsAsItReports) {
   ibv_pd* const pd = peer.pd.get();
@@ -113,7 +132,7 @@ TEST_F(Device, WhatItDoesNotReportIsNotSupported) {
   const ibv_gid group = peer.card().gid;
   EXPECT_EQ(ibv_attach_mcast(peer.qp.get(), &group, 0), EOPNOTSUPP);
   EXPECT_EQ(extended.odp_caps.general_caps, 0);
-  EXPECT_EQ(Refusal(ibv_reg_mr(pd, &extended, 1, IBV_ACCESS_ON_DEMAND)), EOPNOTSUPP);
+  EXPECT_EQ(Refusal(ibv_reg_mr(pd, &extended, 1, int{IBV_ACCESS_ON_DEMAND})), EOPNOTSUPP);
   EXPECT_EQ(extended.max_dm_size, 0);
   ibv_alloc_dm_attr device_memory{};
   EXPECT_EQ(Refusal(ibv_alloc_dm(context, &device_memory)), EOPNOTSUPP);

@@ -1,5 +1,6 @@
 // Processes that die, stop, fork and exec.
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -141,6 +142,21 @@ TEST(Processes, OneThatExecsLosesItsQueuePairs) {
   while (done.status == IBV_WC_SUCCESS && peer.Post(IBV_WR_RDMA_WRITE, 4096) == 0)
     done = peer.NextSend();
   EXPECT_THAT(done, HasStatus(IBV_WC_RETRY_EXC_ERR));
+}
+
+TEST(Processes, OneGoesOnAfterItsMainThreadHasExited) {
+  ChildProcess child([](ChildProcess&) {
+    std::thread([before = std::make_unique<ConnectedPair>()] {
+      Eventually([] { return !std::filesystem::exists("/proc/self/fd/2"); });
+      const auto works = [](const ConnectedPair& pair) {
+        return pair.client.Post(IBV_WR_RDMA_WRITE, 8) == 0 &&
+               pair.client.NextSend().status == IBV_WC_SUCCESS;
+      };
+      _exit(works(*before) && works(ConnectedPair()) ? 0 : 1);
+    }).detach();
+    syscall(SYS_exit, 0);
+  });
+  EXPECT_EQ(child.Wait(), 0);
 }
 
 TEST(Processes, OneSidedOperationsNeedNoHelpFromAStoppedTarget) {

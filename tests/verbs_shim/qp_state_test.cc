@@ -124,6 +124,16 @@ TEST_F(States, TheErrorStateFlushesWhatWasPostedBeforeAndAfter) {
   EXPECT_FALSE(client.NextEvent(0ms));
 }
 
+TEST(Teardown, ALastSmallMessageLeavesBeforeItsQueuePairGoes) {
+  for (int round = 0; round < 20; ++round) {
+    ConnectedPair pair;
+    ASSERT_EQ(pair.server.PostReceive({pair.server.At(0, 8)}), 0);
+    ASSERT_EQ(pair.client.Post(IBV_WR_SEND, 8), 0);
+    pair.client.qp.reset();
+    EXPECT_THAT(pair.server.NextReceive(), HasStatus(IBV_WC_SUCCESS));
+  }
+}
+
 TEST_F(States, ResetDiscardsEverythingAndTheQueuePairServesAgainAtFullDepth) {
   ASSERT_EQ(client.Post(IBV_WR_RDMA_WRITE, 8), 0);
   while (client.Post(IBV_WR_SEND, 8) == 0 && client.PostReceive({}) == 0) {

@@ -27,11 +27,10 @@ TEST_F(Threads, ShareAQueuePairAndItsQueuesWhileOthersResizeCreateAndDestroy) {
   std::vector<std::atomic<int>> times_seen(kTotal);
 
   const auto post_and_poll = [&] {
-    for (uint64_t posted = 0, id = next_id++; completed < kTotal;) {
-      if (posted < kEach && client.Post(IBV_WR_ATOMIC_FETCH_AND_ADD, 8, id) == 0 &&
-          ++posted < kEach) {
-        id = next_id++;
-      }
+    const uint64_t first_id = next_id.fetch_add(kEach);
+    for (uint64_t posted = 0; completed < kTotal;) {
+      if (posted < kEach && client.Post(IBV_WR_ATOMIC_FETCH_AND_ADD, 8, first_id + posted) == 0)
+        ++posted;
       ibv_wc wc{};
       if (ibv_poll_cq(client.send_cq.get(), 1, &wc) != 1) continue;
       ++times_seen.at(wc.wr_id);

@@ -30,10 +30,12 @@ class Client {
   void Finish();
 
   template <typename Command>
-  int Call(const Command& command, typename Command::Reply& reply,
-           const CallOptions& options = {}) {
+  int Call(Command command, typename Command::Reply& reply, const CallOptions& options = {}) {
     static_assert(sizeof(CommandHeader) + sizeof(command) <= kMaxMessageSize &&
                   sizeof(ReplyHeader) + sizeof(reply) <= kMaxMessageSize);
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(&command);  // Valgrind would blame the program for sending it.
+#endif
     return Exchange(Command::kType, BytesOf(command), std::as_writable_bytes(std::span(&reply, 1)),
                     options);
   }

@@ -126,16 +126,16 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
                                       .attributes = InitialAttributes(device_, capacities),
                                       .send_memory = std::move(memory),
                                       .send_ring = {ring, shape, source}});
-  qp->model = std::make_unique<QueuePair>(
-      device_.nic, QueuePairParts{.service = service,
-                                  .domain = domain->model,
-                                  .send_ring = qp->send_ring,
-                                  .send_completions = send_cq->model,
-                                  .receive_queue = receives->model,
-                                  .receive_queue_is_shared = shared,
-                                  .receive_completions = receive_cq->model,
-                                  .congestion = qp->congestion,
-                                  .on_event = std::bind_front(&Qp::OnEvent, qp.get())});
+  const QueuePairParts parts = {.service = service,
+                                .domain = domain->model,
+                                .send_ring = qp->send_ring,
+                                .send_completions = send_cq->model,
+                                .receive_queue = receives->model,
+                                .receive_queue_is_shared = shared,
+                                .receive_completions = receive_cq->model,
+                                .congestion = qp->congestion,
+                                .on_event = std::bind_front(&Qp::OnEvent, qp.get())};
+  qp->model = std::make_unique<QueuePair>(device_.nic, parts);
   qps_by_number_.emplace(qp->model->number(), qp->model.get());
   return channel::CreateQp::Reply{.handle = qps_.Add(qp),
                                   .number = qp->model->number(),

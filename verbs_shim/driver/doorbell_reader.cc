@@ -25,6 +25,7 @@ std::optional<Time> DoorbellReader::See() {
 
 void DoorbellReader::RingSeen(Time now) {
   if (taken_ == seen_) return;
+  last_rung_at_ = now;
   for (; taken_ < seen_; ++taken_) {
     const abi::Doorbell doorbell = page_.doorbells[taken_ % abi::ContextPage::kDoorbells];
     std::atomic_signal_fence(std::memory_order_seq_cst);

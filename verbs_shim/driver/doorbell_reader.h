@@ -20,6 +20,7 @@ class DoorbellReader {
   // Returns the time that the newest doorbell claims, if there are new ones.
   std::optional<Time> See();
   void RingSeen(Time now);
+  Time last_rung_at() const { return last_rung_at_; }
 
   // The program has written nonsense to the page.
   bool corrupt() const { return corrupt_; }
@@ -31,6 +32,7 @@ class DoorbellReader {
   Context& context_;
   uint64_t taken_ = 0;
   uint64_t seen_ = 0;
+  Time last_rung_at_{};
   bool corrupt_ = false;
 };
 

@@ -31,6 +31,8 @@ class Session;
 class Driver {
  public:
   static constexpr size_t kMaxProcesses = 256;
+  // The least model time from a post to a later command of the same context.
+  static constexpr Time kCommandLatency = 10us;
 
   // `nics` has host N's at index N.
   static absl::StatusOr<std::unique_ptr<Driver>> Create(Reactor& reactor, UniqueFd listener,

@@ -40,10 +40,11 @@ EventSocket::EventSocket(Reactor& reactor, Kind kind, UniqueFd socket)
       watch_(std::make_unique<Reactor::Watch>(reactor, socket_.get(), 0,
                                               [this](uint32_t events) { OnReady(events); })) {}
 
-void EventSocket::Send(const Record& record) {
-  if (abandoned() || backlog_.size() >= kMaxBacklog) return;
+bool EventSocket::Send(const Record& record) {
+  if (abandoned() || backlog_.size() >= kMaxBacklog) return false;
   backlog_.Push(record);
   if (!awaiting_room_) Flush();
+  return true;
 }
 
 void EventSocket::Flush() {
@@ -79,7 +80,7 @@ uint32_t EventSocket::Revoke(uint64_t element, int program_end) {
     record = unread.Pop();
     if (record.element == element) {
       ++revoked;
-    } else if (backlog_.size() < kMaxBacklog) {
+    } else if (backlog_.size() < kMaxBacklog + kMaxUnread) {
       backlog_.Push(record);
     }
   }

@@ -30,7 +30,8 @@ class EventSocket {
                                                              UniqueFd& program_end);
   EventSocket(Reactor& reactor, Kind kind, UniqueFd socket);
 
-  void Send(const Record& record);
+  // Returns false if the event had to be dropped.
+  bool Send(const Record& record);
 
   // Takes back the unread events of one element, through a borrowed copy of the program's end.
   // Returns how many there were.
@@ -56,9 +57,7 @@ class EventSource {
       : socket_(std::move(socket)), element_(element) {}
 
   void Raise(uint32_t type = 0) {
-    if (!socket_) return;
-    ++raised_;
-    socket_->Send({.element = element_, .type = type});
+    if (socket_ && socket_->Send({.element = element_, .type = type})) ++raised_;
   }
 
   AsyncEventHandler Handler() {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
+#include <string>
 
 namespace fauxnic::driver {
 namespace {
@@ -42,7 +44,18 @@ class IovecList {
 
 bool ProcessMemory::Attach(uint64_t canary_address) {
   canary_address_ = canary_address;
-  return CopyOnce({}, true) >= 0;
+  return CopyOnce({}, true) >= 0 || (errno == ESRCH && FindLiveThread());
+}
+
+// A process outlives any one of its threads, even the first.
+bool ProcessMemory::FindLiveThread() {
+  std::error_code error;
+  std::filesystem::directory_iterator task("/proc/" + std::to_string(pid_) + "/task", error);
+  for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
+    thread_ = std::stoi(task->path().filename());
+    if (CopyOnce({}, true) >= 0) return true;
+  }
+  return false;
 }
 
 size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {
@@ -52,8 +65,9 @@ size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {
         transfers.subspan(finished, std::min(kTransfersPerCall, transfers.size() - finished));
     const ssize_t copied = CopyOnce(part, writing);
     if (copied < 0) {
-      gone_ = errno == ESRCH || errno == EFAULT;
-      break;
+      if (errno != ESRCH && errno != EFAULT) break;
+      gone_ = !FindLiveThread();
+      continue;
     }
     auto left = static_cast<size_t>(copied);
     for (const Transfer& transfer : part) {
@@ -80,7 +94,7 @@ ssize_t ProcessMemory::CopyOnce(std::span<const Transfer> transfers, bool writin
     remote.Join(address, bytes.size());
   }
   const ssize_t copied = (writing ? process_vm_writev : process_vm_readv)(
-      pid_, local.data(), local.size(), remote.data(), remote.size(), 0);
+      thread_, local.data(), local.size(), remote.data(), remote.size(), 0);
   return copied < 0 ? copied : copied - 1;
 }
 

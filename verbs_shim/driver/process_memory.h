@@ -15,7 +15,7 @@ namespace fauxnic::driver {
 // the canary, a word that only the right program has mapped, and stops there if it is missing.
 class ProcessMemory final : public AddressSpace {
  public:
-  explicit ProcessMemory(pid_t pid) : pid_(pid) {}
+  explicit ProcessMemory(pid_t pid) : pid_(pid), thread_(pid) {}
 
   // Nothing is reachable before this. Fails, with errno, if the kernel forbids the calls.
   bool Attach(uint64_t canary_address);
@@ -28,7 +28,10 @@ class ProcessMemory final : public AddressSpace {
   size_t Copy(std::span<const Transfer> transfers, bool writing);
   ssize_t CopyOnce(std::span<const Transfer> transfers, bool writing) const;
 
+  bool FindLiveThread();
+
   pid_t pid_;
+  pid_t thread_;  // The calls go through any one.
   uint64_t canary_address_ = 0;
   bool gone_ = false;
 };

@@ -31,7 +31,9 @@ struct Session::OpenState {
         wake_watch(session.driver_.reactor(), wake.get(), EPOLLIN | EPOLLET, nullptr),
         process(static_cast<int>(syscall(SYS_pidfd_open, session.pid(), 0))),
         exit_watch(session.driver_.reactor(), process.get(), EPOLLIN,
-                   [&session](uint32_t /*events*/) { session.driver_.End(session); }) {}
+                   [&session](uint32_t /*events*/) {
+                     if (session.CaughtUpWithPosts()) session.driver_.End(session);
+                   }) {}
 
   std::unique_ptr<Arena> arena;
   ProcessMemory memory;
@@ -50,12 +52,26 @@ Session::Session(Driver& driver, UniqueFd socket, const ucred& peer)
       socket_(std::move(socket)),
       peer_(peer),
       watch_(driver.reactor(), socket_.get(), EPOLLIN, [this](uint32_t /*events*/) {
-        if (!Serve()) driver_.End(*this);
+        if (CaughtUpWithPosts() && !Serve()) driver_.End(*this);
       }) {}
 
 Session::~Session() = default;
 
 DoorbellReader* Session::doorbells() { return open_ ? &open_->doorbells : nullptr; }
+
+// On hardware a command takes far longer than a small send, and programs rely on that: they post a
+// last message and tear down at once. So a command, or the end, waits for what was posted before
+// it. Its descriptor stays ready meanwhile, and brings us back here.
+bool Session::CaughtUpWithPosts() {
+  if (!open_) return true;
+  const Time now = device_->nic.simulation().now();
+  open_->doorbells.See();
+  open_->doorbells.RingSeen(now);
+  if (!command_due_) command_due_ = open_->doorbells.last_rung_at() + Driver::kCommandLatency;
+  if (now < *command_due_) return false;
+  command_due_.reset();
+  return true;
+}
 
 bool Session::Serve() {
   std::array<std::byte, channel::kMaxMessageSize> buffer;
@@ -67,11 +83,6 @@ bool Session::Serve() {
     return false;
   std::memcpy(&header, buffer.data(), sizeof(header));
 
-  // What was posted before a command takes effect before it.
-  if (open_) {
-    open_->doorbells.See();
-    open_->doorbells.RingSeen(device_->nic.simulation().now());
-  }
   return Dispatch(header.type, std::span(buffer).first(length).subspan(sizeof(header)), fds);
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <absl/status/statusor.h>
@@ -35,6 +36,8 @@ class Session {
  private:
   struct OpenState;
 
+  bool CaughtUpWithPosts();
+
   // These return false if the session must end.
   bool Serve();
   bool Dispatch(channel::CommandType type, std::span<const std::byte> body, Attachments& fds);
@@ -58,6 +61,7 @@ class Session {
   Reactor::Watch watch_;
   Device* device_ = nullptr;  // Null until Hello.
   std::unique_ptr<OpenState> open_;
+  std::optional<Time> command_due_;
 };
 
 }  // namespace fauxnic::driver

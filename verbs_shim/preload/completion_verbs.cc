@@ -182,7 +182,7 @@ ibv_cq_ex* CreateCqEx(ibv_context* verbs, ibv_cq_init_attr_ex* attributes) {
 int ResizeCq(ibv_cq* verbs, int depth) {
   auto& cq = Own<CompletionQueue>(verbs);
   if (const int error = cq.context->error()) return Result(error);
-  const std::lock_guard lock(cq.mutex);
+  const std::scoped_lock lock(cq.mutex, cq.arming_mutex);
   channel::ResizeCq::Reply resized{};
   if (const int error = cq.context->Call(
           channel::ResizeCq{.handle = verbs->handle, .depth = static_cast<uint32_t>(depth)},
@@ -219,7 +219,7 @@ int PollCq(ibv_cq* verbs, int capacity, ibv_wc* completions) {
 int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
   auto& cq = Own<CompletionQueue>(verbs);
   if (const int error = cq.context->error()) return Result(error);
-  const std::lock_guard lock(cq.mutex);
+  const std::lock_guard lock(cq.arming_mutex);
   abi::CompletionRingHeader& header = cq.ring.header();
   const abi::Arming wanted = solicited_only != 0 ? abi::Arming::kSolicited : abi::Arming::kAny;
   // An arming that is in force is only ever widened.

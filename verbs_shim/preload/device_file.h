@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <span>
 
-struct ib_uverbs_ioctl_hdr;
+#include <rdma/rdma_user_ioctl_cmds.h>
 
 // The few things that libibverbs asks of the kernel for itself, past any provider.
 namespace fauxnic::shim {

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <charconv>
@@ -14,47 +13,40 @@
 namespace fauxnic::shim {
 namespace {
 
-// A variable's value now or, if the program has since cleared its environment, at its start.
-class Variable {
- public:
-  constexpr explicit Variable(const char* name) : name_(name) {}
-
-  void Remember() {
-    if (const char* value = std::getenv(name_)) {
-      std::string_view(value).copy(at_start_.data(), at_start_.size() - 1);
-    }
-  }
-  const char* value() const {
-    const char* const now = std::getenv(name_);
-    return now != nullptr ? now : at_start_.data();
-  }
-
- private:
-  const char* name_;
-  std::array<char, 112> at_start_{};
+struct Variables {
+  const char* socket_address;
+  const char* host;
 };
 
-constinit Variable socket_address(channel::kSocketVariable);
-constinit Variable host_number(channel::kHostVariable);
+Variables Current() {
+  return {std::getenv(channel::kSocketVariable), std::getenv(channel::kHostVariable)};
+}
+
+constinit Variables at_start = {};
 
 __attribute__((constructor)) void RememberEnvironment() {
-  socket_address.Remember();
-  host_number.Remember();
+  const auto copy = [](const char* value) { return value != nullptr ? strdup(value) : nullptr; };
+  at_start = {copy(Current().socket_address), copy(Current().host)};
 }
+
+// A program that clears its own environment keeps its device.
+Variables Effective() { return Current().socket_address != nullptr ? Current() : at_start; }
 
 }  // namespace
 
-bool HasFabric() { return socket_address.value()[0] != '\0'; }
+bool HasFabric() { return Effective().socket_address != nullptr; }
 
 int ConnectToFabric(channel::Client& client) {
-  const std::string_view text = host_number.value();
+  const Variables variables = Effective();
+  if (variables.socket_address == nullptr) return ENODEV;
+  const std::string_view text = variables.host != nullptr ? variables.host : "";
   uint32_t host = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), host);
   if (!text.empty() && (error != std::errc() || end != text.end())) {
     ExplainMissingDevice("FAUXNIC_HOST must be a host's number, counted from 0");
     return EINVAL;
   }
-  const int refusal = client.Open(socket_address.value(), host);
+  const int refusal = client.Open(variables.socket_address, host);
   if (refusal != 0) ExplainMissingDevice(client.complaint());
   return refusal;
 }
@@ -68,3 +60,7 @@ void ExplainMissingDevice(const char* reason) {
 }
 
 }  // namespace fauxnic::shim
+
+// AddressSanitizer otherwise refuses to start behind any preloaded library.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __asan_default_options() { return "verify_asan_link_order=0"; }

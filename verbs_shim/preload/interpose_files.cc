@@ -56,8 +56,10 @@ void Convert(const struct stat& from, struct statx& to) {
   to.stx_rdev_minor = minor(from.st_rdev);
 }
 
-ssize_t NoAttribute(const std::string& path) {
-  if (AccessVirtual(path, F_OK) == 0) errno = ENODATA;
+// For what no virtual file has: attributes, or a link's target.
+template <int Error>
+ssize_t FailIfItExists(const std::string& path) {
+  if (AccessVirtual(path, F_OK) == 0) errno = Error;
   return -1;
 }
 
@@ -162,6 +164,12 @@ int access(const char* path, int mode) noexcept {
       [&](const std::string& ours) { return AccessVirtual(ours, mode); });
 }
 
+int euidaccess(const char* path, int mode) noexcept {
+  return Route(
+      path, [&] { return FAUXNIC_NEXT(euidaccess)(path, mode); },
+      [&](const std::string& ours) { return AccessVirtual(ours, mode); });
+}
+
 int faccessat(int directory, const char* path, int mode, int flags) noexcept {
   return RouteAt(
       directory, path, [&] { return FAUXNIC_NEXT(faccessat)(directory, path, mode, flags); },
@@ -169,11 +177,20 @@ int faccessat(int directory, const char* path, int mode, int flags) noexcept {
 }
 
 ssize_t getxattr(const char* path, const char* name, void* value, size_t size) noexcept {
-  return Route(path, [&] { return FAUXNIC_NEXT(getxattr)(path, name, value, size); }, NoAttribute);
+  return Route(
+      path, [&] { return FAUXNIC_NEXT(getxattr)(path, name, value, size); },
+      FailIfItExists<ENODATA>);
 }
 
 ssize_t lgetxattr(const char* path, const char* name, void* value, size_t size) noexcept {
-  return Route(path, [&] { return FAUXNIC_NEXT(lgetxattr)(path, name, value, size); }, NoAttribute);
+  return Route(
+      path, [&] { return FAUXNIC_NEXT(lgetxattr)(path, name, value, size); },
+      FailIfItExists<ENODATA>);
+}
+
+ssize_t readlink(const char* path, char* target, size_t size) noexcept {
+  return Route(
+      path, [&] { return FAUXNIC_NEXT(readlink)(path, target, size); }, FailIfItExists<EINVAL>);
 }
 
 char* realpath(const char* path, char* resolved) noexcept {
@@ -223,6 +240,12 @@ dirent* readdir(DIR* stream) {
   return ReadVirtualEntry(dirfd(stream));
 }
 
+int scandir(const char* path, dirent*** entries, EntryFilter wanted, EntryOrder order) {
+  return Route(
+      path, [&] { return FAUXNIC_NEXT(scandir)(path, entries, wanted, order); },
+      [&](const std::string& ours) { return ScanVirtual(ours, *entries, wanted, order); });
+}
+
 }  // extern "C"
 // NOLINTEND(readability-inconsistent-declaration-parameter-name,google-build-using-namespace)
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,cert-dcl50-cpp)
@@ -241,3 +264,5 @@ FAUXNIC_ALIAS(__lxstat64, __lxstat);
 FAUXNIC_ALIAS(__fxstat64, __fxstat);
 FAUXNIC_ALIAS(__fxstatat64, __fxstatat);
 FAUXNIC_ALIAS(readdir64, readdir);
+FAUXNIC_ALIAS(scandir64, scandir);
+FAUXNIC_ALIAS(eaccess, euidaccess);

@@ -7,8 +7,8 @@
 #include <infiniband/verbs.h>
 
 #include "nic_model/abi/rings.h"
+#include "verbs_shim/hook/library_layout.h"
 #include "verbs_shim/preload/context.h"
-#include "verbs_shim/preload/library_layout.h"
 
 // The shim's verbs objects. Each starts with the public structure that the program is given.
 namespace fauxnic::shim {
@@ -54,8 +54,9 @@ struct CompletionQueue : WithPrivateFields<ibv_cq_ex> {
 
   Context* context = nullptr;
   std::mutex mutex;
-  abi::CompletionRing ring;
-  ibv_wc current{};  // Between ibv_start_poll and ibv_end_poll.
+  std::mutex arming_mutex;   // Apart, since a program may arm in the middle of an extended poll.
+  abi::CompletionRing ring;  // Changes only under both.
+  ibv_wc current{};          // Between ibv_start_poll and ibv_end_poll.
 };
 
 struct SharedReceiveQueue : WithPrivateFields<ibv_srq> {

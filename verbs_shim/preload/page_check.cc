@@ -20,7 +20,7 @@ bool CanPin(const void* start, size_t length, bool writable) {
 }
 
 bool MapsAllow(const void* start, size_t length, bool writable) {
-  FILE* const maps = std::fopen("/proc/self/maps", "re");
+  FILE* const maps = std::fopen("/proc/thread-self/maps", "re");
   if (maps == nullptr) return false;
   auto next = reinterpret_cast<uintptr_t>(start);
   const uintptr_t end = next + length;

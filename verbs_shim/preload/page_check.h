@@ -8,7 +8,7 @@ namespace fauxnic::shim {
 // Like pinning, it brings the pages in.
 bool CanPin(const void* start, size_t length, bool writable);
 
-// The same from /proc/self/maps, for kernels before 5.14.
+// The same from the kernel's list of mappings, for kernels before 5.14.
 bool MapsAllow(const void* start, size_t length, bool writable);
 
 }  // namespace fauxnic::shim

@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
+#include "verbs_shim/hook/library_layout.h"
 #include "verbs_shim/preload/context.h"
 #include "verbs_shim/preload/environment.h"
-#include "verbs_shim/preload/library_layout.h"
 
 namespace fauxnic::shim {
 namespace {

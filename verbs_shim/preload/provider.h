@@ -40,29 +40,29 @@ int DestroyAh(ibv_ah* ah);
 // completion_verbs.cc
 ibv_cq* CreateCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int vector);
 ibv_cq_ex* CreateCqEx(ibv_context* verbs, ibv_cq_init_attr_ex* attributes);
-int ResizeCq(ibv_cq* cq, int depth);
-int DestroyCq(ibv_cq* cq);
-int PollCq(ibv_cq* cq, int capacity, ibv_wc* completions);
-int ReqNotifyCq(ibv_cq* cq, int solicited_only);
+int ResizeCq(ibv_cq* verbs, int depth);
+int DestroyCq(ibv_cq* verbs);
+int PollCq(ibv_cq* verbs, int capacity, ibv_wc* completions);
+int ReqNotifyCq(ibv_cq* verbs, int solicited_only);
 
 // receive_verbs.cc
 ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr* attributes);
 ibv_srq* CreateSrqEx(ibv_context* verbs, ibv_srq_init_attr_ex* attributes);
 int ModifySrq(ibv_srq* srq, ibv_srq_attr* attributes, int mask);
 int QuerySrq(ibv_srq* srq, ibv_srq_attr* attributes);
-int DestroySrq(ibv_srq* srq);
-int PostSrqRecv(ibv_srq* srq, ibv_recv_wr* request, ibv_recv_wr** bad_request);
-int PostRecv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** bad_request);
+int DestroySrq(ibv_srq* verbs);
+int PostSrqRecv(ibv_srq* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request);
+int PostRecv(ibv_qp* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request);
 
 // queue_pair_verbs.cc
 ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes);
 ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes);
-int ModifyQp(ibv_qp* qp, ibv_qp_attr* attributes, int mask);
-int QueryQp(ibv_qp* qp, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* init_attributes);
-int DestroyQp(ibv_qp* qp);
+int ModifyQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask);
+int QueryQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* init_attributes);
+int DestroyQp(ibv_qp* verbs);
 
 // send_verbs.cc
-int PostSend(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** bad_request);
-void SetBuilderFunctions(ibv_qp_ex& qp);
+int PostSend(ibv_qp* verbs, ibv_send_wr* request, ibv_send_wr** bad_request);
+void SetBuilderFunctions(ibv_qp_ex& table);
 
 }  // namespace fauxnic::shim

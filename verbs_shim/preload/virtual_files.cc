@@ -5,12 +5,15 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <vector>
 
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/unique_fd.h"
@@ -57,10 +60,11 @@ std::string Normalise(std::string_view path) {
 }
 
 std::optional<std::string> PathOfDescriptor(int fd) {
-  std::array<char, 32> link{};
+  std::array<char, 40> link{};
   std::array<char, 256> target{};
-  (void)std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", fd);
-  const ssize_t length = readlink(link.data(), target.data(), target.size());
+  // Not /proc/self, which has no descriptors once the main thread has exited.
+  (void)std::snprintf(link.data(), link.size(), "/proc/thread-self/fd/%d", fd);
+  const ssize_t length = FAUXNIC_NEXT(readlink)(link.data(), target.data(), target.size());
   const std::string_view name(target.data(), std::max<ssize_t>(length, 0));
   const size_t prefix = name.find(kMemfdPrefix);
   if (!name.starts_with("/memfd:") || prefix == std::string_view::npos) return std::nullopt;
@@ -211,6 +215,25 @@ dirent* ReadVirtualEntry(int fd) {
   if (!name.ends_with('/')) return EntryFor(name, DT_UNKNOWN);
   name.remove_suffix(1);
   return EntryFor(name, DT_DIR);
+}
+
+int ScanVirtual(const std::string& path, dirent**& entries, EntryFilter wanted, EntryOrder order) {
+  const UniqueFd listing(OpenVirtual(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!listing) return -1;
+  std::vector<const dirent*> found;
+  while (const dirent* entry = ReadVirtualEntry(listing.get())) {
+    if (wanted == nullptr || wanted(entry) != 0) found.push_back(entry);
+  }
+  if (order != nullptr) {
+    std::ranges::sort(found,
+                      [order](const dirent* a, const dirent* b) { return order(&a, &b) < 0; });
+  }
+  // The caller frees each entry, and the list.
+  entries = static_cast<dirent**>(std::calloc(found.size() + 1, sizeof(dirent*)));
+  for (size_t i = 0; i < found.size(); ++i) {
+    entries[i] = new (std::malloc(sizeof(dirent))) dirent(*found[i]);
+  }
+  return static_cast<int>(found.size());
 }
 
 }  // namespace fauxnic::shim

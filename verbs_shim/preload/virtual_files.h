@@ -32,4 +32,8 @@ void DisguiseStatus(int fd, struct stat& status);
 DIR* StreamOfVirtual(int fd);
 dirent* ReadVirtualEntry(int fd);
 
+using EntryFilter = int (*)(const dirent*);
+using EntryOrder = int (*)(const dirent**, const dirent**);
+int ScanVirtual(const std::string& path, dirent**& entries, EntryFilter wanted, EntryOrder order);
+
 }  // namespace fauxnic::shim

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstdio>
 #include <memory>
 
 #include <absl/status/statusor.h>
@@ -15,9 +14,8 @@ namespace fauxnic {
 // Writes each packet as it leaves its NIC.
 class PcapWriter final : public Observer {
  public:
-  // Takes `file`. Timestamps are model time after `epoch`, which counts from 1970.
-  static absl::StatusOr<std::unique_ptr<PcapWriter>> Create(FILE* file,
-                                                            std::chrono::nanoseconds epoch);
+  // Writes to a duplicate of `fd`. Timestamps are model time after `epoch`, which counts from 1970.
+  static absl::StatusOr<std::unique_ptr<PcapWriter>> Create(int fd, std::chrono::nanoseconds epoch);
   ~PcapWriter() override;
   PcapWriter(const PcapWriter&) = delete;
   PcapWriter& operator=(const PcapWriter&) = delete;

@@ -1,4 +1,4 @@
-#include "verbs_shim/preload/library_layout.h"
+#include "verbs_shim/hook/library_layout.h"
 
 #include <dlfcn.h>
 
@@ -43,9 +43,7 @@ Function* LibraryFunction(const char* name) {
 
 template <typename T>
 T LoadAt(const void* base, std::ptrdiff_t offset) {
-  T value;
-  std::memcpy(&value, static_cast<const std::byte*>(base) + offset, sizeof(value));
-  return value;
+  return *reinterpret_cast<const T*>(static_cast<const std::byte*>(base) + offset);
 }
 
 // A context that the library fills with probes, to show where each operation goes.
@@ -57,7 +55,7 @@ class ProbeContext {
     verbs_context* const extended = verbs_get_ctx(context_);
     extended->sz = public_offset + sizeof(ibv_context);
     extended->priv = reinterpret_cast<verbs_ex_private*>(private_.data());
-    SetStockOperations(memory_.data(), probes_.data());
+    SetStockOperations(memory_.data(), &probes_);
   }
 
   size_t SlotAt(std::ptrdiff_t offset) const {
@@ -138,7 +136,7 @@ auto InstallProvider(void* library_context, const void* stock_table, const Provi
   const std::optional<size_t> mask_offset = FindQpMaskOffset();
   if (!understood || !mask_offset || stock[free_context] == nullptr) return nullptr;
   qp_mask_offset = *mask_offset;
-  SetStockOperations(library_context, table.data());
+  SetStockOperations(library_context, &table);
   return reinterpret_cast<void (*)(ibv_context*)>(stock[free_context]);
 }
 

@@ -1,6 +1,9 @@
-#include "sim/report/pcap_writer.h"
+#include "traces/pcap_writer.h"
+
+#include <fcntl.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 
 #include <pcap/pcap.h>
@@ -9,13 +12,20 @@
 
 namespace fauxnic {
 
-absl::StatusOr<std::unique_ptr<PcapWriter>> PcapWriter::Create(FILE* file,
+absl::StatusOr<std::unique_ptr<PcapWriter>> PcapWriter::Create(int fd,
                                                                std::chrono::nanoseconds epoch) {
   constexpr int kSnapshotLength = 65535;
+  const int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  FILE* const file = own_fd < 0 ? nullptr : fdopen(own_fd, "w");
+  if (file == nullptr) {
+    return absl::ResourceExhaustedError(std::string("cannot start a capture: ") +
+                                        std::strerror(errno));
+  }
   const std::unique_ptr<pcap_t, decltype(&pcap_close)> format(
       pcap_open_dead_with_tstamp_precision(DLT_EN10MB, kSnapshotLength, PCAP_TSTAMP_PRECISION_NANO),
       pcap_close);
   pcap_dumper* const dumper = pcap_dump_fopen(format.get(), file);
+  // NOLINTNEXTLINE(clang-analyzer-unix.Stream): libpcap owns it now.
   if (dumper == nullptr) return absl::DataLossError(pcap_geterr(format.get()));
   return std::unique_ptr<PcapWriter>(new PcapWriter(dumper, epoch));
 }

@@ -1,0 +1,2 @@
+// Linked in ways that get in the way of preloading.
+int main() { return 0; }
