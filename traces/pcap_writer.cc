@@ -24,8 +24,8 @@ absl::StatusOr<std::unique_ptr<PcapWriter>> PcapWriter::Create(int fd,
   const std::unique_ptr<pcap_t, decltype(&pcap_close)> format(
       pcap_open_dead_with_tstamp_precision(DLT_EN10MB, kSnapshotLength, PCAP_TSTAMP_PRECISION_NANO),
       pcap_close);
+  // NOLINTNEXTLINE(clang-analyzer-unix.Stream): libpcap takes the stream.
   pcap_dumper* const dumper = pcap_dump_fopen(format.get(), file);
-  // NOLINTNEXTLINE(clang-analyzer-unix.Stream): libpcap owns it now.
   if (dumper == nullptr) return absl::DataLossError(pcap_geterr(format.get()));
   return std::unique_ptr<PcapWriter>(new PcapWriter(dumper, epoch));
 }

@@ -43,6 +43,9 @@ struct FabricPage {
 
   // Odd while the fabric sleeps; whoever rings a doorbell then must also wake it.
   std::atomic<uint64_t> sleep_epoch;
+
+  // The processor that it last woke on.
+  std::atomic<int32_t> cpu;
 };
 
 }  // namespace fauxnic::abi

@@ -21,16 +21,11 @@ class Yielder {
     if (now_ns < shunned_until_ns_) return false;
     sched_yield();
     const int64_t back_ns = MonotonicNanoseconds();
-    if (back_ns - now_ns < kSlowNs) {
-      quick_yields_ = std::min(quick_yields_ + 1, kYieldsToEarnTrust);
-      return true;
-    }
-    // One slow yield among many is noise.
-    shun_ns_ = quick_yields_ == kYieldsToEarnTrust
-                   ? 0
-                   : std::clamp(2 * shun_ns_, kShortestShunNs, kLongestShunNs);
+    if (back_ns - now_ns < kSlowNs) return true;
+    // One slow yield in a long while is noise.
+    const bool isolated = now_ns - shunned_until_ns_ > kTimeToEarnTrustNs;
+    shun_ns_ = isolated ? 0 : std::clamp(2 * shun_ns_, kShortestShunNs, kLongestShunNs);
     shunned_until_ns_ = back_ns + shun_ns_;
-    quick_yields_ = 0;
     return true;
   }
 
@@ -38,11 +33,10 @@ class Yielder {
   static constexpr int64_t kSlowNs = 500'000;
   static constexpr int64_t kShortestShunNs = 10'000'000;
   static constexpr int64_t kLongestShunNs = 1'000'000'000;
-  static constexpr int kYieldsToEarnTrust = 200;
+  static constexpr int64_t kTimeToEarnTrustNs = 20'000'000;
 
   int64_t shunned_until_ns_ = 0;
   int64_t shun_ns_ = 0;
-  int quick_yields_ = 0;
 };
 
 }  // namespace fauxnic

@@ -1,6 +1,7 @@
 #include "verbs_shim/driver/driver.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -121,6 +122,7 @@ bool Driver::Sleep() {
   ++page().sleep_epoch;
   const bool quiet = !HasUnseenDoorbells();
   if (quiet) reactor_.Wait();
+  page().cpu.store(sched_getcpu(), std::memory_order_relaxed);
   ++page().sleep_epoch;
   return quiet;
 }

@@ -65,6 +65,7 @@ class Context {
 
   const channel::OpenContext::Reply& port() const { return port_; }
   abi::ContextPage& page() { return *page_; }
+  int fabric_cpu() const { return fabric().cpu.load(std::memory_order_relaxed); }
 
   // Small and distinct for each thread of the process.
   static uint32_t ThreadNumber();
