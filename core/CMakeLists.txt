@@ -1,4 +1,4 @@
 fauxnic_layer(core FOLDER .
-  SOURCES address.cc assignments.cc event_queue.cc packet.cc quantity.cc schema.cc
+  SOURCES address.cc assignments.cc event_queue.cc packet.cc quantity.cc schema.cc text_file.cc
   USES absl::status absl::statusor absl::strings
   HIDES tomlplusplus::tomlplusplus)

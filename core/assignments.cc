@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 #include <map>
-#include <memory>
 #include <sstream>
 #include <utility>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
 #include <toml++/toml.h>
+
+#include "core/quantity.h"
+#include "core/status_macros.h"
+#include "core/text_file.h"
 
 namespace fauxnic {
 namespace {
@@ -25,6 +26,7 @@ using AssignmentsByLine = std::multimap<uint32_t, Assignment>;
 std::string TextOf(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* number = node.as_integer()) return std::to_string(number->get());
+  if (const auto* number = node.as_floating_point()) return FormatNumber(number->get());
   std::ostringstream printed;
   node.visit([&](const auto& value) { printed << value; });
   return printed.str();
@@ -38,7 +40,7 @@ void Flatten(const toml::table& table, const std::string& prefix, const std::str
       Flatten(*inner, key + ".", name, lines);
     } else {
       const uint32_t number = node.source().begin.line;
-      lines.emplace(number, Assignment{key, TextOf(node), absl::StrCat(name, ":", number)});
+      lines.emplace(number, Assignment{key, TextOf(node), absl::StrCat(name, ":", number), name});
     }
   }
 }
@@ -54,12 +56,20 @@ std::string Trimmed(const std::string& text) {
   return std::string(absl::StripAsciiWhitespace(text));
 }
 
+// One that holds a quote may be the end of a string instead, and is passed over.
+std::string CommentIn(const std::string& line) {
+  const size_t mark = line.find_last_of("#\"");
+  return mark < line.size() && line[mark] == '#' ? Trimmed(line.substr(mark + 1)) : "";
+}
+
 }  // namespace
 
+std::string Assignment::AsPath() const {
+  if (value.empty() || value.starts_with('/')) return value;
+  return file.substr(0, file.rfind('/') + 1) + value;
+}
+
 absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const std::string& name) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return absl::InvalidArgumentError(absl::StrCat(name, ": is UTF-16; save it as UTF-8"));
-  }
   AssignmentsByLine lines;
   try {
     Flatten(toml::parse(text), "", name, lines);
@@ -71,21 +81,16 @@ absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const s
   }
   std::vector<Assignment> assignments;
   assignments.reserve(lines.size());
-  for (auto& [number, assignment] : lines) assignments.push_back(std::move(assignment));
+  const std::vector<std::string> rows = absl::StrSplit(std::string(text), '\n');
+  for (auto& [number, assignment] : lines) {
+    assignment.comment = CommentIn(rows[number - 1]);
+    assignments.push_back(std::move(assignment));
+  }
   return assignments;
 }
 
 absl::StatusOr<std::vector<Assignment>> ReadTomlFile(const std::string& path) {
-  const auto close = [](FILE* file) { (void)std::fclose(file); };
-  const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "re"));
-  std::string text(kMaxFileSize + 1, '\0');
-  if (file) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
-  if (!file || std::ferror(file.get()) != 0) {
-    return absl::NotFoundError(absl::StrCat("cannot read ", path, ": ", std::strerror(errno)));
-  }
-  if (text.size() > kMaxFileSize) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": is larger than the limit of 1MiB"));
-  }
+  FAUXNIC_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxFileSize));
   return ParseToml(text, path);
 }
 

@@ -10,9 +10,14 @@ namespace fauxnic {
 
 // One "key = value" from a file or the command line.
 struct Assignment {
+  // The value as a path, which in a file is relative to that file.
+  std::string AsPath() const;
+
   std::string key;  // Dotted.
   std::string value;
   std::string origin;  // For messages: "fabric.toml:3" or "--set".
+  std::string file = {};
+  std::string comment = {};  // At the end of its line.
 };
 
 // Flattens a TOML document, in the order of its lines. `name` is used in origins.

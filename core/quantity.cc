@@ -43,13 +43,17 @@ constexpr auto kRateUnits = std::to_array<Unit>(
     {{"bps", 1}, {"kbps", kKilo}, {"Mbps", kMega}, {"Gbps", kGiga}, {"Tbps", kTera}});
 constexpr auto kRateAliases =
     std::to_array<Unit>({{"k", kKilo}, {"M", kMega}, {"G", kGiga}, {"T", kTera}});
-constexpr auto kSizeUnits =
-    std::to_array<Unit>({{"B", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}});
-constexpr auto kSizeAliases = std::to_array<Unit>({{"kB", kKilo}, {"MB", kMega}, {"GB", kGiga}});
+constexpr auto kSizeUnits = std::to_array<Unit>(
+    {{"B", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}, {"TiB", uint64_t{1} << 40}});
+constexpr auto kSizeAliases =
+    std::to_array<Unit>({{"kB", kKilo}, {"MB", kMega}, {"GB", kGiga}, {"TB", kTera}});
+constexpr auto kFrequencyUnits =
+    std::to_array<Unit>({{"Hz", 1}, {"kHz", kKilo}, {"MHz", kMega}, {"GHz", kGiga}});
 
 constexpr Dimension kTime = {"duration", "10us, 500ms or 30s", kTimeUnits, kTimeAliases};
 constexpr Dimension kRate = {"rate", "25Gbps or 100Mbps", kRateUnits, kRateAliases};
 constexpr Dimension kSize = {"size", "512B, 64KiB or 1MB", kSizeUnits, kSizeAliases};
+constexpr Dimension kFrequency = {"frequency", "500MHz or 1GHz", kFrequencyUnits, {}};
 
 struct Reading {
   long double number = 0;
@@ -97,7 +101,7 @@ absl::StatusOr<uint64_t> Scale(std::string_view text, const Reading& reading,
 std::string Format(uint64_t value, const Dimension& dimension) {
   const Unit* best = dimension.units.data();
   for (const Unit& unit : dimension.units) {
-    if (value % unit.scale == 0) best = &unit;
+    if (value != 0 && value % unit.scale == 0) best = &unit;
   }
   return absl::StrCat(value / best->scale, best->name);
 }
@@ -134,6 +138,22 @@ absl::StatusOr<uint64_t> ParseSize(std::string_view text) {
   return Scale(text, reading, kSize);
 }
 
+absl::StatusOr<uint64_t> ParseFrequency(std::string_view text) {
+  FAUXNIC_ASSIGN_OR_RETURN(const Reading reading, Split(text, kFrequency));
+  return Scale(text, reading, kFrequency);
+}
+
+absl::StatusOr<double> ParseNumber(std::string_view text) {
+  const std::string trimmed = Trimmed(text);
+  const char* const end = trimmed.data() + trimmed.size();
+  double number = 0;
+  const auto [rest, error] = std::from_chars(trimmed.data(), end, number);
+  if (error != std::errc() || rest != end || !std::isfinite(number) || number < 0) {
+    return Refuse(text, "is not a number from 0 up, such as 0.25");
+  }
+  return number;
+}
+
 absl::StatusOr<uint64_t> ParseCount(std::string_view text) {
   const std::string trimmed = Trimmed(text);
   const bool hexadecimal = trimmed.starts_with("0x");
@@ -149,5 +169,11 @@ absl::StatusOr<uint64_t> ParseCount(std::string_view text) {
 std::string FormatTime(Time time) { return Format(time.count(), kTime); }
 std::string FormatRate(Rate rate) { return Format(rate.bits_per_second(), kRate); }
 std::string FormatSize(uint64_t bytes) { return Format(bytes, kSize); }
+std::string FormatFrequency(uint64_t hertz) { return Format(hertz, kFrequency); }
+
+std::string FormatNumber(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
+}
 
 }  // namespace fauxnic

@@ -15,13 +15,18 @@ namespace fauxnic {
 absl::StatusOr<Time> ParseTime(std::string_view text);
 absl::StatusOr<Rate> ParseRate(std::string_view text);
 absl::StatusOr<uint64_t> ParseSize(std::string_view text);
+absl::StatusOr<uint64_t> ParseFrequency(std::string_view text);
 
 // A whole number without a unit, decimal or "0x" hexadecimal.
 absl::StatusOr<uint64_t> ParseCount(std::string_view text);
+// Any number from 0 up, without a unit.
+absl::StatusOr<double> ParseNumber(std::string_view text);
 
 // Each uses the largest unit that is exact, and parses back to the same value.
 std::string FormatTime(Time time);
 std::string FormatRate(Rate rate);
 std::string FormatSize(uint64_t bytes);
+std::string FormatFrequency(uint64_t hertz);
+std::string FormatNumber(double number);
 
 }  // namespace fauxnic

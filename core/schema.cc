@@ -13,6 +13,9 @@
 namespace fauxnic {
 namespace {
 
+// Bounds the search for a suggestion.
+constexpr size_t kLongestKey = 200;
+
 size_t EditDistance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -33,83 +36,140 @@ size_t KeyDistance(std::string_view typed, std::string_view key) {
   return EditDistance(typed, key) + (2 * EditDistance(LastPart(typed), LastPart(key)));
 }
 
-template <typename T, typename Format>
-absl::Status CheckRange(T value, T least, T most, Format format) {
-  if (value >= least && value <= most) return absl::OkStatus();
-  return absl::OutOfRangeError(absl::StrCat(format(value), " is out of range; it must be from ",
-                                            format(least), " to ", format(most)));
-}
-
-template <typename T>
-absl::Status CheckAmong(const T& value, const std::vector<T>& allowed) {
-  if (std::ranges::find(allowed, value) != allowed.end()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("\"", value, "\" is not one of: ", absl::StrJoin(allowed, ", ")));
-}
-
 template <typename T, typename Parse, typename Format>
-auto QuantityAssigner(T& field, T least, T most, Parse parse, Format format) {
-  return [=, &field](const std::string& text) -> absl::Status {
+auto Within(T least, T most, Parse parse, Format format) {
+  return [=](const std::string& text) -> absl::StatusOr<T> {
     FAUXNIC_ASSIGN_OR_RETURN(const T value, parse(text));
-    FAUXNIC_RETURN_IF_ERROR(CheckRange(value, least, most, format));
-    field = value;
-    return absl::OkStatus();
+    if (value >= least && value <= most) return value;
+    return absl::OutOfRangeError(absl::StrCat(format(value), " is out of range; it must be from ",
+                                              format(least), " to ", format(most)));
   };
 }
+
+absl::Status NotAmong(const std::string& text, const std::vector<std::string>& allowed) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("\"", text, "\" is not one of: ", absl::StrJoin(allowed, ", ")));
+}
+
+template <typename Parse, typename Format>
+auto Among(std::vector<uint64_t> allowed, Parse parse, Format format) {
+  return [=, allowed = std::move(allowed)](const std::string& text) -> absl::StatusOr<uint64_t> {
+    FAUXNIC_ASSIGN_OR_RETURN(const uint64_t value, parse(text));
+    if (std::ranges::find(allowed, value) != allowed.end()) return value;
+    std::vector<std::string> names;
+    names.reserve(allowed.size());
+    for (const uint64_t choice : allowed) names.push_back(absl::StrCat(format(choice)));
+    return NotAmong(text, names);
+  };
+}
+
+uint64_t AsCount(uint64_t count) { return count; }
+
+template <typename T>
+constexpr bool kIsOptional = false;
+template <typename T>
+constexpr bool kIsOptional<std::optional<T>> = true;
 
 }  // namespace
 
-void Schema::AddCount(std::string key, uint64_t least, uint64_t most,
-                      std::function<void(uint64_t)> store, std::function<Value()> value) {
-  auto assign = [=, store = std::move(store)](const std::string& text) -> absl::Status {
-    FAUXNIC_ASSIGN_OR_RETURN(const uint64_t count, ParseCount(text));
-    FAUXNIC_RETURN_IF_ERROR(CheckRange(count, least, most, std::identity()));
-    store(count);
+template <typename Field, typename Parse, typename Show>
+void Schema::Add(std::string key, Field& field, Parse parse, Show show) {
+  auto assign = [&field, parse = std::move(parse)](const Assignment& assignment) -> absl::Status {
+    if constexpr (kIsOptional<Field>) {
+      field.reset();
+      if (assignment.value == "auto") return absl::OkStatus();
+    }
+    FAUXNIC_ASSIGN_OR_RETURN(field, parse(assignment.value));
     return absl::OkStatus();
   };
-  settings_.push_back({std::move(key), std::move(assign), std::move(value)});
+  auto value = [&field, show]() -> Value {
+    if constexpr (kIsOptional<Field>) {
+      return field ? Value(show(*field)) : Value("auto");
+    } else {
+      return show(field);
+    }
+  };
+  settings_.push_back({std::move(key), std::move(assign), value});
 }
+
+template <typename Field>
+void Schema::Count(std::string key, Field& field, uint64_t least, uint64_t most) {
+  Add(std::move(key), field, Within(least, most, ParseCount, AsCount), AsCount);
+}
+template void Schema::Count(std::string, uint8_t&, uint64_t, uint64_t);
+template void Schema::Count(std::string, uint32_t&, uint64_t, uint64_t);
+template void Schema::Count(std::string, uint64_t&, uint64_t, uint64_t);
+template void Schema::Count(std::string, std::optional<uint32_t>&, uint64_t, uint64_t);
+template void Schema::Count(std::string, std::optional<uint64_t>&, uint64_t, uint64_t);
+
+template <typename Field>
+void Schema::Size(std::string key, Field& field, uint64_t least, uint64_t most) {
+  Add(std::move(key), field, Within(least, most, ParseSize, FormatSize), FormatSize);
+}
+template void Schema::Size(std::string, uint64_t&, uint64_t, uint64_t);
+template void Schema::Size(std::string, std::optional<uint64_t>&, uint64_t, uint64_t);
+
+template <typename Field>
+void Schema::Duration(std::string key, Field& field, Time least, Time most) {
+  Add(std::move(key), field, Within(least, most, ParseTime, FormatTime), FormatTime);
+}
+template void Schema::Duration(std::string, Time&, Time, Time);
+template void Schema::Duration(std::string, std::optional<Time>&, Time, Time);
+
+template <typename Field>
+void Schema::Bandwidth(std::string key, Field& field, Rate least, Rate most) {
+  Add(std::move(key), field, Within(least, most, ParseRate, FormatRate), FormatRate);
+}
+template void Schema::Bandwidth(std::string, Rate&, Rate, Rate);
+template void Schema::Bandwidth(std::string, std::optional<Rate>&, Rate, Rate);
 
 void Schema::CountAmong(std::string key, uint32_t& field, std::vector<uint32_t> allowed) {
-  auto assign = [&field, allowed = std::move(allowed)](const std::string& text) -> absl::Status {
-    FAUXNIC_ASSIGN_OR_RETURN(const uint64_t count, ParseCount(text));
-    FAUXNIC_RETURN_IF_ERROR(CheckAmong(count, {allowed.begin(), allowed.end()}));
-    field = static_cast<uint32_t>(count);
-    return absl::OkStatus();
+  Add(std::move(key), field, Among({allowed.begin(), allowed.end()}, ParseCount, AsCount), AsCount);
+}
+
+void Schema::SizeAmong(std::string key, uint64_t& field, std::vector<uint64_t> allowed) {
+  Add(std::move(key), field, Among(std::move(allowed), ParseSize, FormatSize), FormatSize);
+}
+
+void Schema::Hertz(std::string key, uint64_t& field, uint64_t least, uint64_t most) {
+  Add(std::move(key), field, Within(least, most, ParseFrequency, FormatFrequency), FormatFrequency);
+}
+
+void Schema::Number(std::string key, double& field, double least, double most) {
+  Add(std::move(key), field, Within(least, most, ParseNumber, std::identity()), std::identity());
+}
+
+void Schema::Flag(std::string key, bool& field) {
+  const auto parse = [](const std::string& text) -> absl::StatusOr<bool> {
+    if (text != "true" && text != "false") return NotAmong(text, {"true", "false"});
+    return text == "true";
   };
-  settings_.push_back({std::move(key), std::move(assign), [&field] { return uint64_t{field}; }});
-}
-
-void Schema::Size(std::string key, uint64_t& field, uint64_t least, uint64_t most) {
-  settings_.push_back({std::move(key), QuantityAssigner(field, least, most, ParseSize, FormatSize),
-                       [&field] { return FormatSize(field); }});
-}
-
-void Schema::Duration(std::string key, Time& field, Time least, Time most) {
-  settings_.push_back({std::move(key), QuantityAssigner(field, least, most, ParseTime, FormatTime),
-                       [&field] { return FormatTime(field); }});
-}
-
-void Schema::Bandwidth(std::string key, Rate& field, Rate least, Rate most) {
-  settings_.push_back({std::move(key), QuantityAssigner(field, least, most, ParseRate, FormatRate),
-                       [&field] { return FormatRate(field); }});
+  Add(std::move(key), field, parse, std::identity());
 }
 
 void Schema::Text(std::string key, std::string& field) {
-  auto assign = [&field](const std::string& text) {
-    field = text;
+  const auto parse = [](const std::string& text) { return absl::StatusOr<std::string>(text); };
+  Add(std::move(key), field, parse, std::identity());
+}
+
+void Schema::Path(std::string key, std::string& field) {
+  auto assign = [&field](const Assignment& assignment) {
+    field = assignment.AsPath();
     return absl::OkStatus();
   };
   settings_.push_back({std::move(key), assign, [&field] { return field; }});
 }
 
-void Schema::TextAmong(std::string key, std::string& field, std::vector<std::string> allowed) {
-  auto assign = [&field, allowed = std::move(allowed)](const std::string& text) -> absl::Status {
-    FAUXNIC_RETURN_IF_ERROR(CheckAmong(text, allowed));
-    field = text;
+void Schema::AddChoice(std::string key, std::span<const std::string_view> names,
+                       std::function<void(size_t)> store, std::function<size_t()> load) {
+  auto assign = [names, store = std::move(store)](const Assignment& assignment) {
+    const auto found = std::ranges::find(names, assignment.value);
+    if (found == names.end()) return NotAmong(assignment.value, {names.begin(), names.end()});
+    store(found - names.begin());
     return absl::OkStatus();
   };
-  settings_.push_back({std::move(key), std::move(assign), [&field] { return field; }});
+  settings_.push_back({std::move(key), std::move(assign),
+                       [names, load = std::move(load)] { return std::string(names[load()]); }});
 }
 
 absl::Status Schema::Apply(const std::vector<Assignment>& assignments) {
@@ -120,24 +180,40 @@ absl::Status Schema::Apply(const std::vector<Assignment>& assignments) {
 absl::Status Schema::Apply(const Assignment& assignment) {
   const auto setting = std::ranges::find(settings_, assignment.key, &Setting::key);
   if (setting == settings_.end()) {
-    const std::string typed = absl::AsciiStrToLower(assignment.key);
+    const std::string typed = absl::AsciiStrToLower(assignment.key.substr(0, kLongestKey));
     const auto nearest = std::ranges::min_element(
         settings_, {}, [&](const Setting& known) { return KeyDistance(typed, known.key); });
     return absl::InvalidArgumentError(absl::StrCat(assignment.origin, ": unknown key \"",
                                                    assignment.key, "\"; did you mean \"",
                                                    nearest->key, "\"?"));
   }
-  const absl::Status status = setting->assign(assignment.value);
-  if (status.ok()) return absl::OkStatus();
-  return {status.code(),
-          absl::StrCat(assignment.origin, ": ", assignment.key, ": ", status.message())};
+  setting->origin = assignment.origin;
+  const absl::Status status = setting->assign(assignment);
+  return status.ok() ? status : Refuse(assignment.key, std::string(status.message()));
 }
 
-std::vector<std::pair<std::string, Schema::Value>> Schema::Values() const {
-  std::vector<std::pair<std::string, Value>> values;
+const std::string& Schema::OriginOf(std::string_view key) const {
+  return std::ranges::find(settings_, key, &Setting::key)->origin;
+}
+
+absl::Status Schema::Refuse(std::string_view key, const std::string& why) const {
+  const std::string& origin = OriginOf(key);
+  return absl::InvalidArgumentError(
+      absl::StrCat(origin, origin.empty() ? "" : ": ", std::string(key), ": ", why));
+}
+
+Schema::Values Schema::values() const {
+  Values values;
   values.reserve(settings_.size());
   for (const Setting& setting : settings_) values.emplace_back(setting.key, setting.value());
   return values;
+}
+
+std::string TextOf(const Schema::Value& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  if (const auto* number = std::get_if<double>(&value)) return FormatNumber(*number);
+  return std::to_string(std::get<uint64_t>(value));
 }
 
 }  // namespace fauxnic

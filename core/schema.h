@@ -1,9 +1,11 @@
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -18,39 +20,64 @@ namespace fauxnic {
 // Binds keys to the fields of a structure, which must outlive it.
 class Schema {
  public:
-  using Value = std::variant<uint64_t, std::string>;
+  using Value = std::variant<uint64_t, double, bool, std::string>;
+  using Values = std::vector<std::pair<std::string, Value>>;
 
-  template <std::unsigned_integral Field>
-  void Count(std::string key, Field& field, uint64_t least, uint64_t most) {
-    AddCount(
-        std::move(key), least, most,
-        [&field](uint64_t value) { field = static_cast<Field>(value); },
-        [&field] { return Value(uint64_t{field}); });
-  }
+  // A field of a quantity may be a std::optional, which is empty for the text "auto".
+  template <typename Field>
+  void Count(std::string key, Field& field, uint64_t least, uint64_t most);
+  template <typename Field>
+  void Size(std::string key, Field& field, uint64_t least, uint64_t most);
+  template <typename Field>
+  void Duration(std::string key, Field& field, Time least, Time most);
+  template <typename Field>
+  void Bandwidth(std::string key, Field& field, Rate least, Rate most);
+
   void CountAmong(std::string key, uint32_t& field, std::vector<uint32_t> allowed);
-  void Size(std::string key, uint64_t& field, uint64_t least, uint64_t most);
-  void Duration(std::string key, Time& field, Time least, Time most);
-  void Bandwidth(std::string key, Rate& field, Rate least, Rate most);
+  void SizeAmong(std::string key, uint64_t& field, std::vector<uint64_t> allowed);
+  void Hertz(std::string key, uint64_t& field, uint64_t least, uint64_t most);
+  void Number(std::string key, double& field, double least, double most);
+  void Flag(std::string key, bool& field);
   void Text(std::string key, std::string& field);
-  void TextAmong(std::string key, std::string& field, std::vector<std::string> allowed);
+  // Relative to the file that gives it.
+  void Path(std::string key, std::string& field);
+
+  // `names` has one for each enumerator, in their order.
+  template <typename Enum>
+  void Choice(std::string key, Enum& field, std::span<const std::string_view> names) {
+    AddChoice(
+        std::move(key), names, [&field](size_t index) { field = static_cast<Enum>(index); },
+        [&field] { return static_cast<size_t>(field); });
+  }
 
   // Later assignments win. An error names the origin, the key and the nearest valid spelling.
   absl::Status Apply(const std::vector<Assignment>& assignments);
+  absl::Status Apply(const Assignment& assignment);
 
-  std::vector<std::pair<std::string, Value>> Values() const;
+  // Where a key got its value; empty if it has its default.
+  const std::string& OriginOf(std::string_view key) const;
+  // For a value that is in range, but doesn't go with the others.
+  absl::Status Refuse(std::string_view key, const std::string& why) const;
+
+  Values values() const;
 
  private:
   struct Setting {
     std::string key;
-    std::function<absl::Status(const std::string&)> assign;
+    std::function<absl::Status(const Assignment&)> assign;
     std::function<Value()> value;
+    std::string origin = {};
   };
 
-  void AddCount(std::string key, uint64_t least, uint64_t most, std::function<void(uint64_t)> store,
-                std::function<Value()> value);
-  absl::Status Apply(const Assignment& assignment);
+  template <typename Field, typename Parse, typename Show>
+  void Add(std::string key, Field& field, Parse parse, Show show);
+  void AddChoice(std::string key, std::span<const std::string_view> names,
+                 std::function<void(size_t)> store, std::function<size_t()> load);
 
   std::vector<Setting> settings_;
 };
+
+// As an assignment would give it.
+std::string TextOf(const Schema::Value& value);
 
 }  // namespace fauxnic

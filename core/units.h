@@ -41,4 +41,8 @@ class Rate {
   uint64_t bits_per_second_ = 0;
 };
 
+// The range of any link that a user gives.
+inline constexpr Rate kSlowestLink = Rate::BitsPerSecond(1'000'000);
+inline constexpr Rate kFastestLink = Rate::Gbps(10'000);
+
 }  // namespace fauxnic

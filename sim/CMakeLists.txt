@@ -1,4 +1,6 @@
-fauxnic_layer(network FOLDER network SOURCES link.cc switch.cc USES fauxnic_core)
+fauxnic_layer(network FOLDER network
+  SOURCES hpcc_topology.cc link.cc network_settings.cc switch.cc topology.cc
+  USES fauxnic_core)
 
 fauxnic_layer(fabric FOLDER fabric
   SOURCES config.cc fabric.cc systemc_host.cc

@@ -1,39 +1,36 @@
 #include "sim/fabric/config.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 
 #include "core/status_macros.h"
+#include "sim/network/network_settings.h"
 
 namespace fauxnic {
 namespace {
 
 constexpr const char* kProfileKey = "nic.profile";
-constexpr uint32_t kMaxHosts = 8192;
+constexpr auto kCongestionNames = std::to_array<std::string_view>({"none"});
 
 Schema SchemaOf(Config& config) {
   Schema schema;
   schema.Count("seed", config.seed, 0, INT64_MAX);
-
-  NetworkConfig& network = config.network;
-  schema.TextAmong("network.topology", network.topology, {"star"});
-  schema.Count("network.hosts", network.hosts, 1, kMaxHosts);
-  schema.Bandwidth("network.link_rate", network.link_rate, Rate::BitsPerSecond(1'000'000),
-                   Rate::Gbps(10'000));
-  schema.Duration("network.link_delay", network.link_delay, 0s, 100ms);
-  schema.Duration("network.switch_delay", network.switch_delay, 0s, 100ms);
-
-  schema.TextAmong(kProfileKey, config.nic.name, BuiltInProfileNames());
+  BindNetworkSettings(schema, config.network);
+  schema.Text(kProfileKey, config.nic.name);
   BindProfileOverrides(schema, "nic.", config.nic);
+  schema.Choice("pacing.congestion_control", config.congestion_control, kCongestionNames);
   return schema;
 }
 
 }  // namespace
 
-absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments) {
+absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
+                                  const std::function<void(Schema&)>& bind_more) {
   Config config;
   config.nic.name = "generic";
   Schema schema = SchemaOf(config);
+  if (bind_more) bind_more(schema);
 
   // The profile supplies defaults for other keys, so it is chosen first wherever it stands.
   std::vector<Assignment> choices;
@@ -44,11 +41,10 @@ absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments) {
   config.network.link_rate = config.nic.port_rate;
 
   FAUXNIC_RETURN_IF_ERROR(schema.Apply(assignments));
+  FAUXNIC_ASSIGN_OR_RETURN(config.topology, SettleNetwork(schema, config.network));
   return config;
 }
 
-std::vector<std::pair<std::string, Schema::Value>> EffectiveSettings(Config config) {
-  return SchemaOf(config).Values();
-}
+Schema::Values EffectiveSettings(Config config) { return SchemaOf(config).values(); }
 
 }  // namespace fauxnic
