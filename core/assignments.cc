@@ -32,19 +32,6 @@ std::string TextOf(const toml::node& node) {
   return printed.str();
 }
 
-void Flatten(const toml::table& table, const std::string& prefix, const std::string& name,
-             AssignmentsByLine& lines) {
-  for (const auto& [part, node] : table) {
-    const std::string key = prefix + std::string(part.str());
-    if (const toml::table* inner = node.as_table()) {
-      Flatten(*inner, key + ".", name, lines);
-    } else {
-      const uint32_t number = node.source().begin.line;
-      lines.emplace(number, Assignment{key, TextOf(node), absl::StrCat(name, ":", number), name});
-    }
-  }
-}
-
 // What toml++ says of a bare 25Gbps, 1.5us, star or 100 G.
 bool SuggestsMissingQuotes(const std::string& complaint) {
   return std::ranges::any_of(
@@ -62,6 +49,52 @@ std::string CommentIn(const std::string& line) {
   return mark < line.size() && line[mark] == '#' ? Trimmed(line.substr(mark + 1)) : "";
 }
 
+class Flattener {
+ public:
+  Flattener(std::string_view text, std::string name)
+      : rows_(absl::StrSplit(std::string(text), '\n')), name_(std::move(name)) {}
+
+  std::vector<Assignment> Flatten(const toml::table& table) const {
+    AssignmentsByLine lines;
+    Collect(table, "", lines);
+    std::vector<Assignment> assignments;
+    assignments.reserve(lines.size());
+    for (auto& [number, assignment] : lines) assignments.push_back(std::move(assignment));
+    return assignments;
+  }
+
+ private:
+  void Collect(const toml::table& table, const std::string& prefix,
+               AssignmentsByLine& lines) const {
+    for (const auto& [part, node] : table) {
+      const std::string key = prefix + std::string(part.str());
+      if (node.is_array_of_tables()) {
+        for (const toml::node& element : *node.as_array()) {
+          Assignment& entry = Add(key, element, lines);
+          entry.kind = Assignment::Kind::kEntry;
+          entry.members = Flatten(*element.as_table());
+        }
+      } else if (!node.is_table()) {
+        Add(key, node, lines).value = TextOf(node);
+      } else if (node.as_table()->empty()) {
+        Add(key, node, lines).kind = Assignment::Kind::kEmptyTable;
+      } else {
+        Collect(*node.as_table(), key + ".", lines);
+      }
+    }
+  }
+
+  Assignment& Add(const std::string& key, const toml::node& node, AssignmentsByLine& lines) const {
+    const uint32_t number = node.source().begin.line;
+    Assignment assignment{key, "", absl::StrCat(name_, ":", number), name_,
+                          CommentIn(rows_[number - 1])};
+    return lines.emplace(number, std::move(assignment))->second;
+  }
+
+  std::vector<std::string> rows_;
+  std::string name_;
+};
+
 }  // namespace
 
 std::string Assignment::AsPath() const {
@@ -70,23 +103,14 @@ std::string Assignment::AsPath() const {
 }
 
 absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const std::string& name) {
-  AssignmentsByLine lines;
   try {
-    Flatten(toml::parse(text), "", name, lines);
+    return Flattener(text, name).Flatten(toml::parse(text));
   } catch (const toml::parse_error& error) {
     const std::string why(error.description());
     return absl::InvalidArgumentError(
         absl::StrCat(name, ":", error.source().begin.line, ": ", why,
                      SuggestsMissingQuotes(why) ? " (text and quantities go in quotes)" : ""));
   }
-  std::vector<Assignment> assignments;
-  assignments.reserve(lines.size());
-  const std::vector<std::string> rows = absl::StrSplit(std::string(text), '\n');
-  for (auto& [number, assignment] : lines) {
-    assignment.comment = CommentIn(rows[number - 1]);
-    assignments.push_back(std::move(assignment));
-  }
-  return assignments;
 }
 
 absl::StatusOr<std::vector<Assignment>> ReadTomlFile(const std::string& path) {

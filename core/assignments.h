@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,12 @@ namespace fauxnic {
 
 // One "key = value" from a file or the command line.
 struct Assignment {
+  enum class Kind : uint8_t {
+    kValue,
+    kEmptyTable,  // It sets nothing, but may be misspelt.
+    kEntry,       // One table of an array, as in [[flow]].
+  };
+
   // The value as a path, which in a file is relative to that file.
   std::string AsPath() const;
 
@@ -18,6 +25,8 @@ struct Assignment {
   std::string origin;  // For messages: "fabric.toml:3" or "--set".
   std::string file = {};
   std::string comment = {};  // At the end of its line.
+  Kind kind = Kind::kValue;
+  std::vector<Assignment> members = {};  // Of an entry. Their keys start from it.
 };
 
 // Flattens a TOML document, in the order of its lines. `name` is used in origins.

@@ -36,6 +36,10 @@ size_t KeyDistance(std::string_view typed, std::string_view key) {
   return EditDistance(typed, key) + (2 * EditDistance(LastPart(typed), LastPart(key)));
 }
 
+std::string Folded(std::string_view typed) {
+  return absl::AsciiStrToLower(std::string(typed.substr(0, kLongestKey)));
+}
+
 template <typename T, typename Parse, typename Format>
 auto Within(T least, T most, Parse parse, Format format) {
   return [=](const std::string& text) -> absl::StatusOr<T> {
@@ -152,12 +156,12 @@ void Schema::Text(std::string key, std::string& field) {
   Add(std::move(key), field, parse, std::identity());
 }
 
-void Schema::Path(std::string key, std::string& field) {
-  auto assign = [&field](const Assignment& assignment) {
-    field = assignment.AsPath();
+void Schema::Path(std::string key, std::string& field, std::string built_in) {
+  auto assign = [&field, built_in = std::move(built_in)](const Assignment& assignment) {
+    field = assignment.value == built_in ? built_in : assignment.AsPath();
     return absl::OkStatus();
   };
-  settings_.push_back({std::move(key), assign, [&field] { return field; }});
+  settings_.push_back({std::move(key), std::move(assign), [&field] { return field; }});
 }
 
 void Schema::AddChoice(std::string key, std::span<const std::string_view> names,
@@ -178,18 +182,48 @@ absl::Status Schema::Apply(const std::vector<Assignment>& assignments) {
 }
 
 absl::Status Schema::Apply(const Assignment& assignment) {
+  if (assignment.kind != Assignment::Kind::kValue) return ApplyTable(assignment);
   const auto setting = std::ranges::find(settings_, assignment.key, &Setting::key);
-  if (setting == settings_.end()) {
-    const std::string typed = absl::AsciiStrToLower(assignment.key.substr(0, kLongestKey));
-    const auto nearest = std::ranges::min_element(
-        settings_, {}, [&](const Setting& known) { return KeyDistance(typed, known.key); });
-    return absl::InvalidArgumentError(absl::StrCat(assignment.origin, ": unknown key \"",
-                                                   assignment.key, "\"; did you mean \"",
-                                                   nearest->key, "\"?"));
-  }
+  if (setting == settings_.end()) return RefuseUnknown(assignment);
   setting->origin = assignment.origin;
   const absl::Status status = setting->assign(assignment);
   return status.ok() ? status : Refuse(assignment.key, std::string(status.message()));
+}
+
+absl::Status Schema::ApplyTable(const Assignment& table) const {
+  const auto refuse = [&](const std::string& why) {
+    return absl::InvalidArgumentError(absl::StrCat(table.origin, ": ", why));
+  };
+  std::vector<std::string> tables;
+  for (const Setting& setting : settings_) {
+    const std::string& key = setting.key;
+    if (key == table.key) return refuse(absl::StrCat(scope_, key, ": takes a value, not a table"));
+    for (size_t dot = key.find('.'); dot < key.size(); dot = key.find('.', dot + 1)) {
+      tables.push_back(key.substr(0, dot));
+    }
+  }
+  if (tables.empty()) return RefuseUnknown(table);
+  const std::string nearest = NearestSpelling(table.key, tables);
+  if (nearest != table.key) {
+    return refuse(absl::StrCat("unknown table \"", scope_, table.key, "\"; did you mean \"", scope_,
+                               nearest, "\"?"));
+  }
+  if (table.kind == Assignment::Kind::kEmptyTable) return absl::OkStatus();
+  return refuse(absl::StrCat("there is only one ", nearest, " table; write [", nearest, "]"));
+}
+
+absl::Status Schema::RefuseUnknown(const Assignment& assignment) const {
+  std::vector<std::string> keys;
+  keys.reserve(settings_.size());
+  for (const Setting& setting : settings_) keys.push_back(setting.key);
+  const std::string nearest = NearestSpelling(assignment.key, keys);
+  std::string message = absl::StrCat(assignment.origin, ": unknown key \"", scope_, assignment.key,
+                                     "\"; did you mean \"", scope_, nearest, "\"?");
+  // The key may be right for another kind of entry, and then a near spelling is no help.
+  if (!scope_.empty() && !Resembles(assignment.key, nearest)) {
+    absl::StrAppend(&message, " This entry takes: ", absl::StrJoin(keys, ", "));
+  }
+  return absl::InvalidArgumentError(message);
 }
 
 const std::string& Schema::OriginOf(std::string_view key) const {
@@ -197,9 +231,9 @@ const std::string& Schema::OriginOf(std::string_view key) const {
 }
 
 absl::Status Schema::Refuse(std::string_view key, const std::string& why) const {
-  const std::string& origin = OriginOf(key);
+  const std::string& origin = OriginOf(key).empty() ? origin_ : OriginOf(key);
   return absl::InvalidArgumentError(
-      absl::StrCat(origin, origin.empty() ? "" : ": ", std::string(key), ": ", why));
+      absl::StrCat(origin, origin.empty() ? "" : ": ", scope_, std::string(key), ": ", why));
 }
 
 Schema::Values Schema::values() const {
@@ -207,6 +241,16 @@ Schema::Values Schema::values() const {
   values.reserve(settings_.size());
   for (const Setting& setting : settings_) values.emplace_back(setting.key, setting.value());
   return values;
+}
+
+std::string NearestSpelling(std::string_view typed, const std::vector<std::string>& known) {
+  const std::string folded = Folded(typed);
+  return *std::ranges::min_element(
+      known, {}, [&](const std::string& word) { return KeyDistance(folded, Folded(word)); });
+}
+
+bool Resembles(std::string_view typed, std::string_view known) {
+  return EditDistance(Folded(typed), Folded(known)) <= 2;
 }
 
 std::string TextOf(const Schema::Value& value) {

@@ -23,6 +23,12 @@ class Schema {
   using Value = std::variant<uint64_t, double, bool, std::string>;
   using Values = std::vector<std::pair<std::string, Value>>;
 
+  Schema() = default;
+  // For one entry of an array. Messages put `scope` before its keys, as in "flow.bulk.", and give
+  // the entry's `origin` for a key that has its default.
+  Schema(std::string scope, std::string origin)
+      : scope_(std::move(scope)), origin_(std::move(origin)) {}
+
   // A field of a quantity may be a std::optional, which is empty for the text "auto".
   template <typename Field>
   void Count(std::string key, Field& field, uint64_t least, uint64_t most);
@@ -39,8 +45,8 @@ class Schema {
   void Number(std::string key, double& field, double least, double most);
   void Flag(std::string key, bool& field);
   void Text(std::string key, std::string& field);
-  // Relative to the file that gives it.
-  void Path(std::string key, std::string& field);
+  // Relative to the file that gives it. The word `built_in` is no path, and stays as it is.
+  void Path(std::string key, std::string& field, std::string built_in = "");
 
   // `names` has one for each enumerator, in their order.
   template <typename Enum>
@@ -74,8 +80,18 @@ class Schema {
   void AddChoice(std::string key, std::span<const std::string_view> names,
                  std::function<void(size_t)> store, std::function<size_t()> load);
 
+  absl::Status ApplyTable(const Assignment& table) const;
+  absl::Status RefuseUnknown(const Assignment& assignment) const;
+
+  std::string scope_;
+  std::string origin_;
   std::vector<Setting> settings_;
 };
+
+// The one of `known`, which can't be empty, that was most likely meant.
+std::string NearestSpelling(std::string_view typed, const std::vector<std::string>& known);
+// Whether the two differ by no more than a slip of the fingers.
+bool Resembles(std::string_view typed, std::string_view known);
 
 // As an assignment would give it.
 std::string TextOf(const Schema::Value& value);

@@ -39,18 +39,22 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, size_t max_siz
 }
 
 bool LineReader::Next() {
-  constexpr std::string_view kBlanks = " \t\f\v\x1a";
+  // Files run to millions of lines, and `find_first_of` makes a call for every letter.
+  const auto ends_line = [](char letter) { return letter == '\n' || letter == '\r'; };
+  const auto is_blank = [](char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v' || letter == '\x1a';
+  };
   words_.clear();
   while (words_.empty() && !rest_.empty()) {
     ++line_;
-    std::string_view line = rest_.substr(0, rest_.find_first_of("\r\n"));
+    std::string_view line(rest_.begin(), std::ranges::find_if(rest_, ends_line));
     rest_.remove_prefix(line.size());
     rest_.remove_prefix(std::min<size_t>(rest_.starts_with("\r\n") ? 2 : 1, rest_.size()));
     line = line.substr(0, line.find('#'));
-    for (size_t start = line.find_first_not_of(kBlanks); start < line.size();) {
-      const size_t end = line.find_first_of(kBlanks, start);
-      words_.push_back(line.substr(start, end - start));
-      start = line.find_first_not_of(kBlanks, end);
+    for (auto start = std::ranges::find_if_not(line, is_blank); start != line.end();) {
+      const auto end = std::find_if(start, line.end(), is_blank);
+      words_.emplace_back(start, end);
+      start = std::find_if_not(end, line.end(), is_blank);
     }
   }
   return !words_.empty();

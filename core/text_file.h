@@ -25,6 +25,7 @@ class LineReader {
 
   const std::vector<std::string_view>& words() const { return words_; }
 
+  size_t line() const { return line_; }
   // Such as "flows.txt:3".
   std::string origin() const;
   absl::Status Error(const std::string& cause) const;

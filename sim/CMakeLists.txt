@@ -8,6 +8,12 @@ fauxnic_layer(fabric FOLDER fabric
   HIDES PkgConfig::systemc)
 target_compile_definitions(fauxnic_fabric PRIVATE SC_CPLUSPLUS=${FAUXNIC_SYSTEMC_STANDARD})
 
+fauxnic_layer(scenario FOLDER scenario
+  SOURCES
+    entries.cc explicit_flows.cc host_set.cc hpcc_flows.cc htsim_matrix.cc imported_workload.cc
+    loader.cc patterns.cc poisson.cc size_distribution.cc workload.cc
+  USES fauxnic_fabric)
+
 fauxnic_layer(report FOLDER report
   SOURCES latency_histogram.cc result.cc statistics.cc
   USES fauxnic_fabric

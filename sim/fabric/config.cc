@@ -23,6 +23,19 @@ Schema SchemaOf(Config& config) {
   return schema;
 }
 
+absl::Status RefuseScenarioKeys(const std::vector<Assignment>& assignments) {
+  for (const Assignment& assignment : assignments) {
+    const std::string first = assignment.key.substr(0, assignment.key.find('.'));
+    for (const char* key : {"flow", "workload", "format", "duration", "warmup", "sample_interval",
+                            "ack_timeout", "retries"}) {
+      if (first != key) continue;
+      return absl::InvalidArgumentError(assignment.origin + ": \"" + first +
+                                        "\" is part of a scenario, and only for `fauxnic sim`");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
@@ -31,6 +44,7 @@ absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
   config.nic.name = "generic";
   Schema schema = SchemaOf(config);
   if (bind_more) bind_more(schema);
+  if (!bind_more) FAUXNIC_RETURN_IF_ERROR(RefuseScenarioKeys(assignments));
 
   // The profile supplies defaults for other keys, so it is chosen first wherever it stands.
   std::vector<Assignment> choices;
