@@ -24,10 +24,11 @@ fauxnic_test_program(unit_tests
     core/event_queue_test.cc core/quantity_test.cc
     nic_model/memory_test.cc nic_model/pacing_test.cc
     sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
-    support/model_rig.cc
+    sim/import_test.cc sim/scenario_test.cc sim/workload_test.cc
+    support/model_rig.cc support/scenario_files.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/unreliable_test.cc
-  USES fauxnic_live GTest::gmock_main PkgConfig::pcap rapidcheck)
+  USES fauxnic_live fauxnic_scenario GTest::gmock_main PkgConfig::pcap rapidcheck)
 fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
