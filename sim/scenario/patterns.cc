@@ -39,11 +39,12 @@ class Incast final : public Workload {
     sources_ = hosts_.members();
     std::erase(sources_, target_);
     if (sources_.empty()) return schema().Refuse("hosts", "has no host but dst, so nobody sends");
-    if (senders_ > sources_.size()) {
-      return schema().Refuse("senders", absl::StrCat(*senders_, " is more than the ",
-                                                     sources_.size(), " hosts besides dst"));
+    const size_t senders = senders_.value_or(sources_.size());
+    if (senders > sources_.size()) {
+      return schema().Refuse("senders", absl::StrCat(senders, " is more than the ", sources_.size(),
+                                                     " hosts besides dst"));
     }
-    sources_.resize(senders_.value_or(sources_.size()));
+    sources_.resize(senders);
     return sources_.size();
   }
 

@@ -43,6 +43,8 @@ class Poisson final : public Workload {
 
  private:
   struct Arrival {
+    auto operator<=>(const Arrival&) const = default;
+
     Time time;
     HostId from;
     HostId to;
@@ -111,7 +113,7 @@ class Poisson final : public Workload {
     std::vector<Arrival> arrivals;
     for (size_t i = 0; i < frequencies_.size(); ++i)
       DrawArrivals(scenario.config.seed, i, arrivals);
-    std::ranges::stable_sort(arrivals, {}, &Arrival::time);
+    std::ranges::sort(arrivals);
     for (const Arrival& arrival : arrivals) {
       AddTransfer(scenario, arrival.from, arrival.to, arrival.bytes).start += arrival.time;
     }

@@ -18,7 +18,7 @@ std::string Sized(const std::string& kind) {
   return "[[workload]]\nkind = '" + kind + "'\nsize = '1000B'\n";
 }
 
-const std::string kPoisson =
+const std::string poisson =
     "network.hosts = 8\n[[workload]]\nkind = 'poisson'\nsizes = 'sizes.txt'\nload = 0.5\n"
     "arrivals_until = '1ms'\n";
 
@@ -129,14 +129,14 @@ TEST_F(WorkloadTest, TooManyFlowsAreRefusedBeforeAnyIsMade) {
             "of 1048576");
   EXPECT_THAT(ErrorOf(Sized("ring-all-reduce"), {"network.hosts=725"}), HasSubstr("1049800 flows"));
   Write("sizes.txt", "1 100");
-  EXPECT_THAT(ErrorOf(kPoisson, {"workload.0.arrivals_until=24h", "network.link_rate=10T",
-                                 "network.hosts=8192"}),
+  EXPECT_THAT(ErrorOf(poisson, {"workload.0.arrivals_until=24h", "network.link_rate=10T",
+                                "network.hosts=8192"}),
               HasSubstr("above the limit of 1048576"));
 }
 
 TEST_F(WorkloadTest, PoissonOffersItsLoadInFlowsOfTheMeanSize) {
   Write("sizes.txt", "0 0\n1000 50\n3000 100\n");
-  const Scenario scenario = Load(kPoisson);
+  const Scenario scenario = Load(poisson);
   std::vector<double> sent(8);
   std::vector<double> received(8);
   double bytes = 0;
@@ -163,7 +163,7 @@ TEST_F(WorkloadTest, PoissonGapsAreExponential) {
   Write("sizes.txt", "625 100");  // A host's mean gap is then 100 ns.
   std::vector<Time> gaps;
   std::vector<Time> last(8);
-  for (const FlowSpec& flow : Load(kPoisson).flows) {
+  for (const FlowSpec& flow : Load(poisson).flows) {
     gaps.push_back(flow.start - std::exchange(last[flow.source], flow.start));
   }
   for (const Time gap : {10ns, 50ns, 100ns, 250ns, 500ns}) {
@@ -175,8 +175,8 @@ TEST_F(WorkloadTest, PoissonGapsAreExponential) {
 TEST_F(WorkloadTest, PoissonFollowsEachHostsOwnLinkRate) {
   Write("sizes.txt", "1250 100");
   Write("net.txt", "3 1 2\n2\n0 2 100Gbps 1us 0\n1 2 25Gbps 1us 0\n");
-  const Scenario scenario = Load("network = {topology = 'hpcc', file = 'net.txt'}" +
-                                 kPoisson.substr(kPoisson.find('\n')));
+  const Scenario scenario =
+      Load("network = {topology = 'hpcc', file = 'net.txt'}" + poisson.substr(poisson.find('\n')));
   std::vector<double> flows(2);
   for (const FlowSpec& flow : scenario.flows) ++flows[flow.source];
   EXPECT_NEAR(flows[0], 5000, 280);
@@ -204,19 +204,19 @@ TEST_F(WorkloadTest, PoissonArrivesFromItsStartUntilItsEndOrTheScenarios) {
 TEST_F(WorkloadTest, ASeedAlwaysGivesTheSameFlows) {
   EXPECT_EQ(RoutesOf(Load(Sized("permutation") + "hosts = '0-5'")), "0>5 1>4 2>0 3>1 4>2 5>3");
   const Settings built_in = {"workload.0.sizes=heavy-tailed"};
-  const std::string flows = Describe(Load(kPoisson, built_in));
+  const std::string flows = Describe(Load(poisson, built_in));
   EXPECT_THAT(flows, ::testing::EndsWith("poisson.359 6>5 19171 1 1 0 999246806 - - -\n"));
-  EXPECT_NE(Describe(Load("seed = 2\n" + kPoisson, built_in)), flows);
-  EXPECT_THAT(Describe(Load(kPoisson + Sized("permutation"), built_in)), StartsWith(flows));
+  EXPECT_NE(Describe(Load("seed = 2\n" + poisson, built_in)), flows);
+  EXPECT_THAT(Describe(Load(poisson + Sized("permutation"), built_in)), StartsWith(flows));
 }
 
 TEST_F(WorkloadTest, PoissonRefusesWhatItCannotUse) {
-  EXPECT_THAT(ErrorOf(kPoisson),
+  EXPECT_THAT(ErrorOf(poisson),
               StartsWith("s.toml:4: workload.poisson.sizes: cannot read sizes.txt"));
   Write("sizes.txt", "1000 100");
-  EXPECT_THAT(ErrorOf(kPoisson, {"workload.0.load=30"}), HasSubstr("from 0 to 1"));
-  EXPECT_THAT(ErrorOf(kPoisson, {"workload.0.load=0"}), HasSubstr("gives no flows"));
-  EXPECT_THAT(ErrorOf(kPoisson + "op = 'fetch-add'"), HasSubstr("an atomic is always 8B"));
+  EXPECT_THAT(ErrorOf(poisson, {"workload.0.load=30"}), HasSubstr("from 0 to 1"));
+  EXPECT_THAT(ErrorOf(poisson, {"workload.0.load=0"}), HasSubstr("gives no flows"));
+  EXPECT_THAT(ErrorOf(poisson + "op = 'fetch-add'"), HasSubstr("an atomic is always 8B"));
   EXPECT_THAT(ErrorOf("[[workload]]\nkind = 'poisson'"), HasSubstr("sizes: is missing"));
   EXPECT_THAT(ErrorOf("[[workload]]\nkind = 'poisson'\nsizes = 'x'"),
               HasSubstr("load: is missing"));
