@@ -27,7 +27,7 @@ fauxnic_test_program(unit_tests
     sim/import_test.cc sim/scenario_test.cc sim/workload_test.cc
     support/model_rig.cc support/scenario_files.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
-    transport/unreliable_test.cc
+    transport/selective_repeat_test.cc transport/unreliable_test.cc
   USES fauxnic_live fauxnic_scenario GTest::gmock_main PkgConfig::pcap rapidcheck)
 fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")

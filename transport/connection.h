@@ -22,6 +22,9 @@ constexpr uint16_t SourcePortFor(uint32_t flow_label, uint32_t one_qp, uint32_t 
   return static_cast<uint16_t>(0xc000 | ((entropy ^ entropy >> 14) & 0x3fff));
 }
 
+// How RC repairs a loss. Selective repeat changes what packets mean, so both ends must agree.
+enum class Recovery : uint8_t { kGoBackN, kSelectiveRepeat };
+
 // The attributes of a queue pair that its owner chooses, encoded as in ibv_modify_qp(3).
 struct ConnectionSettings {
   Route route;
@@ -37,6 +40,10 @@ struct ConnectionSettings {
   uint8_t min_rnr_timer = 0;
   uint8_t max_reads_out = 0;
   uint8_t max_reads_in = 0;
+
+  // Verbs has no attributes for these. They must not change once the queue pair can receive.
+  Recovery recovery = Recovery::kGoBackN;
+  uint32_t reorder_tolerance = 0;  // Under selective repeat, a packet overtaken by more is lost.
 };
 
 struct Connection : ConnectionSettings {

@@ -1,6 +1,7 @@
 #include "transport/reliable_requester.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -21,6 +22,11 @@ WorkStatus StatusOfNak(uint8_t code) {
   }
 }
 
+bool IsFetch(const Packet& packet) {
+  const Opcode opcode = OpcodeOf(packet);
+  return opcode.kind == PacketKind::kReadRequest || opcode.is_atomic();
+}
+
 }  // namespace
 
 ReliableRequester::ReliableRequester(const TransportContext& context, SendWork& work,
@@ -32,9 +38,17 @@ ReliableRequester::ReliableRequester(const TransportContext& context, SendWork& 
       next_(first_psn),
       high_water_(first_psn),
       awaited_(first_psn),
-      timer_(context.simulation.events, [this] { OnTimer(); }) {}
+      timer_(context.simulation.events, [this] { OnTimer(); }) {
+  if (context.connection.recovery == Recovery::kSelectiveRepeat) {
+    selective_ = std::make_unique<Selective>(
+        Selective{.scoreboard = Scoreboard(first_psn, context.connection.reorder_tolerance)});
+  }
+}
 
 PacketPtr ReliableRequester::NextPacket() {
+  if (selective_ && !waiting_for_receiver_) {
+    if (PacketPtr packet = NextLostPacket()) return packet;
+  }
   if (stopped_ || waiting_for_receiver_ || WindowIsFull()) return nullptr;
   if (defect_ && sending_ >= defect_->request) return nullptr;
   const SendRequest* request = work_.Find(sending_);
@@ -49,12 +63,16 @@ PacketPtr ReliableRequester::NextPacket() {
     return nullptr;
   }
 
-  if (next_ < high_water_) ++context_.counters.retransmits;
+  const bool gone_back = next_ < high_water_;
+  if (gone_back) ++context_.counters.retransmits;
+  if (selective_) selective_->scoreboard.OnSent(next_);
   next_ = span.fetches ? span.end : next_ + 1;
   high_water_ = std::max(high_water_, next_);
   if (next_ == span.end) ++sending_;
   packet->ack_request =
       next_ == span.end || (index + 1) % context_.connection.ack_every == 0 || WindowIsFull();
+  // A fetch is answered once without asking. Here the bit asks for it to be answered again.
+  if (selective_ && span.fetches) packet->ack_request = gone_back;
   return packet;
 }
 
@@ -76,6 +94,7 @@ bool ReliableRequester::Start(const SendRequest& request) {
 }
 
 bool ReliableRequester::WindowIsFull() const {
+  if (selective_ && next_ - acknowledged_ >= kReorderWindow) return true;
   const std::optional<uint64_t> window = congestion_.allowance().window_bytes;
   return window && next_ > acknowledged_ &&
          (next_ - acknowledged_) * context_.connection.mtu >= *window;
@@ -87,11 +106,17 @@ std::optional<uint64_t> ReliableRequester::OutstandingSequence(uint32_t psn) con
   return sequence;
 }
 
+// The position in spans_ of an outstanding sequence.
+size_t ReliableRequester::SpanOf(uint64_t sequence) const {
+  return *std::ranges::partition_point(std::views::iota(size_t{0}, spans_.size()),
+                                       [&](size_t i) { return spans_[i].end <= sequence; });
+}
+
 // The timer starts here and not at the pull, so that waiting for the port is never a timeout.
 void ReliableRequester::OnDeparture(const Packet& packet) {
   congestion_.OnSent(context_.simulation.now(), packet.wire_size);
   const std::optional<uint64_t> sequence = OutstandingSequence(packet.psn);
-  if (!sequence || !packet.ack_request) return;
+  if (!sequence || !(packet.ack_request || (selective_ && IsFetch(packet)))) return;
   const bool read = OpcodeOf(packet).kind == PacketKind::kReadRequest;
   awaited_ = std::max(
       awaited_, *sequence + (read ? context_.connection.PacketsFor(packet.remote_length) : 1));
@@ -105,8 +130,8 @@ void ReliableRequester::OnLoadFault(const Packet& packet) {
     if (!stopped_) Rewind();
     return;
   }
-  size_t position = 0;
-  while (spans_[position].end <= *sequence) ++position;
+  if (selective_) Rewind();  // Repeats of earlier packets may be among those discarded.
+  const size_t position = SpanOf(*sequence);
   if (*sequence < next_) {
     next_ = *sequence;
     sending_ = oldest_ + position;
@@ -115,6 +140,10 @@ void ReliableRequester::OnLoadFault(const Packet& packet) {
 }
 
 void ReliableRequester::OnResponse(PacketPtr packet) {
+  if (selective_) {
+    OnSelectiveResponse(std::move(packet));
+    return;
+  }
   const std::optional<uint64_t> sequence = OutstandingSequence(packet->psn);
   if (!sequence) return;  // A duplicate, or from before a reset.
   if (OpcodeOf(*packet).kind == PacketKind::kAcknowledge) {
@@ -263,6 +292,7 @@ void ReliableRequester::Rewind() {
   next_ = awaited_ = acknowledged_;
   sending_ = oldest_;
   recovering_ = true;
+  if (selective_) selective_->scoreboard.GoBack();
   if (!waiting_for_receiver_) timer_.Cancel();
   context_.owner.WakeRequester();
 }

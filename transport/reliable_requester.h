@@ -1,16 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "core/event_queue.h"
 #include "core/fifo.h"
 #include "transport/psn.h"
+#include "transport/reorder_buffer.h"
 #include "transport/requester.h"
+#include "transport/scoreboard.h"
 
 namespace fauxnic {
 
 // RC: acknowledgements, go-back-N, the retry and RNR counters, fences and the read depth.
+//
+// Selective repeat resends single request packets, leaving next_ where it is. It still goes back
+// after a timeout, an RNR NAK, or a lost response to a read or an atomic.
 //
 // A "sequence" here is a PSN that never wraps. Always, acknowledged_ <= next_ <= high_water_.
 class ReliableRequester final : public Requester, private SyncListener {
@@ -46,9 +52,23 @@ class ReliableRequester final : public Requester, private SyncListener {
     WorkStatus status = WorkStatus::kSuccess;
   };
 
+  // What selective repeat adds.
+  struct Selective {
+    Scoreboard scoreboard;
+    ReorderBuffer responses = {};  // Those that overtook a response to a read or an atomic.
+    uint64_t executed = 0;         // By the responder; acknowledged_ also waits for fetched data.
+    uint32_t overtaken = 0;        // How often, for the response that is due.
+  };
+
   bool Start(const SendRequest& request);
   bool WindowIsFull() const;
   std::optional<uint64_t> OutstandingSequence(uint32_t psn) const;
+  size_t SpanOf(uint64_t sequence) const;
+
+  PacketPtr NextLostPacket();
+  void OnSelectiveResponse(PacketPtr packet);
+  void OnSelectiveNak(const Packet& nak);
+  void AcceptHeldResponses();
 
   void OnAcknowledge(uint64_t sequence, uint8_t code);
   void OnReceiverNotReady(uint8_t code);
@@ -74,6 +94,7 @@ class ReliableRequester final : public Requester, private SyncListener {
   uint64_t high_water_;  // Everything before it was sent at least once.
   uint64_t awaited_;     // A reply is due for everything before it; the timer runs for those only.
 
+  std::unique_ptr<Selective> selective_;  // Null under go-back-N.
   Fifo<Retirement> retirements_;
   std::optional<Defect> defect_;
   uint32_t fetches_in_flight_ = 0;

@@ -16,12 +16,15 @@ Segment ReadSourceOf(const Packet& packet) {
 void ReliableResponder::OnRequest(PacketPtr packet) {
   if (refusing_) return;
   const int32_t ahead = PsnAhead(packet->psn, expected_psn_);
-  if (ahead > 0) {
+  if (ahead > 0 && selective()) {
+    Hold(std::move(packet));
+  } else if (ahead > 0) {
     OnGap(*packet);
   } else if (ahead < 0) {
     OnDuplicate(*packet);
   } else {
     OnExpected(std::move(packet));
+    if (held_) ExecuteHeld();
   }
 }
 
@@ -32,9 +35,25 @@ void ReliableResponder::OnGap(const Packet& packet) {
   Defer({.outcome = {}, .reply = {.syndrome = syndrome::kSequenceError, .psn = expected_psn_}});
 }
 
+void ReliableResponder::Hold(PacketPtr packet) {
+  ++context_.counters.out_of_sequence;
+  if (!held_) held_ = std::make_unique<ReorderBuffer>();
+  const uint32_t psn = packet->psn;
+  if (!held_->Hold(packet, expected_psn_)) {
+    context_.simulation.Drop(*packet, DropReason::kOutOfSequence);
+    return;
+  }
+  if (nak_outstanding_) return;  // After an RNR NAK the requester goes back anyway.
+  Defer({.outcome = {},
+         .reply = {.syndrome = syndrome::kSequenceError, .psn = expected_psn_, .held_psn = psn}});
+}
+
 // A read is executed again, an atomic is answered from memory, and the rest is only acknowledged.
 void ReliableResponder::OnDuplicate(const Packet& packet) {
   ++context_.counters.duplicate_requests;
+  // Repeating a fetch cancels the replies behind it, which only a requester that has gone back asks
+  // for again. Under selective repeat it says so with this bit.
+  if (selective() && !packet.ack_request) return;
   const Opcode opcode = OpcodeOf(packet);
   Step step{.outcome = {}, .reply = {.psn = packet.psn}, .repeats_fetch = true};
 
@@ -74,6 +93,14 @@ void ReliableResponder::OnExpected(PacketPtr packet) {
     Defer({.outcome = {}, .reply = {.syndrome = code, .psn = expected_psn_}});
   } else if (verdict != Verdict::kAccepted) {
     Defer({.outcome = Refuse(verdict), .reply = {.psn = expected_psn_}});
+  }
+}
+
+void ReliableResponder::ExecuteHeld() {
+  while (!nak_outstanding_) {
+    PacketPtr packet = held_->Take(expected_psn_);
+    if (!packet) return;
+    OnExpected(std::move(packet));
   }
 }
 

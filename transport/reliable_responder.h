@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "core/fifo.h"
+#include "transport/reorder_buffer.h"
 #include "transport/reply_queue.h"
 #include "transport/responder.h"
 
@@ -12,7 +14,8 @@ namespace fauxnic {
 // RC: executes each request once and in order, and answers it.
 //
 // A packet is checked and its DMA started when it arrives. Its completion and its reply follow when
-// memory has caught up, which is also when acknowledgements are coalesced.
+// memory has caught up, which is also when acknowledgements are coalesced. Under selective repeat,
+// a packet that comes early is held, and treated as arriving when its turn comes.
 class ReliableResponder final : public Responder {
  public:
   ReliableResponder(const TransportContext& context, ReceiveWork& receives)
@@ -37,10 +40,14 @@ class ReliableResponder final : public Responder {
     uint64_t original_value = 0;
   };
 
+  bool selective() const { return context_.connection.recovery == Recovery::kSelectiveRepeat; }
+
   void OnGap(const Packet& packet);
+  void Hold(PacketPtr packet);
   void OnDuplicate(const Packet& packet);
   void OnExpected(PacketPtr packet);
 
+  void ExecuteHeld();
   Verdict ExecuteMessage(PacketPtr& packet);
   Verdict ExecuteRead(const Packet& packet);
   Verdict ExecuteAtomic(const Packet& packet);
@@ -53,7 +60,8 @@ class ReliableResponder final : public Responder {
 
   ReplyQueue replies_;
   Fifo<Step> awaiting_sync_;
-  Fifo<AtomicResult> atomic_results_;  // The latest few, for answering duplicates.
+  Fifo<AtomicResult> atomic_results_;    // The latest few, for answering duplicates.
+  std::unique_ptr<ReorderBuffer> held_;  // Made for the first packet that is held.
   uint32_t msn_ = 0;
   uint32_t last_replied_psn_ = expected_psn_ - 1;
   bool nak_outstanding_ = false;  // A gap gets one NAK, then silence.

@@ -80,7 +80,9 @@ PacketPtr ReplyQueue::PopShortReply() {
   const Reply& reply = replies_.front();
   PacketPtr packet = context_.NewPacket({.kind = reply.kind}, reply.psn);
   packet->syndrome = reply.syndrome;
-  packet->msn = reply.msn;
+  const bool selective_nak = reply.syndrome == syndrome::kSequenceError &&
+                             context_.connection.recovery == Recovery::kSelectiveRepeat;
+  packet->msn = selective_nak ? reply.held_psn : reply.msn;
   packet->original_value = reply.original_value;
   if (reply.is_ack()) {
     ++context_.counters.acks_sent;

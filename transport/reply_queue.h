@@ -19,6 +19,7 @@ struct Reply {
   bool holds_read_slot = false;  // It counts against the responder's read depth.
   uint32_t psn = 0;
   uint32_t msn = 0;
+  uint32_t held_psn = 0;  // A selective NAK sends it in place of the MSN.
   uint64_t original_value = 0;
   Segment source = {};                                   // Of a read.
   std::optional<ResponderAlarm> failure = std::nullopt;  // Sending it ends the connection.

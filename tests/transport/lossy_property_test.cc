@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <tuple>
 #include <vector>
 
@@ -146,28 +147,33 @@ void PostReceives(End& end) {
     end.peer.PostReceive(segments);
 }
 
-void Connect(End& one, End& other, RandomStream& random) {
+Recovery Connect(End& one, End& other, RandomStream& random) {
   ConnectionSettings settings = ModelRig::kDefaults;
   settings.mtu = 256U << random.Below(5);
   settings.first_send_psn = WrapPsn(random.Chance(0.5) ? random.Next() : -random.Below(100));
   settings.max_reads_out = settings.max_reads_in = static_cast<uint8_t>(1 + random.Below(8));
+  settings.recovery = random.Chance(0.5) ? Recovery::kGoBackN : Recovery::kSelectiveRepeat;
+  settings.reorder_tolerance = random.Chance(0.3) ? 0 : 1U << random.Below(7);
   ModelRig::Connect(one.peer, other.peer, settings, random.Chance(0.5) ? 0 : 2);
+  return settings.recovery;
 }
 
 // Each operation has a seed of its own, so that a failing list can be shrunk.
 void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operations,
-                           QpCounters& seen) {
+                           std::map<Recovery, QpCounters>& seen) {
   RandomStream world(seed, "world");
   ModelRig rig({"nic.ack_every=" + std::to_string(1 << world.Below(5))});
+  double late = 0.02;
   rig.fate_of = [&](const Packet&) {
     return PacketFate{.lost = world.Chance(0.01),
                       .duplicated = world.Chance(0.02),
                       .damaged_bit = world.Chance(0.01) ? static_cast<uint32_t>(world.Next()) : 0,
-                      .extra_delay = world.Chance(0.02) ? Time(world.Below(5'000'000)) : 0ns};
+                      .extra_delay = world.Chance(late) ? Time(world.Below(5'000'000)) : 0ns};
   };
   std::array ends = {End(rig.AddPeer(0, Service::kReliable, kBufferSize)),
                      End(rig.AddPeer(world.Below(2), Service::kReliable, kBufferSize))};
-  Connect(ends[0], ends[1], world);
+  const Recovery recovery = Connect(ends[0], ends[1], world);
+  if (recovery == Recovery::kSelectiveRepeat && world.Chance(0.5)) late = 1;  // Packet spraying.
 
   for (const uint64_t operation : operations) {
     RandomStream random(operation, "operation");
@@ -190,14 +196,14 @@ void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operation
     for (const auto counter :
          {&QpCounters::timeouts, &QpCounters::naks_sent, &QpCounters::implied_naks,
           &QpCounters::rnr_naks_sent, &QpCounters::duplicate_requests}) {
-      seen.*counter += end.peer.counters().*counter;
+      seen[recovery].*counter += end.peer.counters().*counter;
     }
   }
 }
 
 TEST(LossyProperty, MemoryAndCompletionsEqualTheReferences) {
   setenv("RC_PARAMS", "seed=1 max_success=300", 0);
-  QpCounters seen;
+  std::map<Recovery, QpCounters> seen;
   EXPECT_TRUE(rc::check([&] {
     const auto number =
         rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>()));
@@ -207,11 +213,13 @@ TEST(LossyProperty, MemoryAndCompletionsEqualTheReferences) {
     CheckAgainstReference(seed, operations, seen);
   }));
   // Every way of recovering was needed.
-  EXPECT_GT(seen.timeouts, 0);
-  EXPECT_GT(seen.naks_sent, 0);
-  EXPECT_GT(seen.implied_naks, 0);
-  EXPECT_GT(seen.rnr_naks_sent, 0);
-  EXPECT_GT(seen.duplicate_requests, 0);
+  for (const Recovery recovery : {Recovery::kGoBackN, Recovery::kSelectiveRepeat}) {
+    EXPECT_GT(seen[recovery].timeouts, 0);
+    EXPECT_GT(seen[recovery].naks_sent, 0);
+    EXPECT_GT(seen[recovery].implied_naks, 0);
+    EXPECT_GT(seen[recovery].rnr_naks_sent, 0);
+    EXPECT_GT(seen[recovery].duplicate_requests, 0);
+  }
 }
 
 }  // namespace
