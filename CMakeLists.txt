@@ -18,6 +18,7 @@ set(FAUXNIC_PRELOAD_DIR lib/fauxnic)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Package.cmake)
 
 add_subdirectory(core)
 add_subdirectory(transport)
@@ -30,6 +31,7 @@ install(TARGETS fauxnic RUNTIME DESTINATION bin)
 install(TARGETS fauxnic_preload LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR})
 install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
 install(DIRECTORY docs DESTINATION share/doc/fauxnic)
+install(DIRECTORY examples/scenarios examples/systemc DESTINATION share/doc/fauxnic/examples)
 
 if(FAUXNIC_BUILD_TESTS)
   enable_testing()

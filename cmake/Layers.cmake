@@ -29,9 +29,10 @@ function(fauxnic_expose_folder target scope folder)
 endfunction()
 
 # Makes the library fauxnic_<name> from one folder. USES are the libraries that its headers need,
-# and HIDES those that only its sources do.
+# and HIDES those that only its sources do. HOT ones, which every packet goes through, are optimised
+# together at link time.
 function(fauxnic_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "GUEST" "FOLDER" "SOURCES;USES;HIDES")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "GUEST;HOT" "FOLDER" "SOURCES;USES;HIDES")
   set(target fauxnic_${name})
   list(TRANSFORM ARG_SOURCES PREPEND "${ARG_FOLDER}/")
   add_library(${target} STATIC ${ARG_SOURCES})
@@ -41,5 +42,12 @@ function(fauxnic_layer name)
     fauxnic_configure(${target} GUEST)
   else()
     fauxnic_configure(${target})
+    # Layers also go into the installed libraries. Hidden functions can't be interposed, so they are
+    # inlined and called as in an executable.
+    set_target_properties(${target} PROPERTIES
+      POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+      INTERPROCEDURAL_OPTIMIZATION_RELEASE ${ARG_HOT})
+    # The vectoriser joins small fields into wide loads, which stall behind the stores to them.
+    target_compile_options(${target} PRIVATE $<$<BOOL:${ARG_HOT}>:-fno-tree-slp-vectorize>)
   endif()
 endfunction()

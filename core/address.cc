@@ -1,6 +1,7 @@
 #include "core/address.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace fauxnic {
 namespace {
@@ -20,7 +21,7 @@ IpAddress Join(const Prefix& prefix, uint32_t suffix) {
 }
 
 bool HasPrefix(const IpAddress& address, const Prefix& prefix) {
-  return std::equal(prefix.begin(), prefix.end(), address.bytes.begin());
+  return std::memcmp(prefix.data(), address.bytes.data(), prefix.size()) == 0;
 }
 
 }  // namespace

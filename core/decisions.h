@@ -11,7 +11,7 @@ namespace fauxnic {
 struct PacketFate {
   bool lost = false;
   bool duplicated = false;
-  uint32_t damaged_bit = 0;  // Counted from 1, and taken modulo the frame's length.
+  uint16_t damaged_bit = 0;  // Counted from 1, and taken modulo the frame's length.
   Time extra_delay{};        // Later packets overtake it.
 };
 

@@ -46,6 +46,8 @@ class DelayLine {
     while (!early.empty()) deliver_(early.Pop());
   }
 
+  void AddTo(Footprint& footprint) const { timer_.AddTo(footprint); }
+
  private:
   struct Entry {
     Time due{};

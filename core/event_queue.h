@@ -1,66 +1,155 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
+#include "core/prefetch.h"
 #include "core/units.h"
 
 namespace fauxnic {
 
-class Timer;
+class EventHandler {
+ public:
+  virtual ~EventHandler() = default;
 
-// The model's clock and agenda. Timers due at one instant fire in the order they were queued.
+  virtual void OnEvent(uintptr_t argument) = 0;
+
+  // An event that asked for this is coming; see prefetch.h.
+  virtual void Anticipate(uintptr_t /*argument*/, int /*round*/) {}
+
+  // False lets the queue forget an event early.
+  virtual bool Awaits(Time /*time*/) const { return true; }
+};
+
+// The model's clock and agenda. Events at one instant run in the order in which they were queued.
+//
+// Nearly all are due within microseconds, so they go unsorted into the slots of a timing wheel, and
+// a slot is sorted when it opens. Heaps take the rest.
 class EventQueue {
  public:
-  EventQueue() = default;
+  EventQueue();
+  ~EventQueue();
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
 
   Time now() const { return now_; }
 
-  // No timer fires before this; kNever when none is queued.
-  Time next_time() const { return heap_.empty() ? kNever : heap_.front().time; }
+  // No event runs before this; kNever when none is queued.
+  Time next_time() const;
 
-  // Fires everything due up to and including `limit`, and leaves the clock there.
+  // Can't be taken back, so the handler must last as long as the queue runs; see Timer.
+  //
+  // Two cache lines of the handler are prefetched, and one at the argument. An `anticipated` event
+  // gets three there, and in a large model its rounds of Anticipate.
+  void Schedule(Time time, EventHandler& handler, uintptr_t argument = 0,
+                bool anticipated = false) {
+    const uintptr_t target = reinterpret_cast<uintptr_t>(&handler) | uintptr_t{anticipated};
+    const int64_t slot = SlotOf(time);
+    if (static_cast<uint64_t>(slot - open_slot_ - 1) >= kSlots - 1) {
+      ScheduleOffWheel(time, target, argument);
+      return;
+    }
+    Batch*& batch = wheel_[slot % kSlots];
+    if (batch == nullptr) batch = Occupy(slot % kSlots);
+    // Field by field, since a copy would wait for every earlier store to reach the cache.
+    batch->emplace_back().Assign(time, target, argument);
+  }
+
+  // Runs everything due up to and including `limit`, and leaves the clock there.
   void RunUntil(Time limit);
+  // From an event: brings that limit forward to now.
+  void Halt() { limit_ = now_; }
 
  private:
   friend class Timer;
+  class PooledAlarm;
 
-  struct Entry {
-    Time time;
-    uint64_t order;
-    Timer* timer;
+  static constexpr int kSlotBits = 14;  // About 16 ns.
+  static constexpr size_t kSlots = 4096;
+  static constexpr int64_t kNoSlot = INT64_MAX;
 
-    bool Precedes(const Entry& other) const {
-      return time != other.time ? time < other.time : order < other.order;
+  struct Event {
+    Event() {}  // NOLINT(modernize-use-equals-default): growing a batch need not zero it.
+
+    EventHandler& handler() const {
+      return *reinterpret_cast<EventHandler*>(target & ~uintptr_t{1});
     }
+    bool anticipated() const { return (target & 1) != 0; }
+    void Prefetch() const;
+    void Assign(Time when, uintptr_t whom, uintptr_t what) {
+      time = when;
+      target = whom;
+      argument = what;
+    }
+
+    Time time;
+    uintptr_t target;  // The handler's address, and a flag in its lowest bit.
+    uintptr_t argument;
+  };
+  using Batch = std::vector<Event>;
+
+  class Heap {
+   public:
+    bool empty() const { return entries_.empty(); }
+    Time next_time() const { return empty() ? kNever : entries_.front().time; }
+    void Push(Time time, uintptr_t target, uintptr_t argument);
+    Event Pop();
+
+   private:
+    struct Entry : Event {
+      uint64_t order;
+    };
+
+    std::vector<Entry> entries_;
+    uint64_t pushed_ = 0;
+    size_t prune_at_ = 1024;
   };
 
-  void Insert(Timer& timer);
-  void Remove(Timer& timer);
-  void Settle(size_t hole, Entry entry);
-  void Place(size_t position, const Entry& entry);
+  static int64_t SlotOf(Time time) { return time.count() >> kSlotBits; }
+  void ScheduleOffWheel(Time time, uintptr_t target, uintptr_t argument);
+  Batch* Occupy(size_t index);
+  int64_t NextOccupiedSlot() const;
+  bool OpenNextSlot(Time limit);
+  void SortOpenSlot();
+  void StartLookingAhead();
+  void AnticipateAfter(ptrdiff_t position);
 
-  std::vector<Entry> heap_;
   Time now_{};
-  uint64_t next_order_ = 0;
+  Time limit_{};
+  int64_t open_slot_ = 0;
+  Batch open_;  // What the open slot held when it opened.
+  size_t next_in_open_ = 0;
+  std::vector<const Event*> anticipated_;  // Among those.
+  ptrdiff_t anticipated_run_ = 0;
+  Heap latecomers_;  // Queued for the open slot since.
+  Heap distant_;     // Beyond the wheel.
+  Batch scratch_;
+
+  std::array<uint64_t, kSlots / 64> occupied_{};
+  std::array<Batch*, kSlots> wheel_{};
+  std::vector<std::unique_ptr<Batch>> batches_;
+  std::vector<Batch*> free_batches_;
+  std::vector<std::unique_ptr<PooledAlarm>> alarms_;
+  std::vector<PooledAlarm*> free_alarms_;
 };
 
-// Calls a function at a deadline. Postponing and cancelling only store the new deadline, since a
-// transport does one or the other for every acknowledgement.
-class Timer {
+// A deadline that can be moved. Postponing and cancelling only store the new one, since a transport
+// does one or the other for every acknowledgement. It must last as long as the queue runs.
+class Alarm : public EventHandler {
  public:
-  Timer(EventQueue& queue, std::function<void()> on_expiry)
-      : queue_(queue), on_expiry_(std::move(on_expiry)) {}
-  ~Timer();
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
+  explicit Alarm(EventQueue& queue, bool anticipated = false)
+      : queue_(queue), anticipated_(anticipated) {}
 
   // A deadline in the past means now, and kNever cancels.
-  void Set(Time deadline);
+  void Set(Time deadline) {
+    deadline_ = std::max(deadline, queue_.now());
+    if (deadline_ < queued_for_) queue_.Schedule(queued_for_ = deadline_, *this, 0, anticipated_);
+  }
   void SetNoLaterThan(Time deadline) {
     if (deadline < deadline_) Set(deadline);
   }
@@ -68,14 +157,46 @@ class Timer {
 
   bool running() const { return deadline_ != kNever; }
 
+ protected:
+  virtual void OnExpiry() = 0;
+
  private:
-  friend class EventQueue;
-  static constexpr size_t kNotQueued = SIZE_MAX;
+  friend class Timer;
+
+  void OnEvent(uintptr_t argument) final;
+  bool Awaits(Time time) const final { return time == queued_for_; }
 
   EventQueue& queue_;
-  std::function<void()> on_expiry_;
   Time deadline_ = kNever;
-  size_t position_ = kNotQueued;
+  Time queued_for_ = kNever;
+  bool anticipated_;
+};
+
+class EventQueue::PooledAlarm final : public Alarm {
+ public:
+  using Alarm::Alarm;
+  void OnExpiry() override { on_expiry(); }
+
+  std::function<void()> on_expiry;
+};
+
+// An alarm that calls a function, and may be destroyed at any time. Its state stays with the queue.
+class Timer {
+ public:
+  Timer(EventQueue& queue, std::function<void()> on_expiry);
+  ~Timer();
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+  void Set(Time deadline) { alarm_->Set(deadline); }
+  void SetNoLaterThan(Time deadline) { alarm_->SetNoLaterThan(deadline); }
+  void Cancel() { alarm_->Cancel(); }
+  bool running() const { return alarm_->running(); }
+
+  void AddTo(Footprint& footprint) const { footprint.Add(alarm_); }
+
+ private:
+  EventQueue::PooledAlarm* alarm_;
 };
 
 }  // namespace fauxnic

@@ -1,26 +1,34 @@
 #pragma once
 
+#include <array>
 #include <cassert>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <utility>
-#include <vector>
 
 namespace fauxnic {
 
-// A growing ring. Unlike std::deque it allocates nothing while empty or in a steady state, which
-// matters with several to each of 65,536 queue pairs.
+// A growing ring. Unlike std::deque it allocates nothing while short or in a steady state, which
+// matters with several to each of 65,536 queue pairs. A short one lies within its owner, and so
+// costs no cache miss of its own.
 template <typename T>
 class Fifo {
  public:
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
 
-  T& operator[](size_t index) { return slots_[SlotOf(index)]; }
-  const T& operator[](size_t index) const { return slots_[SlotOf(index)]; }
+  T& operator[](size_t index) { return (grown_ ? grown_.get() : first_.data())[SlotOf(index)]; }
+  const T& operator[](size_t index) const { return const_cast<Fifo&>(*this)[index]; }
   T& front() { return (*this)[0]; }
   const T& front() const { return (*this)[0]; }
   T& back() { return (*this)[size_ - 1]; }
   const T& back() const { return (*this)[size_ - 1]; }
+
+  // Where the next Push is likely to go, for prefetching.
+  const T* next_slot() const {
+    return (grown_ ? grown_.get() : first_.data()) + ((head_ + size_) & (capacity_ - 1));
+  }
 
   void Push(T value) { Extend() = std::move(value); }
 
@@ -37,8 +45,9 @@ class Fifo {
     return back();
   }
 
+  // An empty ring starts again at its first slot, which is likely to be in the cache.
   void DropFront() {
-    head_ = SlotOf(0) + 1;
+    head_ = size_ == 1 ? 0 : SlotOf(0) + 1;
     --size_;
   }
 
@@ -52,23 +61,26 @@ class Fifo {
   }
 
  private:
-  size_t SlotOf(size_t index) const {
+  static constexpr uint32_t kFirstCapacity = sizeof(T) <= 16 ? 2 : 1;
+
+  uint32_t SlotOf(size_t index) const {
     assert(index < size_);
     return (head_ + index) & (capacity_ - 1);
   }
 
-  void Grow() {
-    std::vector<T> larger(capacity_ == 0 ? 2 : capacity_ * 2);
+  [[gnu::noinline]] void Grow() {
+    auto larger = std::make_unique<T[]>(size_t{capacity_} * 2);
     for (size_t i = 0; i < size_; ++i) larger[i] = std::move((*this)[i]);
-    slots_ = std::move(larger);
-    capacity_ = slots_.size();
+    grown_ = std::move(larger);
+    capacity_ *= 2;
     head_ = 0;
   }
 
-  std::vector<T> slots_;
-  size_t capacity_ = 0;  // A power of two.
-  size_t head_ = 0;
-  size_t size_ = 0;
+  std::unique_ptr<T[]> grown_;
+  uint32_t capacity_ = kFirstCapacity;  // A power of two.
+  uint32_t head_ = 0;
+  uint32_t size_ = 0;
+  std::array<T, kFirstCapacity> first_{};
 };
 
 }  // namespace fauxnic

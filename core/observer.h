@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "core/address.h"
 #include "core/counters.h"
+#include "core/delay.h"
 #include "core/packet.h"
+#include "core/prefetch.h"
 #include "core/units.h"
 #include "core/work_status.h"
 
@@ -14,13 +18,32 @@ namespace fauxnic {
 struct QpId {
   HostId host = 0;
   uint32_t number = 0;
+  uint32_t serial = 0;  // Counts the whole model's QPs, from 1.
 };
+
+enum class CacheKind : uint8_t { kContexts, kTranslations };
 
 namespace event {
 
 // Its first bit leaves a NIC.
 struct PacketSent {
   QpId qp;
+  const Packet& packet;
+  Stages stages;  // Up to its last bit.
+};
+
+// A queue pair has dealt with it.
+struct PacketReceived {
+  QpId qp;
+  uint32_t sender;  // A serial number; 0 if it is from outside the model.
+  uint32_t psn;
+  uint8_t opcode;
+  uint8_t syndrome;
+  uint32_t bytes_stored;
+  Stages stages;  // Up to when its payload leaves for memory.
+};
+
+struct PacketMarked {
   const Packet& packet;
 };
 
@@ -29,13 +52,26 @@ struct PacketDropped {
   const Packet& packet;
 };
 
-struct PortPaused {
+// A switch or a NIC asks its neighbour to stop.
+struct PauseSent {};
+
+struct CacheMissed {
+  CacheKind kind;
+};
+
+struct RegionRegistered {
   HostId host;
+  uint32_t key;
+  uint64_t first_page;  // Its address in the program.
+  uint64_t page_size;
+  uint64_t page_count;
+  const std::function<uint64_t(uint64_t index)>& frame_of;
 };
 
 struct QpCreated {
   QpId qp;
   std::string_view service;
+  Footprint& footprint;  // An observer may add what it will touch for each of its packets.
 };
 
 struct QpDestroyed {
@@ -46,6 +82,8 @@ struct QpDestroyed {
 struct SendPosted {
   QpId qp;
   Time posted_at;
+  size_t ahead;   // Requests before it in its queue.
+  Stages stages;  // Up to when the NIC has its entry.
 };
 
 // Emitted for unsignalled requests too.
@@ -55,6 +93,7 @@ struct SendCompleted {
   uint64_t bytes;
   Time posted_at;
   uint64_t tag;
+  Time visible_at;  // To the host, if it makes a completion; otherwise now.
 };
 
 struct ReceiveCompleted {
@@ -72,7 +111,11 @@ class Observer {
 
   virtual void On(Time /*now*/, const event::PacketSent& /*event*/) {}
   virtual void On(Time /*now*/, const event::PacketDropped& /*event*/) {}
-  virtual void On(Time /*now*/, const event::PortPaused& /*event*/) {}
+  virtual void On(Time /*now*/, const event::PacketReceived& /*event*/) {}
+  virtual void On(Time /*now*/, const event::PacketMarked& /*event*/) {}
+  virtual void On(Time /*now*/, const event::PauseSent& /*event*/) {}
+  virtual void On(Time /*now*/, const event::CacheMissed& /*event*/) {}
+  virtual void On(Time /*now*/, const event::RegionRegistered& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpCreated& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpDestroyed& /*event*/) {}
   virtual void On(Time /*now*/, const event::SendPosted& /*event*/) {}

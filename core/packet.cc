@@ -12,7 +12,9 @@ void ReturnToPool::operator()(Packet* packet) const {
 
 PacketPtr PacketPool::New() {
   if (free_packets_.empty()) {
-    free_packets_.push_back(packets_.emplace_back(std::make_unique<Packet>()).get());
+    for (Packet& fresh : *blocks_.emplace_back(std::make_unique<Block>())) {
+      free_packets_.push_back(&fresh);
+    }
   }
   PacketPtr packet(free_packets_.back());
   free_packets_.pop_back();

@@ -12,6 +12,8 @@ namespace fauxnic {
 
 // What the components of one model share, in place of globals. It must outlive them.
 struct Simulation {
+  explicit Simulation(uint64_t random_seed = 1) : seed(random_seed) {}
+
   Time now() const { return events.now(); }
 
   template <typename Event>
@@ -23,7 +25,8 @@ struct Simulation {
     Emit(event::PacketDropped{.reason = reason, .packet = packet});
   }
 
-  uint64_t seed = 1;
+  uint64_t seed;
+  uint32_t queue_pairs_made = 0;
   PacketPool packets;
   EventQueue events;
   std::vector<Observer*> observers;

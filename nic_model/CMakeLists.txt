@@ -2,16 +2,17 @@
 add_library(fauxnic_abi INTERFACE)
 fauxnic_expose_folder(fauxnic_abi INTERFACE abi)
 
-fauxnic_layer(nic_model FOLDER .
+fauxnic_layer(nic_model FOLDER . HOT
   SOURCES
-    completion_queue.cc dma_channel.cc dma_engine.cc mmu.cc native_rings.cc nic.cc profile.cc
-    queue_pair.cc receive_claims.cc receive_queue.cc scheduler.cc send_queue.cc transmitter.cc
+    cache.cc completion_queue.cc dma_channel.cc dma_engine.cc mmu.cc native_rings.cc nic.cc
+    page_table.cc pcie.cc profile_files.cc profile_settings.cc queue_pair.cc receive_buffer.cc
+    receive_claims.cc receive_queue.cc scheduler.cc send_queue.cc transmitter.cc
   USES fauxnic_transport
-  HIDES absl::inlined_vector)
+  HIDES absl::flat_hash_set absl::inlined_vector)
 
 # The built-in profiles are compiled in, so that there is no data folder to find.
 set(entries "")
-foreach(name generic)
+foreach(name generic ideal cx3-40g cx5-100g cx6-200g)
   file(READ profiles/${name}.toml text)
   string(APPEND entries "{\"${name}\", R\"toml(${text})toml\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/${name}.toml)

@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
+
+#include "core/units.h"
 
 namespace fauxnic {
 
@@ -22,6 +25,20 @@ class AddressSpace {
 
   // True once a transfer has found that the program no longer exists.
   virtual bool gone() const = 0;
+
+  // If not, packets carry only their lengths.
+  virtual bool has_content() const { return true; }
+
+  // For a program that watches its memory: a store is on its way, and will be there at `time`.
+  virtual void OnStore(uint32_t /*length*/, Time /*time*/) {}
+
+  // Tells the programs of one host apart.
+  virtual uint64_t identity() const { return 0; }
+
+  // The machine's frame numbers for these 4 KiB pages, as far as it will tell. 0 means unknown.
+  virtual std::vector<uint64_t> FindFrames(uint64_t /*first_page*/, uint64_t /*count*/) {
+    return {};
+  }
 };
 
 // Keys and queues work together only within one domain. It must outlive them.

@@ -8,15 +8,20 @@ namespace fauxnic {
 
 CompletionQueue::CompletionQueue(Nic& nic, CompletionRing& ring, std::function<void()> notify,
                                  AsyncEventHandler on_event)
-    : simulation_(nic.simulation()),
-      latency_(nic.profile().timing.completion),
+    : nic_(nic),
       ring_(ring),
       notify_(std::move(notify)),
       on_event_(std::move(on_event)),
-      pending_(simulation_.events, [this](const Pending& pending) { Write(pending); }) {}
+      pending_(nic.simulation().events, [this](const Pending& pending) { Write(pending); }),
+      interrupt_(nic.simulation().events, [this] { Interrupt(); }) {}
 
-void CompletionQueue::Post(const Completion& completion, CompletionSource& source) {
-  pending_.Push(simulation_.now() + latency_, {.completion = completion, .source = &source});
+Time CompletionQueue::Post(const Completion& completion, CompletionSource& source) {
+  constexpr uint64_t kEntrySize = 64;
+  const Time visible_at = nic_.simulation().now() +
+                          (nic_.profile().completions.latency_cycles * nic_.cycle()) +
+                          nic_.pcie().Write(kEntrySize) + nic_.pcie().write_latency();
+  pending_.Push(visible_at, {.completion = completion, .source = &source});
+  return visible_at;
 }
 
 void CompletionQueue::Expedite(uint32_t qp) {
@@ -24,12 +29,11 @@ void CompletionQueue::Expedite(uint32_t qp) {
 }
 
 void CompletionQueue::Write(const Pending& pending) {
-  if (!overrun_ && ring_.Write(simulation_.now(), pending.completion)) {
+  if (!overrun_ && ring_.Write(nic_.simulation().now(), pending.completion)) {
     pending.source->OnCompletionWritten(pending.completion);
     // An error counts as solicited.
     const Arrival& detail = pending.completion.detail;
-    if (ring_.TakeNotification(detail.solicited || detail.status != WorkStatus::kSuccess))
-      notify_();
+    Moderate(ring_.TakeNotification(detail.solicited || detail.status != WorkStatus::kSuccess));
     return;
   }
   if (!std::exchange(overrun_, true)) {
@@ -37,6 +41,24 @@ void CompletionQueue::Write(const Pending& pending) {
     on_event_(AsyncEvent::kCompletionQueueError);
   }
   pending.source->OnCompletionLost();
+}
+
+void CompletionQueue::Moderate(bool wanted) {
+  const Profile::Completions& settings = nic_.profile().completions;
+  // Each arming gets an event of its own.
+  if (wanted && interrupt_.running()) Interrupt();
+  if (!wanted && !interrupt_.running()) return;
+  if (++held_back_ >= settings.moderation_count || settings.moderation_period == Time::zero()) {
+    Interrupt();
+  } else if (wanted) {
+    interrupt_.Set(nic_.simulation().now() + settings.moderation_period);
+  }
+}
+
+void CompletionQueue::Interrupt() {
+  interrupt_.Cancel();
+  held_back_ = 0;
+  notify_();
 }
 
 }  // namespace fauxnic

@@ -27,7 +27,8 @@ class CompletionQueue {
   CompletionQueue(Nic& nic, CompletionRing& ring, std::function<void()> notify,
                   AsyncEventHandler on_event);
 
-  void Post(const Completion& completion, CompletionSource& source);
+  // Returns when the host can see it.
+  Time Post(const Completion& completion, CompletionSource& source);
 
   // Writes now what is on its way for one queue pair, so that nothing refers to it later.
   void Expedite(uint32_t qp);
@@ -39,13 +40,16 @@ class CompletionQueue {
   };
 
   void Write(const Pending& pending);
+  void Moderate(bool wanted);
+  void Interrupt();
 
-  Simulation& simulation_;
-  Time latency_;
+  Nic& nic_;
   CompletionRing& ring_;
   std::function<void()> notify_;
   AsyncEventHandler on_event_;
   DelayLine<Pending> pending_;
+  Timer interrupt_;         // Runs while one is held back,
+  uint32_t held_back_ = 0;  // for this many completions so far.
   bool overrun_ = false;
 };
 

@@ -11,11 +11,17 @@
 namespace fauxnic {
 
 DmaChannel::DmaChannel(Nic& nic, const ProtectionDomain& local_domain,
-                       const ProtectionDomain& remote_domain)
+                       const ProtectionDomain& remote_domain, Footprint& footprint)
     : nic_(nic),
       local_domain_(local_domain),
       remote_domain_(remote_domain),
-      syncs_(nic.simulation().events, [this](const PendingSync& sync) { Answer(sync); }) {}
+      footprint_(footprint),
+      syncs_(nic.simulation().events, [this](const PendingSync& sync) { Answer(sync); }) {
+  footprint.Add(this);
+  footprint.Add(&remote_domain);
+  footprint.Add(&remote_domain.memory, 128);
+  syncs_.AddTo(footprint);
+}
 
 const ProtectionDomain& DmaChannel::DomainFor(Access access) const {
   return access <= Access::kLocalWrite ? local_domain_ : remote_domain_;
@@ -25,49 +31,71 @@ bool DmaChannel::Permits(const Segment& segment, Access access) {
   return segment.length == 0 || nic_.mmu().Translate(DomainFor(access), segment, access);
 }
 
+void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
+  Time& misses = nic_.dma().tally().misses;
+  misses = std::max(misses, nic_.mmu().Walk(key, address, length));
+  footprint_.Follow<0>(nic_.mmu().EntryOf(key));
+}
+
 template <typename Visit>
-bool DmaChannel::ForEachPiece(const Placement& placement, std::span<std::byte> payload,
-                              Visit visit) {
-  absl::InlinedVector<Transfer, 4> pieces;
+bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit visit) {
+  absl::InlinedVector<Segment, 4> pieces;
+  footprint_.Follow<1>(placement.segments.data());
   uint64_t skip = placement.offset;
   for (const Segment& segment : placement.segments) {
-    if (payload.empty()) break;
+    if (size == 0) break;
     if (skip >= segment.length) {
       skip -= segment.length;
       continue;
     }
-    const auto length = static_cast<uint32_t>(std::min(segment.length - skip, payload.size()));
+    const auto length = static_cast<uint32_t>(std::min<uint64_t>(segment.length - skip, size));
     const std::optional<uint64_t> address =
         nic_.mmu().Translate(DomainFor(placement.access),
                              {segment.address + skip, length, segment.key}, placement.access);
     if (!address) return false;
-    pieces.push_back({.address = *address, .bytes = payload.first(length)});
-    payload = payload.subspan(length);
+    pieces.push_back({*address, length, segment.key});
+    size -= length;
     skip = 0;
   }
-  if (!payload.empty()) return false;
-  std::ranges::for_each(pieces, visit);
+  if (size > 0) return false;
+  uint32_t offset = 0;
+  for (const Segment& piece : pieces) {
+    TallyWalk(piece.key, piece.address, piece.length);
+    visit(piece.address, offset, piece.length);
+    offset += piece.length;
+  }
   return true;
 }
 
 bool DmaChannel::Load(const Placement& from, Packet& packet) {
-  if (packet.payload_size == 0) return true;
   AddressSpace& space = DomainFor(from.access).memory;
-  return ForEachPiece(from, packet.pool->AttachPayload(packet), [&](const Transfer& piece) {
-    packet.loaded_at = nic_.dma().Load(space, piece, packet);
+  DmaEngine& dma = nic_.dma();
+  return ForEachPiece(from, packet.payload_size, [&](uint64_t address, size_t at, size_t length) {
+    dma.tally().bus = std::max(dma.tally().bus, nic_.pcie().Read(length));
+    if (!space.has_content()) return;
+    dma.Load(space, {address, packet.pool->AttachPayload(packet).subspan(at, length)}, packet);
   });
 }
 
 bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
   AddressSpace& space = DomainFor(to.access).memory;
-  const bool permitted = ForEachPiece(to, packet->bytes(), [&](const Transfer& piece) {
-    const Time done =
-        nic_.dma().Store(space, piece, {.earliest = &earliest_fault_, .epoch = epoch_});
-    busy_until_ = std::max(busy_until_, done);
-    last_store_ = nic_.dma().stores_queued();
+  DmaEngine& dma = nic_.dma();
+  DmaEngine::Tally& tally = dma.tally();
+  const uint32_t size = packet->payload_size;
+  const bool copies = packet->payload != nullptr && space.has_content();
+  const bool permitted = ForEachPiece(to, size, [&](uint64_t address, size_t at, size_t length) {
+    tally.bus = std::max(tally.bus, nic_.pcie().Write(length));
+    if (!copies) return;
+    dma.Store(space, {address, packet->bytes().subspan(at, length)},
+              {.earliest = &earliest_fault_, .epoch = epoch_});
+    last_store_ = dma.stores_queued();
   });
-  nic_.dma().Hold(std::move(packet));
-  return permitted;
+  if (!permitted) return false;
+  if (copies) dma.Hold(std::move(packet));
+  tally.bytes_stored += size;
+  busy_until_ = std::max(busy_until_, start_ + tally.misses + tally.bus);
+  space.OnStore(size, busy_until_ + nic_.pcie().write_latency());
+  return true;
 }
 
 // Atomic among all the fabric's NICs, which share one thread, though not against the CPU.
@@ -78,8 +106,11 @@ std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpda
   nic_.dma().SettleAll();
   // What follows a write that faulted must not be executed.
   if (earliest_fault_ != DmaEngine::kNoFault) return std::nullopt;
-  const Profile::Timing& timing = nic_.profile().timing;
-  busy_until_ = std::max(busy_until_, nic_.simulation().now()) + timing.dma_read;
+  TallyWalk(word.key, *address, word.length);
+  DmaEngine::Tally& tally = nic_.dma().tally();
+  tally.bus = nic_.pcie().Read(word.length) + nic_.pcie().Write(word.length);
+  // It reads only once what came before it has been written, which serialises a QP's atomics.
+  busy_until_ = std::max(busy_until_, start_ + tally.misses) + tally.bus;
 
   uint64_t value = 0;
   const std::array transfer = {
@@ -93,7 +124,7 @@ std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpda
 }
 
 void DmaChannel::Sync(SyncListener& listener) {
-  syncs_.Push(std::max(busy_until_, nic_.simulation().now()) + nic_.profile().timing.receive,
+  syncs_.Push(std::max(busy_until_, nic_.simulation().now()),
               {.listener = &listener, .epoch = epoch_++, .stores_before = last_store_});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -16,13 +17,20 @@ class Nic;
 class DmaChannel final : public MemoryPort {
  public:
   // The domains differ for a responder whose shared receive queue belongs to another.
-  DmaChannel(Nic& nic, const ProtectionDomain& local_domain, const ProtectionDomain& remote_domain);
+  DmaChannel(Nic& nic, const ProtectionDomain& local_domain, const ProtectionDomain& remote_domain,
+             Footprint& footprint);
 
   bool Permits(const Segment& segment, Access access) override;
   bool Load(const Placement& from, Packet& packet) override;
   bool Store(const Placement& to, PacketPtr packet) override;
   std::optional<uint64_t> Update(const Segment& word, const AtomicUpdate& update) override;
   void Sync(SyncListener& listener) override;
+
+  // What is asked for next belongs to a packet that leaves the receive pipeline then.
+  void StartAt(Time time) {
+    start_ = time;
+    busy_until_ = std::max(busy_until_, time);
+  }
 
   // Finishes the transfers under way, and answers none of the outstanding Syncs.
   void Abort();
@@ -36,17 +44,21 @@ class DmaChannel final : public MemoryPort {
 
   const ProtectionDomain& DomainFor(Access access) const;
 
-  // Calls `visit(transfer)` for each piece of the payload, unless a key forbids any of them.
+  // Calls `visit(address, offset, length)` for each piece of a payload, and tallies the wait for
+  // its translation, unless a key forbids any of them.
   template <typename Visit>
-  bool ForEachPiece(const Placement& placement, std::span<std::byte> payload, Visit visit);
+  bool ForEachPiece(const Placement& placement, uint32_t size, Visit visit);
 
+  void TallyWalk(uint32_t key, uint64_t address, uint32_t length);
   void Answer(const PendingSync& sync);
 
   Nic& nic_;
   const ProtectionDomain& local_domain_;
   const ProtectionDomain& remote_domain_;
+  Footprint& footprint_;
   DelayLine<PendingSync> syncs_;
-  Time busy_until_{};
+  Time start_{};
+  Time busy_until_{};   // When the last store will have left the NIC.
   uint64_t epoch_ = 0;  // How many Syncs have been asked for.
   uint64_t last_store_ = 0;
   uint64_t earliest_fault_ = DmaEngine::kNoFault;  // An epoch.

@@ -38,21 +38,13 @@ void CarryOut(Batch& batch, Copy copy, IsCancelled is_cancelled, OnFault on_faul
 
 }  // namespace
 
-Time DmaEngine::Load(AddressSpace& space, const Transfer& transfer, Packet& packet) {
+void DmaEngine::Load(AddressSpace& space, const Transfer& transfer, Packet& packet) {
   packet.loading = Loading::kPending;
   Append(loads_, space, transfer, &packet);
-  return Occupy(load_bus_free_at_, transfer.bytes.size()) + timing_.dma_read;
 }
 
-Time DmaEngine::Store(AddressSpace& space, const Transfer& transfer, FaultMark mark) {
+void DmaEngine::Store(AddressSpace& space, const Transfer& transfer, FaultMark mark) {
   Append(stores_, space, transfer, mark);
-  return Occupy(store_bus_free_at_, transfer.bytes.size()) + timing_.dma_write;
-}
-
-Time DmaEngine::Occupy(Time& free_at, size_t bytes) const {
-  free_at =
-      std::max(free_at, simulation_.now()) + timing_.dma_rate.TimeFor(static_cast<uint32_t>(bytes));
-  return free_at;
 }
 
 void DmaEngine::Hold(PacketPtr packet) {

@@ -4,13 +4,12 @@
 #include <vector>
 
 #include "core/packet.h"
-#include "core/simulation.h"
+#include "core/units.h"
 #include "nic_model/address_space.h"
-#include "nic_model/profile.h"
 
 namespace fauxnic {
 
-// Times the NIC's transfers, and carries them out.
+// Carries out the NIC's transfers.
 //
 // Reaching another process costs a system call, so a transfer is timed at once but copied only when
 // its result is first needed: a load when its packet leaves, a store when a completion or a reply
@@ -25,12 +24,19 @@ class DmaEngine {
     uint64_t epoch = 0;
   };
 
-  DmaEngine(const Simulation& simulation, const Profile::Timing& timing)
-      : simulation_(simulation), timing_(timing) {}
+  // What the transfers for one packet come to. They start together, so the longest waits count.
+  struct Tally {
+    Time misses{};
+    Time bus{};
+    uint32_t bytes_stored = 0;
+  };
 
-  // Both return when the transfer ends. A loading packet must live until SettleLoads.
-  Time Load(AddressSpace& space, const Transfer& transfer, Packet& packet);
-  Time Store(AddressSpace& space, const Transfer& transfer, FaultMark mark);
+  void StartTally() { tally_ = {}; }
+  Tally& tally() { return tally_; }
+
+  // A loading packet must live until SettleLoads.
+  void Load(AddressSpace& space, const Transfer& transfer, Packet& packet);
+  void Store(AddressSpace& space, const Transfer& transfer, FaultMark mark);
 
   // Keeps the source of queued stores alive until they are copied.
   void Hold(PacketPtr packet);
@@ -51,12 +57,7 @@ class DmaEngine {
     std::vector<Owner> owners;
   };
 
-  Time Occupy(Time& free_at, size_t bytes) const;
-
-  const Simulation& simulation_;
-  const Profile::Timing& timing_;
-  Time load_bus_free_at_{};
-  Time store_bus_free_at_{};
+  Tally tally_;
   Batch<Packet*> loads_;
   Batch<FaultMark> stores_;
   std::vector<PacketPtr> held_;

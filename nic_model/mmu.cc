@@ -1,5 +1,7 @@
 #include "nic_model/mmu.h"
 
+#include <algorithm>
+
 namespace fauxnic {
 
 uint32_t Mmu::Register(const Region& region) {
@@ -10,27 +12,33 @@ uint32_t Mmu::Register(const Region& region) {
   }
   const uint32_t index = free_indexes_.Pop();
   Entry& entry = entries_[index];
-  entry = {.region = region, .key = index << kVariantBits | static_cast<uint8_t>(entry.key + 1)};
+  AddressSpace& memory = region.domain->memory;
+  entry = {
+      .region = region,
+      .key = index << kVariantBits | static_cast<uint8_t>(entry.key + 1),
+      .pages = {region.address, region.length, region.page_size, Mix(salt_, memory.identity())}};
+  if (frames_ == FrameSource::kPagemap && region.page_size == kSmallPage) {
+    entry.pages.Adopt(memory.FindFrames(entry.pages.first_page(), entry.pages.page_count()));
+  }
   return entry.key;
 }
 
 void Mmu::Deregister(uint32_t key) {
-  entries_[key >> kVariantBits].region = {};
+  entries_[key >> kVariantBits] = {.region = {}, .key = key};
   free_indexes_.Push(key >> kVariantBits);
 }
 
-std::optional<uint64_t> Mmu::Translate(const ProtectionDomain& domain, const Segment& segment,
-                                       Access access) const {
-  const uint32_t index = segment.key >> kVariantBits;
-  if (index >= entries_.size() || entries_[index].key != segment.key) return std::nullopt;
-  const Region& region = entries_[index].region;
-  if (region.domain != &domain || !region.rights.Allow(access)) return std::nullopt;
-
-  // Written so that no sum can wrap.
-  if (segment.address < region.iova) return std::nullopt;
-  const uint64_t offset = segment.address - region.iova;
-  if (offset > region.length || segment.length > region.length - offset) return std::nullopt;
-  return region.address + offset;
+// The cache is tagged by key, so a deregistered region's lines can never hit again.
+Time Mmu::Walk(uint32_t key, uint64_t address, uint32_t length) {
+  constexpr uint64_t kPagesPerLine = 8;
+  if (!translations_.can_miss()) return Time::zero();
+  const PageTable& pages = PagesOf(key);
+  const uint64_t last = pages.IndexOf(address + length - 1) / kPagesPerLine;
+  Time wait{};
+  for (uint64_t line = pages.IndexOf(address) / kPagesPerLine; line <= last; ++line) {
+    wait = std::max(wait, translations_.Fetch(line << 32 | key));
+  }
+  return wait;
 }
 
 }  // namespace fauxnic

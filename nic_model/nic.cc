@@ -1,6 +1,5 @@
 #include "nic_model/nic.h"
 
-#include <memory>
 #include <utility>
 
 #include "nic_model/queue_pair.h"
@@ -26,9 +25,13 @@ Nic::Nic(Simulation& simulation, HostId host, const Profile& profile, Port& port
       host_(host),
       profile_(profile),
       port_(port),
-      mmu_(RandomStream(simulation.seed, "mmu", host)),
-      dma_(simulation, profile.timing),
-      transmitter_(simulation, profile.timing, dma_, port, std::make_unique<RoundRobinScheduler>()),
+      cycle_(profile.cycle()),
+      receive_buffer_(simulation.events, profile.receive.buffer, port),
+      pcie_(simulation.events, profile.pcie),
+      contexts_(simulation, host, CacheKind::kContexts, profile.context_cache, pcie_),
+      translations_(simulation, host, CacheKind::kTranslations, profile.translation_cache, pcie_),
+      mmu_(RandomStream(simulation.seed, "mmu", host), profile.host.frames, translations_),
+      transmitter_(simulation, profile, contexts_, dma_, port),
       next_qp_number_(kFirstQpNumber + (host << 8)) {}
 
 // Numbers are reused as late as possible, so that stray packets find nobody.
@@ -43,17 +46,80 @@ uint32_t Nic::Attach(QueuePair& qp) {
 void Nic::Detach(const QueuePair& qp) {
   totals_.requests_executed += qp.counters().requests_executed;
   queue_pairs_.erase(qp.number());
+  recent_ = {};
+}
+
+QueuePair* Nic::Find(const Packet& packet) {
+  Recent& recent = recent_[OpcodeOf(packet).is_response() ? 1 : 0];
+  if (recent.number != packet.destination_qp) {
+    const auto found = queue_pairs_.find(packet.destination_qp);
+    if (found == queue_pairs_.end()) return nullptr;
+    recent = {found->first, found->second};
+  }
+  return recent.qp;
+}
+
+void Nic::Anticipate(const Packet& packet, int round) const {
+  const bool response = OpcodeOf(packet).is_response();
+  const Recent& recent = recent_[response ? 1 : 0];
+  if (recent.qp == nullptr || recent.number != packet.destination_qp) return;
+  if (!response) transmitter_.AnticipateUnpaced(round);
+  const PacedFlow& half = recent.qp->half(response);
+  if (round == 1) {
+    Prefetch(&half);
+  } else {
+    half.footprint.Prefetch();
+  }
 }
 
 void Nic::OnPacket(PacketPtr packet) {
-  const auto found = queue_pairs_.find(packet->destination_qp);
-  if (!IsIntact(*packet)) {
+  QueuePair* const qp = Find(*packet);
+  if (!receive_buffer_.HasRoomFor(packet->wire_size)) {
+    Drop(*packet, DropReason::kReceiveBufferFull);
+  } else if (!IsIntact(*packet)) {
     Drop(*packet, DropReason::kBadChecksum);
-  } else if (found == queue_pairs_.end()) {
+  } else if (qp == nullptr) {
     Drop(*packet, DropReason::kUnknownQp);
   } else {
-    found->second->OnPacket(std::move(packet));
+    Process(std::move(packet), *qp);
   }
+}
+
+void Nic::Process(PacketPtr packet, QueuePair& qp) {
+  const Time now = simulation_.now();
+  const Profile::Receive& costs = profile_.receive;
+  const Time context = contexts_.Fetch(qp.id().serial);
+  const uint32_t cycles =
+      costs.packet_cycles + (context > Time::zero() ? profile_.context_fill_cycles : 0);
+  const Time piped =
+      receive_pipeline_.Serve(now, cycles * cycle_) + (costs.latency_cycles * cycle_);
+
+  event::PacketReceived received = {.qp = qp.id(),
+                                    .sender = packet->sender,
+                                    .psn = packet->psn,
+                                    .opcode = packet->opcode,
+                                    .syndrome = packet->syndrome,
+                                    .bytes_stored = 0,
+                                    .stages = {}};
+  const Time departed_at = packet->departed_at;
+  const Time queued = packet->queued;
+  const uint32_t size = packet->wire_size;
+  dma_.StartTally();
+  qp.OnPacket(std::move(packet), piped + context);
+
+  const DmaEngine::Tally& dma = dma_.tally();
+  const Time translated = piped + context + dma.misses;
+  receive_buffer_.Hold(size, translated + dma.bus);
+  // Any time before it left was spent on an earlier copy that didn't get through.
+  const std::array stages = {Stage{Delay::kRecovery, departed_at},
+                             Stage{Delay::kWire, now - queued},
+                             Stage{Delay::kQueues, now},
+                             Stage{Delay::kNic, piped},
+                             Stage{Delay::kCacheMisses, translated},
+                             Stage{Delay::kPcie, translated + dma.bus}};
+  received.bytes_stored = dma.bytes_stored;
+  received.stages = stages;
+  simulation_.Emit(received);
 }
 
 // Only a damaged packet is worth serialising. One hit in a field that no checksum covers passes.
@@ -64,6 +130,23 @@ bool Nic::IsIntact(const Packet& packet) {
 void Nic::Drop(const Packet& packet, DropReason reason) {
   if (reason == DropReason::kWrongQueueKey) ++totals_.queue_key_violations;
   simulation_.Drop(packet, reason);
+}
+
+MemoryRegion::MemoryRegion(Nic& nic, const Region& region)
+    : nic_(nic), key_(nic.mmu().Register(region)) {
+  nic.simulation().Emit(event::RegionRegistered{
+      .host = nic.host(),
+      .key = key_,
+      .first_page = pages().first_page(),
+      .page_size = pages().page_size(),
+      .page_count = pages().page_count(),
+      .frame_of = [this](uint64_t index) { return pages().FrameOf(index); }});
+}
+
+Time MemoryRegion::registration_time() const {
+  const Profile::Host& host = nic_.profile().host;
+  return host.registration +
+         (host.registration_per_page * static_cast<int64_t>(pages().page_count()));
 }
 
 MemoryRegion::~MemoryRegion() {

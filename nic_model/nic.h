@@ -1,14 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <unordered_map>
 
 #include "core/address.h"
 #include "core/port.h"
 #include "core/simulation.h"
+#include "nic_model/cache.h"
 #include "nic_model/dma_engine.h"
 #include "nic_model/mmu.h"
+#include "nic_model/pcie.h"
 #include "nic_model/profile.h"
+#include "nic_model/receive_buffer.h"
+#include "nic_model/resources.h"
 #include "nic_model/transmitter.h"
 
 namespace fauxnic {
@@ -31,7 +36,12 @@ class Nic final : public Endpoint {
   Nic(Simulation& simulation, HostId host, const Profile& profile, Port& port);
 
   void OnPacket(PacketPtr packet) override;
-  void OnPause(bool paused) override { transmitter_.SetPaused(paused); }
+  void OnPause(Priorities priorities, bool paused) override {
+    transmitter_.SetPaused(priorities, paused);
+  }
+
+  size_t size() const override { return sizeof(Nic); }
+  void Anticipate(const Packet& packet, int round) const override;
 
   // For queue pairs. Attach returns the new one's number.
   uint32_t Attach(QueuePair& qp);
@@ -43,17 +53,36 @@ class Nic final : public Endpoint {
   const Profile& profile() const { return profile_; }
   Rate port_rate() const { return port_.rate(); }
   const Totals& totals() const { return totals_; }
+  Time cycle() const { return cycle_; }
+  Pcie& pcie() { return pcie_; }
   Mmu& mmu() { return mmu_; }
   DmaEngine& dma() { return dma_; }
   Transmitter& transmitter() { return transmitter_; }
+  const Transmitter& transmitter() const { return transmitter_; }
+  const ReceiveBuffer& receive_buffer() const { return receive_buffer_; }
 
  private:
+  // The last queue pair that got a request, or a response, is likely to get the next.
+  struct Recent {
+    uint32_t number = 0;
+    QueuePair* qp = nullptr;
+  };
+
+  QueuePair* Find(const Packet& packet);
   bool IsIntact(const Packet& packet);
+  void Process(PacketPtr packet, QueuePair& qp);
 
   Simulation& simulation_;
   HostId host_;
   const Profile& profile_;
   Port& port_;
+  std::array<Recent, 2> recent_{};
+  Time cycle_;
+  Server receive_pipeline_;
+  ReceiveBuffer receive_buffer_;
+  Pcie pcie_;
+  Cache contexts_;
+  Cache translations_;
   Mmu mmu_;
   DmaEngine dma_;
   Transmitter transmitter_;
@@ -65,12 +94,16 @@ class Nic final : public Endpoint {
 // A registration. Once it is destroyed, the NIC no longer touches the memory.
 class MemoryRegion {
  public:
-  MemoryRegion(Nic& nic, const Region& region) : nic_(nic), key_(nic.mmu().Register(region)) {}
+  MemoryRegion(Nic& nic, const Region& region);
   ~MemoryRegion();
   MemoryRegion(const MemoryRegion&) = delete;
   MemoryRegion& operator=(const MemoryRegion&) = delete;
 
   uint32_t key() const { return key_; }
+  const PageTable& pages() const { return nic_.mmu().PagesOf(key_); }
+
+  // What pinning its pages and building their table costs the host.
+  Time registration_time() const;
 
  private:
   Nic& nic_;

@@ -1,18 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <absl/status/statusor.h>
-
 #include "core/units.h"
+#include "transport/connection.h"
 
 namespace fauxnic {
 
-class Schema;
+enum class FrameSource : uint8_t { kSynthesised, kPagemap };
 
-// A NIC as data. The built-in ones are the files in nic_model/profiles/.
+// A NIC as data. The built-in ones are the files in nic_model/profiles/, and docs/nic.md explains
+// each setting.
 struct Profile {
   struct Identity {
     uint32_t vendor_id = 0;
@@ -34,31 +35,78 @@ struct Profile {
     uint32_t max_srq = 0;
   };
 
-  struct Timing {
-    Time doorbell{};               // From a post until the NIC has its entry.
-    Time packet_interval{};        // The least gap between packets entering the transmit pipeline.
-    Time transmit{};               // Through that pipeline.
-    uint64_t transmit_buffer = 0;  // How far payload is fetched ahead of the port.
-    Time receive{};                // Through the receive pipeline.
-    Rate dma_rate;                 // Of payload, in each direction.
-    Time dma_read{};
-    Time dma_write{};
-    Time completion{};  // From a request's end until its entry is visible.
+  // The machine around the NIC. A live program spends its own time on the first four.
+  struct Host {
+    Time doorbell{};  // For each call that posts sends.
+    Time post{};      // For each request in it, and for each receive.
+    Time poll{};      // For each completion.
+    Time wakeup{};    // From an interrupt to its thread.
+    Time registration{};
+    Time registration_per_page{};
+    uint64_t page_size = 0;  // Of live programs.
+    FrameSource frames = FrameSource::kSynthesised;
   };
 
-  std::string name;
+  struct Pcie {
+    uint32_t generation = 0;  // With 0 there is no link, and memory is as near as a register.
+    uint32_t lanes = 0;
+    uint64_t max_payload = 0;
+    uint64_t max_read_request = 0;
+    uint32_t outstanding_reads = 0;
+    double efficiency = 0;    // What acknowledgements and credits leave.
+    Time read_latency{};      // There and back.
+    Time write_latency{};     // One way.
+    uint64_t push_limit = 0;  // The largest entry that comes with its doorbell.
+  };
+
+  struct Transmit {
+    uint32_t packet_cycles = 0;
+    uint32_t request_cycles = 0;  // More, for the first packet of a request,
+    uint32_t read_cycles = 0;     // and for the first response to a read.
+    uint32_t latency_cycles = 0;
+    uint64_t buffer = 0;  // How far each priority fetches ahead of the port.
+    uint64_t turn = 0;    // A send queue keeps the pacer until it has given this much.
+  };
+
+  struct Receive {
+    uint32_t packet_cycles = 0;
+    uint32_t latency_cycles = 0;
+    uint64_t buffer = 0;
+  };
+
+  struct Completions {
+    uint32_t latency_cycles = 0;
+    // An interrupt waits for this long, or for this many completions.
+    Time moderation_period{};
+    uint32_t moderation_count = 0;
+  };
+
+  struct Cache {
+    uint32_t entries = 0;  // With 0, the whole table is on the chip.
+    uint32_t outstanding_misses = 0;
+  };
+
+  Time cycle() const { return Time((std::pico::den + (clock_hertz / 2)) / clock_hertz); }
+
+  std::string name;                // Or the path of its file.
+  std::vector<std::string> files;  // That it was read from.
+  std::string description;
   Rate port_rate;
+  uint64_t clock_hertz = 0;
   uint32_t mtu = 0;
   uint32_t ack_every = 0;
+  Recovery recovery = Recovery::kGoBackN;
+  std::optional<uint32_t> reorder_tolerance;
   Identity identity;
   Limits limits;
-  Timing timing;
+  Host host;
+  Pcie pcie;
+  Transmit transmit;
+  Receive receive;
+  Completions completions;
+  Cache context_cache;
+  uint32_t context_fill_cycles = 0;  // What a miss takes from the pipeline.
+  Cache translation_cache;
 };
-
-std::vector<std::string> BuiltInProfileNames();
-absl::StatusOr<Profile> BuiltInProfile(const std::string& name);
-
-// Adds the settings that a configuration may override, with `prefix` before each key.
-void BindProfileOverrides(Schema& schema, const std::string& prefix, Profile& profile);
 
 }  // namespace fauxnic

@@ -3,6 +3,7 @@
 #include "core/counters.h"
 #include "core/observer.h"
 #include "core/simulation.h"
+#include "nic_model/pcie.h"
 
 namespace fauxnic {
 
@@ -13,11 +14,13 @@ class QueueOwner {
 
   // Its ring holds nonsense, or its completion queue has overrun.
   virtual void OnQueueBroken() = 0;
+  virtual void OnRequestsFetched() = 0;
   virtual void OnSendQueueDrained() = 0;
 };
 
 struct QueueContext {
   Simulation& simulation;
+  Pcie& pcie;
   QpId qp;
   QpCounters& counters;
   QueueOwner& owner;

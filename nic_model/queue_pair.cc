@@ -34,24 +34,32 @@ PostingMode ReceiveModeIn(QpState state) {
 
 QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
     : nic_(nic),
-      id_{.host = nic.host(), .number = nic.Attach(*this)},
+      id_{.host = nic.host(),
+          .number = nic.Attach(*this),
+          .serial = ++nic.simulation().queue_pairs_made},
       domain_(parts.domain),
       receive_queue_is_shared_(parts.receive_queue_is_shared),
       congestion_(parts.congestion),
       on_event_(parts.on_event),
-      doorbells_(nic.simulation().events, [this](const Doorbell& rung) { OnDoorbell(rung); }),
-      send_queue_({nic.simulation(), id_, counters_, *this}, parts.send_ring,
+      send_queue_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.send_ring,
                   parts.send_completions),
-      receives_({nic.simulation(), id_, counters_, *this}, parts.receive_queue,
+      receives_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.receive_queue,
                 parts.receive_completions, parts.service == Service::kDatagram),
-      requester_memory_(nic, domain_, domain_),
-      responder_memory_(nic, parts.receive_queue.domain(), domain_),
-      requests_{.qp = id_, .counters = &counters_},
-      replies_{.qp = id_, .counters = &counters_} {
+      requests_{.qp = id_, .counters = &counters_, .keeps_turn = true},
+      replies_{.qp = id_, .counters = &counters_},
+      requester_memory_(nic, domain_, domain_, requests_.footprint),
+      responder_memory_(nic, parts.receive_queue.domain(), domain_, replies_.footprint) {
   connection_.service = parts.service;
   connection_.local_qp = id_.number;
   connection_.ack_every = nic.profile().ack_every;
-  nic.simulation().Emit(event::QpCreated{.qp = id_, .service = NameOf(parts.service)});
+
+  Footprint both;
+  both.AddRange(this, &counters_ + 1);
+  nic.simulation().Emit(
+      event::QpCreated{.qp = id_, .service = NameOf(parts.service), .footprint = both});
+  for (PacedFlow* half : {&requests_, &replies_}) half->footprint.AddAll(both);
+  requests_.footprint.Add(&send_queue_);
+  requests_.footprint.Add(&congestion_);
 }
 
 QueuePair::~QueuePair() {
@@ -73,9 +81,6 @@ void QueuePair::Modify(QpState state, const ConnectionSettings& settings) {
     case QpState::kReadyToReceive: StartResponder(); break;
     case QpState::kSendDrain: send_queue_.Drain(); break;
     case QpState::kReadyToSend:
-      // What was posted before the recovery is flushed, however far its doorbell has come.
-      if (before == QpState::kSendError) doorbells_.Expedite([](const Doorbell&) { return true; });
-      if (state_ == QpState::kError) return;
       if (before != QpState::kSendDrain) StartRequester();
       send_queue_.Resume();
       WakeRequester();
@@ -95,15 +100,20 @@ TransportContext QueuePair::ContextFor(DmaChannel& memory) {
   return {nic_.simulation(), connection_, counters_, memory, *this};
 }
 
+// The top three bits of the DSCP, as switches map them by default.
+uint8_t QueuePair::priority() const { return connection_.route.traffic_class >> 5; }
+
 void QueuePair::StartResponder() {
   responder_ = Responder::Create(ContextFor(responder_memory_), receives_);
-  replies_.flow = responder_->replies();
+  responder_->AddTo(replies_.footprint);
+  nic_.transmitter().Enrol(replies_, responder_->replies(), priority());
 }
 
 void QueuePair::StartRequester() {
   requester_ =
       Requester::Create(ContextFor(requester_memory_), send_queue_, congestion_, next_send_psn());
-  requests_.flow = requester_.get();
+  requester_->AddTo(requests_.footprint);
+  nic_.transmitter().Enrol(requests_, requester_.get(), priority());
 }
 
 void QueuePair::StopRequester() {
@@ -142,7 +152,6 @@ void QueuePair::EnterReset() {
   responder_.reset();
   established_ = false;
 
-  doorbells_.Expedite([](const Doorbell&) { return true; });
   receives_.FlushClaimed();
   ExpediteCompletions();
   send_queue_.Discard();
@@ -155,29 +164,22 @@ void QueuePair::ExpediteCompletions() {
 }
 
 void QueuePair::RingSendDoorbell(uint64_t produced, Time posted_at) {
-  doorbells_.Push(nic_.simulation().now() + nic_.profile().timing.doorbell, {produced, posted_at});
-}
-
-void QueuePair::OnDoorbell(const Doorbell& doorbell) {
-  send_queue_.Fetch(doorbell.produced, doorbell.posted_at);
-  if (SendModeIn(state_) == PostingMode::kFlushing) {
-    send_queue_.Flush();
-  } else {
-    WakeRequester();
-  }
+  send_queue_.Fetch(produced, posted_at);
+  if (SendModeIn(state_) == PostingMode::kFlushing) send_queue_.Flush();
 }
 
 void QueuePair::RingReceiveDoorbell() {
   if (state_ == QpState::kError && !receive_queue_is_shared_) receives_.FlushAll();
 }
 
-void QueuePair::OnPacket(PacketPtr packet) {
+void QueuePair::OnPacket(PacketPtr packet, Time processed_at) {
   if (const std::optional<DropReason> reason = ReasonToDrop(*packet)) {
     nic_.Drop(*packet, *reason);
     return;
   }
   ++counters_.packets_received;
   if (OpcodeOf(*packet).is_response()) {
+    requester_memory_.StartAt(processed_at);
     requester_->OnResponse(std::move(packet));
     return;
   }
@@ -185,6 +187,7 @@ void QueuePair::OnPacket(PacketPtr packet) {
       !std::exchange(established_, true)) {
     on_event_(AsyncEvent::kCommunicationEstablished);
   }
+  responder_memory_.StartAt(processed_at);
   responder_->OnRequest(std::move(packet));
 }
 

@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "core/counters.h"
-#include "core/delay_line.h"
 #include "nic_model/async_event.h"
 #include "nic_model/dma_channel.h"
 #include "nic_model/receive_claims.h"
@@ -54,13 +53,16 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   // The caller has checked that the move is legal, and that `settings` changes only what it may.
   void Modify(QpState state, const ConnectionSettings& settings);
 
-  // `posted_at` is when the host rang, which is no later than now.
+  // `posted_at` is when the host began to post, which is no later than now.
   void RingSendDoorbell(uint64_t produced, Time posted_at);
   // Needed only in the error state.
   void RingReceiveDoorbell();
 
-  void OnPacket(PacketPtr packet);
+  // It leaves the receive pipeline at `processed_at`, which delays all that follows from it.
+  void OnPacket(PacketPtr packet, Time processed_at);
 
+  const PacedFlow& half(bool requester) const { return requester ? requests_ : replies_; }
+  const QpId& id() const { return id_; }
   uint32_t number() const { return id_.number; }
   QpState state() const { return state_; }
   bool draining() const { return send_queue_.draining(); }
@@ -69,12 +71,6 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   const QpCounters& counters() const { return counters_; }
 
  private:
-  struct Doorbell {
-    uint64_t produced = 0;
-    Time posted_at{};
-  };
-
-  void OnDoorbell(const Doorbell& doorbell);
   std::optional<DropReason> ReasonToDrop(const Packet& packet) const;
 
   void StartResponder();
@@ -85,6 +81,7 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void EnterReset();
   void SetState(QpState state);
   void ExpediteCompletions();
+  uint8_t priority() const;
   TransportContext ContextFor(DmaChannel& memory);
 
   void WakeRequester() override;
@@ -93,6 +90,7 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void OnRequesterFailed() override;
   void OnResponderFailed(ResponderAlarm alarm) override;
   void OnQueueBroken() override;
+  void OnRequestsFetched() override { WakeRequester(); }
   void OnSendQueueDrained() override { on_event_(AsyncEvent::kSendQueueDrained); }
 
   Nic& nic_;
@@ -104,20 +102,18 @@ class QueuePair final : private TransportOwner, private QueueOwner {
 
   QpState state_ = QpState::kReset;
   bool established_ = false;
-  Connection connection_;
-  QpCounters counters_;
-
-  DelayLine<Doorbell> doorbells_;
-  SendQueue send_queue_;
-  ReceiveClaims receives_;
-  DmaChannel requester_memory_;
-  DmaChannel responder_memory_;
-  PacedFlow requests_;
-  PacedFlow replies_;
-
   // A half that has failed may still be on the call stack, so it lives until the next Modify.
   std::unique_ptr<Requester> requester_;
   std::unique_ptr<Responder> responder_;
+  Connection connection_;
+  QpCounters counters_;
+
+  SendQueue send_queue_;
+  ReceiveClaims receives_;
+  PacedFlow requests_;
+  PacedFlow replies_;
+  DmaChannel requester_memory_;
+  DmaChannel responder_memory_;
 };
 
 }  // namespace fauxnic

@@ -4,7 +4,10 @@ namespace fauxnic {
 
 bool ReceiveClaims::Claim() {
   if (queue_.Available() == 0) return false;
-  queue_.Take(claims_.Extend());
+  ReceiveRequest& request = claims_.Extend();
+  queue_.Take(request);
+  // Hardware fetches receives ahead of need, so this takes the link's time and not the message's.
+  context_.pcie.Read(sizeof(Segment) * request.segments.size());
   return true;
 }
 

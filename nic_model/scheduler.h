@@ -6,6 +6,7 @@
 #include "core/counters.h"
 #include "core/fifo.h"
 #include "core/observer.h"
+#include "core/prefetch.h"
 #include "core/units.h"
 #include "transport/flow.h"
 
@@ -17,8 +18,11 @@ struct PacedFlow {
   QpId qp;
   QpCounters* counters = nullptr;
   Time eligible_at{};  // Its rate allows nothing sooner.
+  uint8_t priority = 0;
+  bool keeps_turn = false;  // For as many packets as the profile allows, and not just one.
   bool scheduled = false;
-  uint64_t ticket = 0;  // The scheduler's, for finding it again.
+  uint64_t ticket = 0;       // The scheduler's, for finding it again.
+  Footprint footprint = {};  // Of pulling a packet from it, or handing it one.
 };
 
 // Chooses which of the flows that have packets goes next.

@@ -1,49 +1,117 @@
 #include "nic_model/send_queue.h"
 
 #include <algorithm>
+#include <array>
 
 namespace fauxnic {
+namespace {
+
+// How many entries a queue fetches before it has begun them.
+constexpr uint64_t kReadAhead = 128;
+
+// As real NICs lay an entry out: 32 bytes of control and remote address, and then segments or data,
+// in blocks of 64.
+uint64_t EntrySizeOf(const SendRequest& request) {
+  const uint64_t data = request.inline_data.empty() ? sizeof(Segment) * request.segments.size()
+                                                    : 4 + request.inline_data.size();
+  return (32 + data + 63) / 64 * 64;
+}
+
+}  // namespace
 
 void SendQueue::Fetch(uint64_t produced, Time posted_at) {
-  uint64_t next = oldest_ + entries_.size();
-  if (produced < next || produced - freed_ > ring_.depth()) {
+  const size_t first = entries_.size();
+  if (produced < oldest_ + first || produced - freed_ > ring_.depth()) {
     context_.owner.OnQueueBroken();
     return;
   }
-  for (; next < produced; ++next) {
-    Entry& entry = entries_.Extend();
-    ring_.Read(next, entry.request);
-    entry.posted_at = posted_at;
-    context_.simulation.Emit(event::SendPosted{.qp = context_.qp, .posted_at = posted_at});
+  while (oldest_ + entries_.size() < produced) {
+    const uint64_t position = oldest_ + entries_.size();
+    ring_.Read(position, entries_.Extend().request);
+  }
+  if (first == entries_.size()) return;
+
+  const Time now = context_.simulation.now();
+  const Time rung_at = now + RingFor(first);
+  for (size_t i = first; i < entries_.size(); ++i) {
+    entries_[i].posted_at = posted_at;
+    entries_[i].fetched_at = rung_at;
+  }
+  ReadAhead();
+  for (size_t i = first; i < entries_.size(); ++i) {
+    const std::array stages = {Stage{Delay::kHost, now},
+                               Stage{Delay::kPcie, entries_[i].fetched_at}};
+    context_.simulation.Emit(
+        event::SendPosted{.qp = context_.qp, .posted_at = posted_at, .ahead = i, .stages = stages});
+  }
+  fetch_ends_.SetNoLaterThan(entries_[first].fetched_at);
+}
+
+// Returns how long the doorbell takes. A lone inline entry is pushed in its place, if the NIC is
+// ready for it, which saves reading it.
+Time SendQueue::RingFor(size_t first) {
+  constexpr uint64_t kDoorbellSize = 8;
+  const SendRequest& request = entries_[first].request;
+  const bool pushed = first + 1 == entries_.size() && asked_ == oldest_ + first &&
+                      asked_ - begun_ < kReadAhead && !request.inline_data.empty() &&
+                      EntrySizeOf(request) <= context_.pcie.push_limit();
+  if (pushed) ++asked_;
+  return context_.pcie.Push(pushed ? EntrySizeOf(request) : kDoorbellSize);
+}
+
+// In batches, when half of what it holds has gone.
+void SendQueue::ReadAhead() {
+  const uint64_t end = std::min(oldest_ + entries_.size(), begun_ + kReadAhead);
+  if (asked_ >= end || asked_ - begun_ > kReadAhead / 2) return;
+  uint64_t bytes = 0;
+  for (uint64_t i = asked_; i < end; ++i) bytes += EntrySizeOf(entries_[i - oldest_].request);
+  const Time reading = context_.pcie.Read(bytes);
+  for (; asked_ < end; ++asked_) {
+    Time& fetched_at = entries_[asked_ - oldest_].fetched_at;
+    fetched_at = std::max(fetched_at, context_.simulation.now()) + reading;
   }
 }
 
 const SendRequest* SendQueue::Find(uint64_t number) {
-  if (number - oldest_ >= entries_.size() || (holding_back_ && number >= begun_)) return nullptr;
-  begun_ = std::max(begun_, number + 1);
-  return &entries_[number - oldest_].request;
+  if (number - oldest_ >= entries_.size()) return nullptr;
+  const Entry& entry = entries_[number - oldest_];
+  if (number >= begun_) {
+    if (holding_back_) return nullptr;
+    if (entry.fetched_at > context_.simulation.now()) {
+      fetch_ends_.SetNoLaterThan(entry.fetched_at);
+      return nullptr;
+    }
+    begun_ = number + 1;
+    ReadAhead();
+  }
+  return &entry.request;
 }
 
 void SendQueue::RetireOldest(WorkStatus status) {
-  const auto& [request, posted_at] = entries_.front();
+  const SendRequest& request = entries_.front().request;
   const bool failed = status != WorkStatus::kSuccess;
   ++oldest_;
+  begun_ = std::max(begun_, oldest_);  // A flush retires what was never begun.
+  asked_ = std::max(asked_, oldest_);
   if (failed) ++context_.counters.error_completions;
+  Time visible_at = context_.simulation.now();
+  if (request.signalled || failed) {
+    visible_at = completions_.Post(
+        {.id = request.id,
+         .queue = ring_.cookie(),
+         .position = oldest_,
+         .qp = context_.qp.number,
+         .detail = {.status = status,
+                    .operation = request.operation,
+                    .length = failed ? 0 : static_cast<uint32_t>(request.length)}},
+        *this);
+  }
   context_.simulation.Emit(event::SendCompleted{.qp = context_.qp,
                                                 .status = status,
                                                 .bytes = request.length,
-                                                .posted_at = posted_at,
-                                                .tag = request.tag});
-  if (request.signalled || failed) {
-    completions_.Post({.id = request.id,
-                       .queue = ring_.cookie(),
-                       .position = oldest_,
-                       .qp = context_.qp.number,
-                       .detail = {.status = status,
-                                  .operation = request.operation,
-                                  .length = failed ? 0 : static_cast<uint32_t>(request.length)}},
-                      *this);
-  }
+                                                .posted_at = entries_.front().posted_at,
+                                                .tag = request.tag,
+                                                .visible_at = visible_at});
   entries_.DropFront();
   if (!failed) NoteIfDrained();
 }
@@ -55,7 +123,7 @@ void SendQueue::Flush() {
 
 void SendQueue::Discard() {
   Resume();
-  freed_ = begun_ = oldest_ += entries_.size();
+  freed_ = asked_ = begun_ = oldest_ += entries_.size();
   entries_ = {};
 }
 

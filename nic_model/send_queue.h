@@ -15,9 +15,13 @@ namespace fauxnic {
 class SendQueue final : public SendWork, private CompletionSource {
  public:
   SendQueue(const QueueContext& context, SendRing& ring, CompletionQueue& completions)
-      : context_(context), ring_(ring), completions_(completions) {}
+      : context_(context),
+        ring_(ring),
+        completions_(completions),
+        fetch_ends_(context.simulation.events, [this] { context_.owner.OnRequestsFetched(); }) {}
 
-  // Copies in the entries up to `produced`.
+  // The host rings now for the entries up to `produced`. They are copied at once, but Find shows
+  // them only when they would have crossed PCIe.
   void Fetch(uint64_t produced, Time posted_at);
 
   uint64_t oldest() const override { return oldest_; }
@@ -41,8 +45,11 @@ class SendQueue final : public SendWork, private CompletionSource {
   struct Entry {
     SendRequest request;
     Time posted_at{};
+    Time fetched_at{};  // Until it has been asked for, when its doorbell arrives.
   };
 
+  Time RingFor(size_t first);
+  void ReadAhead();
   void NoteIfDrained();
   void OnCompletionWritten(const Completion& completion) override { freed_ = completion.position; }
   void OnCompletionLost() override { context_.owner.OnQueueBroken(); }
@@ -51,8 +58,10 @@ class SendQueue final : public SendWork, private CompletionSource {
   SendRing& ring_;
   CompletionQueue& completions_;
   Fifo<Entry> entries_;
+  Timer fetch_ends_;
   uint64_t freed_ = 0;  // The host may reuse the slots before this.
   uint64_t oldest_ = 0;
+  uint64_t asked_ = 0;  // The NIC has asked the host for the entries before this.
   uint64_t begun_ = 0;  // The transport has seen the requests before this.
   bool holding_back_ = false;
   bool draining_ = false;

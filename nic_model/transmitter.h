@@ -1,27 +1,36 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "core/event_queue.h"
 #include "core/fifo.h"
 #include "core/port.h"
 #include "core/simulation.h"
+#include "nic_model/cache.h"
 #include "nic_model/dma_engine.h"
 #include "nic_model/profile.h"
+#include "nic_model/resources.h"
 #include "nic_model/scheduler.h"
 
 namespace fauxnic {
 
-// The pacer and the pipeline behind it. Packets are pulled from the flows that the scheduler picks,
+// The pacer and the pipeline behind it. Packets are pulled from the flows that a scheduler picks,
 // wait in the transmit buffer for their payloads, and leave in that order.
-class Transmitter {
+class Transmitter final : private Alarm {
  public:
-  Transmitter(Simulation& simulation, const Profile::Timing& timing, DmaEngine& dma, Port& port,
-              std::unique_ptr<Scheduler> scheduler);
+  Transmitter(Simulation& simulation, const Profile& profile, Cache& contexts, DmaEngine& dma,
+              Port& port);
+
+  // Comes first, and again only after Withdraw.
+  void Enrol(PacedFlow& paced, Flow* flow, uint8_t priority);
 
   // The flow may have packets.
-  void Wake(PacedFlow& flow);
+  void Wake(PacedFlow& flow) {
+    if (flow.flow != nullptr && !flow.scheduled) Schedule(flow);
+  }
 
   // Forgets the flow, and discards those of its packets that have not left.
   void Withdraw(PacedFlow& flow);
@@ -29,37 +38,61 @@ class Transmitter {
   // For acknowledgements, which go ahead of the transmit buffer and outlive their queue pair.
   void SendUnpaced(const PacedFlow& source, PacketPtr packet);
 
-  void SetPaused(bool paused);
+  void SetPaused(Priorities priorities, bool paused);
+  Priorities paused() const { return paused_; }
+
+  // An acknowledgement is coming; see prefetch.h.
+  void AnticipateUnpaced(int round) const;
 
  private:
   struct Staged {
     PacketPtr packet;
-    Time ready_at{};
-    QpId qp;
     PacedFlow* flow = nullptr;
+    QpId qp;
+    Time pulled_at{};
+    Time pipeline{};
+    Time misses{};
+    Time ready_at{};  // The rest of the wait is PCIe's.
   };
 
-  void Pump();
-  void Stage();
-  void SendStaged();
-  void Send(Staged& staged);
-  void DiscardStaged(const PacedFlow& flow);
-  Time NextSendTime() const;
+  // Each priority has its own way to the port, so that pausing one never holds up another.
+  struct Lane {
+    uint8_t priority = 0;
+    std::unique_ptr<Scheduler> scheduler;
+    uint64_t staged_bytes = 0;
+    Time resumed_at{};
+    Fifo<Staged> staged = {};
+    Fifo<Staged> unpaced = {};
+  };
+
+  bool sending() const { return port_free_at_ > simulation_.now(); }
+  Lane& LaneOf(const PacedFlow& flow);
+  void Schedule(PacedFlow& flow);
+  void OnExpiry() override;
+  void Anticipate(uintptr_t argument, int round) override;
+  void Fill(Lane& lane);
+  bool Pull(Lane& lane, PacedFlow& flow);
+  void SendNext();
+  void SendStaged(Lane& lane);
+  void Send(const Lane& lane, Staged& staged);
+  std::array<Stage, 8> StagesOf(const Lane& lane, const Staged& staged) const;
+  void DiscardStaged(Lane& lane, const PacedFlow& flow);
+  Time NextWork() const;
 
   Simulation& simulation_;
-  const Profile::Timing& timing_;
+  std::vector<Lane> lanes_;  // Only those in use, the highest first.
+  Time port_busy_since_{};
+  Time port_free_at_{};
+  Priorities paused_ = 0;
+  uint16_t next_ip_id_ = 0;
+  const PacedFlow* latest_ = nullptr;  // Likely to be pulled from next.
+  const Profile& profile_;
+  Time cycle_;
+  Server pipeline_;
+  Cache& contexts_;
   DmaEngine& dma_;
   Port& port_;
-  std::unique_ptr<Scheduler> scheduler_;
-
-  Fifo<Staged> staged_;
-  Fifo<Staged> unpaced_;
-  uint64_t staged_bytes_ = 0;
-  Time pipeline_free_at_{};
-  Time port_free_at_{};
-  uint16_t next_ip_id_ = 0;
-  bool paused_ = false;
-  Timer pump_;
+  Rate port_rate_;
 };
 
 }  // namespace fauxnic

@@ -1,5 +1,7 @@
-fauxnic_layer(network FOLDER network
-  SOURCES hpcc_topology.cc link.cc network_settings.cc switch.cc topology.cc
+fauxnic_layer(network FOLDER network HOT
+  SOURCES
+    deadlock.cc hpcc_topology.cc link.cc network.cc network_settings.cc router.cc switch.cc
+    topology.cc
   USES fauxnic_core)
 
 fauxnic_layer(fabric FOLDER fabric
@@ -7,6 +9,8 @@ fauxnic_layer(fabric FOLDER fabric
   USES fauxnic_network fauxnic_nic_model
   HIDES PkgConfig::systemc)
 target_compile_definitions(fauxnic_fabric PRIVATE SC_CPLUSPLUS=${FAUXNIC_SYSTEMC_STANDARD})
+# SystemC's library must be able to see its sc_main.
+set_source_files_properties(fabric/systemc_host.cc PROPERTIES COMPILE_OPTIONS -fvisibility=default)
 
 fauxnic_layer(scenario FOLDER scenario
   SOURCES
@@ -15,14 +19,21 @@ fauxnic_layer(scenario FOLDER scenario
   USES fauxnic_fabric)
 
 fauxnic_layer(report FOLDER report
-  SOURCES latency_histogram.cc result.cc statistics.cc
-  USES fauxnic_fabric
-  HIDES absl::str_format nlohmann_json::nlohmann_json)
+  SOURCES
+    csv.cc latency_histogram.cc latency_ledger.cc output_file.cc recordings.cc report.cc result.cc
+    statistics.cc summary.cc
+  USES fauxnic_channel fauxnic_fabric
+  HIDES absl::str_format fauxnic_traces nlohmann_json::nlohmann_json)
+
+fauxnic_layer(runner FOLDER runner
+  SOURCES
+    flow_program.cc scenario_run.cc series_writer.cc synthetic_rings.cc traffic.cc waveforms.cc
+  USES fauxnic_report fauxnic_scenario
+  HIDES absl::str_format)
 
 fauxnic_layer(live FOLDER live
-  SOURCES live_stimulus.cc output_file.cc server.cc
-  USES fauxnic_driver fauxnic_report
-  HIDES fauxnic_traces)
+  SOURCES live_stimulus.cc server.cc
+  USES fauxnic_driver fauxnic_report)
 
 fauxnic_layer(launcher FOLDER launcher
   SOURCES command.cc fabric_process.cc keeper.cc launcher.cc processes.cc
@@ -31,9 +42,15 @@ fauxnic_layer(launcher FOLDER launcher
 target_compile_definitions(fauxnic_launcher PRIVATE
   FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>")
 
-add_executable(fauxnic cli/main.cc cli/run_command.cc)
+add_executable(fauxnic
+  cli/fabric_arguments.cc cli/main.cc cli/profile_command.cc cli/progress_bar.cc cli/run_command.cc
+  cli/sim_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
-target_link_libraries(fauxnic PRIVATE fauxnic_launcher CLI11::CLI11)
+target_link_libraries(fauxnic PRIVATE fauxnic_launcher fauxnic_runner absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(fauxnic fauxnic_preload)
+
+# Building the program must build all that `cmake --install` installs.
+add_subdirectory(tlm)
+add_dependencies(fauxnic fauxnic_systemc)

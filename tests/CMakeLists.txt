@@ -22,13 +22,15 @@ fauxnic_layer(verbs_rig FOLDER support
 fauxnic_test_program(unit_tests
   SOURCES
     core/event_queue_test.cc core/quantity_test.cc
-    nic_model/memory_test.cc nic_model/pacing_test.cc
+    nic_model/memory_test.cc nic_model/pacing_test.cc nic_model/page_table_test.cc
+    nic_model/profile_test.cc nic_model/timing_test.cc
     sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
-    sim/import_test.cc sim/scenario_test.cc sim/workload_test.cc
-    support/model_rig.cc support/scenario_files.cc
+    sim/import_test.cc sim/runner_test.cc sim/scenario_test.cc sim/switch_test.cc
+    sim/workload_test.cc
+    support/model_rig.cc support/scenario_files.cc support/scenario_runs.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/selective_repeat_test.cc transport/unreliable_test.cc
-  USES fauxnic_live fauxnic_scenario GTest::gmock_main PkgConfig::pcap rapidcheck)
+  USES fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
 fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
@@ -55,6 +57,7 @@ fauxnic_test_program(limit_tests
 
 fauxnic_test_program(byte_checker SOURCES clients/byte_checker.cc USES fauxnic_verbs_rig)
 fauxnic_test_program(dlopen_verbs SOURCES clients/dlopen_verbs.cc USES ${CMAKE_DL_LIBS})
+fauxnic_test_program(register_pages SOURCES clients/register_pages.cc USES PkgConfig::ibverbs)
 fauxnic_test_program(fabric_loser SOURCES sim/fabric_loser.cc USES fauxnic_channel fauxnic_verbs_rig)
 add_library(post_counter MODULE clients/post_counter.cc)
 fauxnic_configure(post_counter GUEST)
@@ -88,3 +91,25 @@ fauxnic_script_tests(clients/tshark.sh clients)
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
+fauxnic_script_tests(sim/sim_command.sh sim)
+
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+add_test(NAME pagemap COMMAND "${here}/sim/pagemap.sh" $<TARGET_FILE:fauxnic> $<TARGET_FILE:register_pages>)
+add_test(NAME repeatability COMMAND "${here}/sim/repeatability.sh" 3 $<TARGET_FILE:fauxnic>)
+add_test(NAME validation COMMAND "${here}/validate/validate.py" $<TARGET_FILE:fauxnic>)
+set_tests_properties(pagemap repeatability validation PROPERTIES
+  LABELS sim TIMEOUT 300 SKIP_RETURN_CODE 77)
+
+# SystemC elaborates once in a process, so each of these needs its own. The example's parts serve too.
+fauxnic_test_program(systemc_tests
+  SOURCES sim/systemc_test.cc support/model_rig.cc
+  USES fauxnic::systemc fauxnic_report GTest::gmock)
+foreach(folder support ../examples/systemc)
+  fauxnic_expose_folder(systemc_tests PRIVATE ${folder})
+endforeach()
+gtest_discover_tests(systemc_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS systemc TIMEOUT 120)
+fauxnic_script_tests(sim/systemc.sh systemc)
+
+# The script builds the example as a user would. This target is for the linter.
+fauxnic_test_program(two_hosts SOURCES ../examples/systemc/main.cc USES fauxnic::systemc)
+set_target_properties(two_hosts PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,4 +1,4 @@
-fauxnic_layer(transport FOLDER .
+fauxnic_layer(transport FOLDER . HOT
   SOURCES
     message_assembler.cc reliable_requester.cc reliable_requester_selective.cc
     reliable_responder.cc reorder_buffer.cc reply_queue.cc requester.cc responder.cc roce_codec.cc

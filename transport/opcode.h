@@ -31,6 +31,10 @@ struct Opcode {
 
   constexpr bool operator==(const Opcode&) const = default;
 
+  // Differs for each value, and is below 128.
+  constexpr int index() const {
+    return (8 * static_cast<int>(kind)) + (first ? 4 : 0) + (last ? 2 : 0) + (immediate ? 1 : 0);
+  }
   constexpr bool is_response() const { return kind >= PacketKind::kReadResponse; }
   constexpr bool is_atomic() const {
     return kind == PacketKind::kCompareSwap || kind == PacketKind::kFetchAdd;
@@ -70,22 +74,36 @@ constexpr Service ServiceOf(const Packet& packet) {
   return static_cast<Service>(packet.opcode >> 5);
 }
 
-// The kind is kUnknown for an opcode that is reserved, or that its service lacks.
-constexpr Opcode OpcodeOf(const Packet& packet) {
-  const Opcode opcode = kOpcodes[packet.opcode & 0x1f];
-  const bool send = opcode.kind == PacketKind::kSend;
-  switch (ServiceOf(packet)) {
-    case Service::kReliable: return opcode;
-    case Service::kUnreliable: return send || opcode.kind == PacketKind::kWrite ? opcode : Opcode{};
-    case Service::kDatagram: return send && opcode.first && opcode.last ? opcode : Opcode{};
+// By the whole opcode. The kind is kUnknown for one that is reserved, or that its service lacks.
+inline constexpr auto kOpcodesOfServices = [] {
+  std::array<Opcode, 256> all{};
+  for (size_t code = 0; code < kOpcodes.size(); ++code) {
+    const Opcode opcode = kOpcodes[code];
+    const bool send = opcode.kind == PacketKind::kSend;
+    const auto of = [&](Service service) -> Opcode& {
+      return all[static_cast<size_t>(service) << 5 | code];
+    };
+    of(Service::kReliable) = opcode;
+    if (send || opcode.kind == PacketKind::kWrite) of(Service::kUnreliable) = opcode;
+    if (send && opcode.first && opcode.last) of(Service::kDatagram) = opcode;
   }
-  return {};
-}
+  return all;
+}();
+
+constexpr Opcode OpcodeOf(const Packet& packet) { return kOpcodesOfServices[packet.opcode]; }
+
+// The inverse of kOpcodes. What isn't there becomes a reserved opcode.
+inline constexpr auto kOpcodeBits = [] {
+  std::array<uint8_t, 128> bits{};
+  bits.fill(0x1f);
+  for (uint8_t code = 0; kOpcodes[code].kind != PacketKind::kUnknown; ++code) {
+    bits[kOpcodes[code].index()] = code;
+  }
+  return bits;
+}();
 
 constexpr uint8_t EncodeOpcode(Service service, Opcode opcode) {
-  uint8_t code = 0;
-  while (code < 0x1f && kOpcodes[code] != opcode) ++code;
-  return static_cast<uint8_t>(static_cast<uint8_t>(service) << 5 | code);
+  return static_cast<uint8_t>(static_cast<uint8_t>(service) << 5 | kOpcodeBits[opcode.index()]);
 }
 
 }  // namespace fauxnic

@@ -63,7 +63,7 @@ PacketPtr ReliableRequester::NextPacket() {
     return nullptr;
   }
 
-  const bool gone_back = next_ < high_water_;
+  const bool gone_back = packet->resent = next_ < high_water_;
   if (gone_back) ++context_.counters.retransmits;
   if (selective_) selective_->scoreboard.OnSent(next_);
   next_ = span.fetches ? span.end : next_ + 1;
@@ -202,7 +202,7 @@ void ReliableRequester::OnFetchedData(PacketPtr packet) {
   }
   if (atomic) {
     context_.simulation.packets.SetPayload(*packet,
-                                           std::as_bytes(std::span(&packet->original_value, 1)));
+                                           std::as_bytes(std::span(&packet->atomic_value, 1)));
   }
   if (!context_.memory.Store({request.segments, offset, Access::kLocalWrite}, std::move(packet))) {
     Fail(WorkStatus::kLocalProtection);

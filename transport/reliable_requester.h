@@ -30,6 +30,10 @@ class ReliableRequester final : public Requester, private SyncListener {
   void OnResponse(PacketPtr packet) override;
   void Stop() override;
   uint32_t next_psn() const override { return WrapPsn(high_water_); }
+  void AddTo(Footprint& footprint) const override {
+    footprint.Add(this);
+    timer_.AddTo(footprint);
+  }
 
  private:
   // The sequences that one started request uses. A read uses one for each response.

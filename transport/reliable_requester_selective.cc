@@ -22,6 +22,7 @@ PacketPtr ReliableRequester::NextLostPacket() {
       NoteDefect({.request = number, .status = WorkStatus::kLocalProtection});
       continue;
     }
+    packet->resent = true;
     ++context_.counters.retransmits;
     selective_->scoreboard.OnSent(*sequence);
     packet->ack_request = !span.fetches;

@@ -138,7 +138,7 @@ Verdict ReliableResponder::ExecuteAtomic(const Packet& packet) {
   if (verdict != Verdict::kAccepted) return verdict;
 
   AtomicUpdate update{.swap_or_add = packet.swap_or_add, .compare = std::nullopt};
-  if (OpcodeOf(packet).kind == PacketKind::kCompareSwap) update.compare = packet.compare;
+  if (OpcodeOf(packet).kind == PacketKind::kCompareSwap) update.compare = packet.atomic_value;
   const std::optional<uint64_t> original = context_.memory.Update(word, update);
   if (!original) return Verdict::kMemoryFault;
 

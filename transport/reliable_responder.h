@@ -23,6 +23,7 @@ class ReliableResponder final : public Responder {
 
   void OnRequest(PacketPtr packet) override;
   Flow* replies() override { return &replies_; }
+  void AddTo(Footprint& footprint) const override { footprint.Add(this); }
 
  private:
   struct Step {

@@ -83,7 +83,7 @@ PacketPtr ReplyQueue::PopShortReply() {
   const bool selective_nak = reply.syndrome == syndrome::kSequenceError &&
                              context_.connection.recovery == Recovery::kSelectiveRepeat;
   packet->msn = selective_nak ? reply.held_psn : reply.msn;
-  packet->original_value = reply.original_value;
+  packet->atomic_value = reply.original_value;
   if (reply.is_ack()) {
     ++context_.counters.acks_sent;
   } else if (syndrome::IsReceiverNotReady(reply.syndrome)) {

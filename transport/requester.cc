@@ -84,7 +84,7 @@ PacketPtr Requester::Build(const SendRequest& request, uint32_t index, uint32_t 
   }
   if (opcode.is_atomic()) {
     packet->swap_or_add = request.swap_or_add;
-    packet->compare = request.compare;
+    packet->atomic_value = request.compare;
   }
   if (Fetches(request.operation)) return packet;
 

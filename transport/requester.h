@@ -26,6 +26,8 @@ class Requester : public Flow {
 
   virtual uint32_t next_psn() const = 0;
 
+  virtual void AddTo(Footprint& footprint) const { footprint.Add(this); }
+
   std::optional<Rate> rate_limit() const final { return congestion_.allowance().rate; }
 
  protected:

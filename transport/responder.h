@@ -23,6 +23,8 @@ class Responder : protected SyncListener {
   // The flow of its read responses, if its service has any.
   virtual Flow* replies() { return nullptr; }
 
+  virtual void AddTo(Footprint& footprint) const { footprint.Add(this); }
+
   uint32_t expected_psn() const { return expected_psn_; }
 
  protected:

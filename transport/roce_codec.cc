@@ -93,13 +93,13 @@ void VisitExtendedHeaders(Visitor& visitor, MaybeConstPacket& packet) {
   if (opcode.has_rdma_header()) visitor.Field(packet.remote_length, 4);
   if (opcode.is_atomic()) {
     visitor.Field(packet.swap_or_add, 8);
-    visitor.Field(packet.compare, 8);
+    visitor.Field(packet.atomic_value, 8);
   }
   if (opcode.has_ack_header()) {
     visitor.Field(packet.syndrome, 1);
     visitor.Field(packet.msn, 3);
   }
-  if (opcode.kind == PacketKind::kAtomicAcknowledge) visitor.Field(packet.original_value, 8);
+  if (opcode.kind == PacketKind::kAtomicAcknowledge) visitor.Field(packet.atomic_value, 8);
   if (opcode.immediate) visitor.Field(packet.immediate, 4);
 }
 

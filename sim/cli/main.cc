@@ -6,13 +6,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include "sim/cli/profile_command.h"
 #include "sim/cli/run_command.h"
+#include "sim/cli/sim_command.h"
 #include "sim/launcher/launcher.h"
 
 namespace fauxnic {
 namespace {
 
-constexpr int kBadUsage = 2;
 constexpr const char* kVersionLine = "fauxnic " FAUXNIC_VERSION;
 
 constexpr const char* kRunFooter =
@@ -30,6 +31,16 @@ The exit status is COMMAND's, or:
   126  COMMAND can't be run
   127  COMMAND was not found)";
 
+constexpr const char* kSimFooter =
+    R"(A FILE of "-" is standard output, in place of the summary.
+
+Example:
+  fauxnic sim examples/scenarios/incast.toml --set nic.profile=cx6-200g --csv flows.csv
+
+The exit status is 0, or:
+  1  flows were stuck or failed, or the run was interrupted
+  2  the input is bad, or a file can't be written)";
+
 class Formatter final : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* app, std::string name) const override {
@@ -38,26 +49,60 @@ class Formatter final : public CLI::Formatter {
   }
 };
 
+void AddValue(CLI::App& command, const char* name, std::optional<std::string>& value,
+              const char* type, const char* description) {
+  command
+      .add_option_function<std::string>(
+          name, [&value](const std::string& text) { value = text; }, description)
+      ->type_name(type)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void AddFabricOptions(CLI::App& command, FabricArguments& arguments) {
+  AddValue(command, "--config", arguments.config_file, "FILE", "Read settings from a TOML file");
+  command
+      .add_option("--set", arguments.settings, "Override a setting, as in network.link_rate=25Gbps")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  AddValue(command, "--seed", arguments.seed, "N", "Seed the model's random choices (default 1)");
+  AddValue(command, "--result", arguments.result_file, "FILE",
+           "Write each flow's figures and counters as JSON");
+  AddValue(command, "--pcap", arguments.pcap_file, "FILE", "Capture every packet, for Wireshark");
+  AddValue(command, "--frames", arguments.frames_file, "FILE",
+           "List each registered page's frame number as CSV");
+}
+
+CLI::App& AddSim(CLI::App& app, SimArguments& arguments) {
+  CLI::App& sim = *app.add_subcommand("sim", "Simulate a scenario, and report its figures");
+  sim.add_option("SCENARIO", arguments.scenario_file, "A TOML file")->required()->type_name("");
+  AddFabricOptions(sim, arguments.fabric);
+  AddValue(sim, "--csv", arguments.csv_file, "FILE", "Write a row for each flow");
+  AddValue(sim, "--series", arguments.series_file, "FILE",
+           "Write rates and queues over time as CSV");
+  AddValue(sim, "--vcd", arguments.vcd_file, "FILE.vcd", "Write waveforms; implies --lock-step");
+  sim.add_flag("--lock-step", arguments.lock_step, "Never run ahead of the SystemC kernel");
+  sim.footer(kSimFooter);
+  return sim;
+}
+
+CLI::App& AddProfile(CLI::App& app, std::string& name) {
+  CLI::App& profile = *app.add_subcommand("profile", "Print the NIC profiles");
+  profile.require_subcommand(1);
+  profile.add_subcommand("list", "Name the built-in profiles");
+  profile.add_subcommand("show", "Print every setting of one, as a file that can be edited")
+      ->add_option("PROFILE", name, "A built-in profile's name, or a file")
+      ->required()
+      ->type_name("");
+  return profile;
+}
+
 CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run =
       *app.add_subcommand("run", "Give a command and its children an emulated RDMA NIC");
-  const auto add = [&](const char* name, std::optional<std::string>& value, const char* type,
-                       const char* description) {
-    run.add_option_function<std::string>(
-           name, [&value](const std::string& text) { value = text; }, description)
-        ->type_name(type)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  };
-  add("--hosts", arguments.hosts, "N", "Emulate N hosts on one switch (default 1)");
-  add("--config", arguments.config_file, "FILE", "Read settings from a TOML file");
-  run.add_option("--set", arguments.settings, "Override a setting, as in network.link_rate=25Gbps")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  add("--seed", arguments.seed, "N", "Seed the model's random choices (default 1)");
-  add("--pcap", arguments.pcap_file, "FILE", "Capture every packet, for Wireshark");
-  add("--result", arguments.result_file, "FILE", "Write each QP's figures and counters as JSON");
-  add("--timeout", arguments.timeout, "DURATION",
-      "End the command and its children after, say, 30s");
+  AddValue(run, "--hosts", arguments.hosts, "N", "Emulate N hosts (default 1)");
+  AddFabricOptions(run, arguments.fabric);
+  AddValue(run, "--timeout", arguments.timeout, "DURATION",
+           "End the command and its children after, say, 30s");
   run.add_flag("--require-traffic", arguments.require_traffic,
                "Fail unless some RDMA message was delivered");
   run.set_version_flag("--version", kVersionLine, "Print the version and exit");
@@ -67,17 +112,33 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
 }
 
 // CLI11 would take the next word for a value that is missing, even the command or another option.
-void CheckValuesArePresent(const CLI::App& run, std::span<const std::string> words) {
-  for (size_t i = 0; i < words.size() && words[i].starts_with("--"); ++i) {
+void CheckValuesArePresent(const CLI::App& command, std::span<const std::string> words) {
+  for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
+    if (!word.starts_with("--")) {
+      if (command.get_prefix_command()) return;
+      continue;
+    }
     const std::string name = word.substr(0, word.find('='));
-    const CLI::Option* const option = run.get_option_no_throw(name);
+    const CLI::Option* const option = command.get_option_no_throw(name);
     if (option == nullptr || option->get_expected_max() == 0) continue;
     if (word == name) ++i;
     if (word == name ? i < words.size() && words[i].starts_with("--") : word == name + "=") {
-      throw CLI::ParseError(name + " needs a value", kBadUsage);
+      throw CLI::ParseError(name + " needs a value", kBadInput);
     }
   }
+}
+
+// As with env(1), the command starts at the first word that is no option. `rest` is from the first
+// "--" on.
+std::vector<std::string> CommandToRun(const CLI::App& run, std::span<const std::string> rest) {
+  std::vector<std::string> command = run.remaining();
+  if (!command.empty() && command.front().starts_with('-')) {
+    throw CLI::ParseError("unknown option " + command.front(), kBadInput);
+  }
+  if (command.empty() && !rest.empty()) rest = rest.subspan(1);
+  command.insert(command.end(), rest.begin(), rest.end());
+  return command;
 }
 
 int Main(const std::vector<std::string>& command_line) {
@@ -85,34 +146,35 @@ int Main(const std::vector<std::string>& command_line) {
   app.formatter(std::make_shared<Formatter>());
   app.set_version_flag("--version", kVersionLine, "Print the version and exit");
   app.require_subcommand(0, 1);
-  RunArguments arguments;
-  const CLI::App& run = AddRun(app, arguments);
+  RunArguments run_arguments;
+  SimArguments sim_arguments;
+  std::string profile_name;
+  const CLI::App& run = AddRun(app, run_arguments);
+  const CLI::App& sim = AddSim(app, sim_arguments);
+  const CLI::App& profile = AddProfile(app, profile_name);
 
-  const auto separator = std::ranges::find(command_line, "--");
+  const bool runs = command_line.size() > 1 && command_line[1] == run.get_name();
+  const auto ours_end = runs ? std::ranges::find(command_line, "--") : command_line.end();
   try {
     // CLI11 wants them last first.
-    app.parse(std::vector(std::make_reverse_iterator(separator), command_line.rend() - 1));
-    if (!run.parsed()) {
+    app.parse(std::vector(std::make_reverse_iterator(ours_end), command_line.rend() - 1));
+    if (app.get_subcommands().empty()) {
       std::cerr << app.help();
-      return kBadUsage;
+      return kBadInput;
     }
-    CheckValuesArePresent(run, {command_line.begin() + 2, separator});
-    // As with env(1), the command starts at the first word that is no option.
-    arguments.command = run.remaining();
-    if (!arguments.command.empty() && arguments.command.front().starts_with('-')) {
-      throw CLI::ParseError("unknown option " + arguments.command.front(), kBadUsage);
-    }
+    CheckValuesArePresent(*app.get_subcommands().front(), {command_line.begin() + 2, ours_end});
+    if (run.parsed()) run_arguments.command = CommandToRun(run, {ours_end, command_line.end()});
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    Say(std::string(error.what()) +
-        (run.parsed() ? "; see fauxnic run --help" : "; see fauxnic --help"));
-    return run.parsed() ? exit_status::kFailed : kBadUsage;
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    Say(std::string(error.what()) + "; see fauxnic " +
+        (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
+    return run.parsed() ? exit_status::kFailed : kBadInput;
   }
-  const bool separator_is_ours = arguments.command.empty() && separator != command_line.end();
-  arguments.command.insert(arguments.command.end(), separator + (separator_is_ours ? 1 : 0),
-                           command_line.end());
-  return RunCommand(arguments, command_line);
+  if (run.parsed()) return RunCommand(run_arguments, command_line);
+  if (sim.parsed()) return SimCommand(sim_arguments, command_line);
+  return profile.got_subcommand("list") ? ListProfilesCommand() : ShowProfileCommand(profile_name);
 }
 
 }  // namespace

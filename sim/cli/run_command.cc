@@ -1,7 +1,5 @@
 #include "sim/cli/run_command.h"
 
-#include <fcntl.h>
-
 #include <cstdlib>
 #include <utility>
 
@@ -18,15 +16,10 @@ namespace fauxnic {
 namespace {
 
 absl::StatusOr<Config> ConfigFrom(const RunArguments& arguments) {
-  std::vector<Assignment> assignments;
-  if (arguments.config_file) {
-    FAUXNIC_ASSIGN_OR_RETURN(assignments, ReadTomlFile(*arguments.config_file));
-  }
+  FAUXNIC_ASSIGN_OR_RETURN(std::vector<Assignment> assignments, arguments.fabric.FromFile());
   if (arguments.hosts) assignments.push_back({"network.hosts", *arguments.hosts, "--hosts"});
-  if (arguments.seed) assignments.push_back({"seed", *arguments.seed, "--seed"});
-  for (const std::string& setting : arguments.settings) {
-    FAUXNIC_ASSIGN_OR_RETURN(assignments.emplace_back(), ParseAssignment(setting, "--set"));
-  }
+  FAUXNIC_ASSIGN_OR_RETURN(const std::vector<Assignment> overrides, arguments.fabric.Overrides());
+  assignments.insert(assignments.end(), overrides.begin(), overrides.end());
   return MakeConfig(assignments);
 }
 
@@ -47,24 +40,6 @@ absl::Status CheckInheritedHost(uint32_t hosts) {
                                                  "; see --hosts"));
 }
 
-absl::Status CheckOutputsStandAlone(const ServerOptions& server,
-                                    const std::optional<std::string>& config_file) {
-  if (server.pcap.Overwrites(server.result.fd())) {
-    return absl::InvalidArgumentError("--pcap and --result name the same file");
-  }
-  const UniqueFd config(open(config_file.value_or("").c_str(), O_PATH | O_CLOEXEC));
-  for (const auto& [fd, name] :
-       {std::pair(STDIN_FILENO, "standard input"), std::pair(STDOUT_FILENO, "standard output"),
-        std::pair(STDERR_FILENO, "standard error"), std::pair(config.get(), "--config")}) {
-    if (server.pcap.Overwrites(fd) || server.result.Overwrites(fd)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(server.pcap.Overwrites(fd) ? "--pcap" : "--result",
-                       " would overwrite the file of ", name));
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments) {
   if (arguments.command.empty()) {
     return absl::InvalidArgumentError("no command to run; try: fauxnic run -- ibv_devinfo");
@@ -80,15 +55,11 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments) {
   FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(server.config.network.hosts));
 
   // Last, so that a mistake in any other option leaves these files alone.
-  if (arguments.pcap_file) {
-    FAUXNIC_ASSIGN_OR_RETURN(server.pcap, OutputFile::Open("--pcap", *arguments.pcap_file));
-  }
-  if (arguments.result_file) {
-    FAUXNIC_ASSIGN_OR_RETURN(server.result, OutputFile::Open("--result", *arguments.result_file));
-  }
-  FAUXNIC_RETURN_IF_ERROR(CheckOutputsStandAlone(server, arguments.config_file));
-  server.pcap.Empty();
-  server.result.Empty();
+  const FabricArguments& fabric = arguments.fabric;
+  FAUXNIC_RETURN_IF_ERROR(OpenOutputs({{{"--pcap", fabric.pcap_file, server.pcap},
+                                        {"--result", fabric.result_file, server.result},
+                                        {"--frames", fabric.frames_file, server.frames}}},
+                                      fabric.InputsOf(server.config)));
   return options;
 }
 
@@ -101,6 +72,7 @@ int RunCommand(const RunArguments& arguments, std::vector<std::string> command_l
     Say(std::string(options.status().message()));
     return exit_status::kFailed;
   }
+  for (const std::string& warning : options->server.config.warnings) Say("warning: " + warning);
   options->server.command_line = std::move(command_line);
   return Launch(*options);
 }

@@ -4,17 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "sim/cli/fabric_arguments.h"
+
 namespace fauxnic {
 
 // The options of `fauxnic run`, as typed.
 struct RunArguments {
   std::vector<std::string> command;
-  std::optional<std::string> config_file;
+  FabricArguments fabric;
   std::optional<std::string> hosts;
-  std::optional<std::string> seed;
-  std::vector<std::string> settings;
-  std::optional<std::string> pcap_file;
-  std::optional<std::string> result_file;
   std::optional<std::string> timeout;
   bool require_traffic = false;
 };

@@ -7,34 +7,27 @@
 #include "core/simulation.h"
 #include "nic_model/nic.h"
 #include "sim/fabric/config.h"
-#include "sim/network/link.h"
-#include "sim/network/switch.h"
+#include "sim/network/network.h"
 
 namespace fauxnic {
 
-// The whole model: a NIC for each host, cabled to one switch.
+// The whole model: a network, and a NIC for each of its hosts.
 class Fabric {
  public:
   explicit Fabric(Config config);
 
   const Config& config() const { return config_; }
   Simulation& simulation() { return simulation_; }
+  const Network& network() const { return network_; }
   uint32_t host_count() const { return config_.network.hosts; }
-  Nic& nic(HostId host) { return hosts_[host]->nic; }
+  Nic& nic(HostId host) { return *nics_[host]; }
+  const Nic& nic(HostId host) const { return *nics_[host]; }
 
  private:
-  struct Host {
-    Host(Simulation& simulation, const Config& config, HostId id);
-
-    Link uplink;
-    Link downlink;
-    Nic nic;
-  };
-
   Config config_;
   Simulation simulation_;
-  Switch switch_{simulation_};
-  std::vector<std::unique_ptr<Host>> hosts_;
+  Network network_;
+  std::vector<std::unique_ptr<Nic>> nics_;
 };
 
 }  // namespace fauxnic

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <memory>
 
 #include <systemc>
 
@@ -17,26 +18,42 @@ class ModelHost final : public sc_core::sc_module {
  public:
   SC_HAS_PROCESS(ModelHost);
 
-  ModelHost(const sc_core::sc_module_name& name, EventQueue& events, Stimulus& stimulus)
-      : sc_module(name), events_(events), stimulus_(stimulus) {
-    SC_METHOD(RunAhead);
+  ModelHost(const sc_core::sc_module_name& name, EventQueue& events, Stimulus& stimulus,
+            const HostingOptions& options)
+      : sc_module(name),
+        events_(events),
+        stimulus_(stimulus),
+        options_(options),
+        signals_(options.probes.size()) {
+    SC_METHOD(Advance);
+  }
+
+  void TraceTo(sc_core::sc_trace_file* file) const {
+    for (size_t i = 0; i < signals_.size(); ++i) {
+      sc_core::sc_trace(file, signals_[i], options_.probes[i].name, options_.probes[i].bits);
+    }
   }
 
  private:
-  void RunAhead() {
+  // The kernel has caught up with the model whenever this is called.
+  void Advance() {
+    for (size_t i = 0; i < signals_.size(); ++i) signals_[i] = options_.probes[i].read();
+    const Time start = events_.now();
     const std::optional<Time> horizon = stimulus_.Step();
     if (!horizon) {
       sc_core::sc_pause();
       return;
     }
-    const Time start = events_.now();
     const Time foreign = FromSystemC(sc_core::sc_time_to_pending_activity());
-    events_.RunUntil(start + std::min(*horizon - start, foreign));
+    const Time end = start + std::min(*horizon - start, foreign);
+    events_.RunUntil(options_.lock_step ? std::min(end, events_.next_time()) : end);
     next_trigger(sc_core::sc_time::from_value((events_.now() - start).count()));
   }
 
   EventQueue& events_;
   Stimulus& stimulus_;
+  const HostingOptions& options_;
+  std::vector<sc_dt::uint64> signals_;
 };
 
 // Standard output belongs to the user's command, and is where SystemC would print.
@@ -47,9 +64,18 @@ void ReportOnStderr(const sc_core::sc_report& report, const sc_core::sc_actions&
 
 }  // namespace
 
-void RunUnderSystemC(EventQueue& events, Stimulus& stimulus) {
+void RunUnderSystemC(EventQueue& events, Stimulus& stimulus, const HostingOptions& options) {
   sc_core::sc_report_handler::set_handler(ReportOnStderr);
-  const ModelHost host("fauxnic", events, stimulus);
+  sc_core::sc_report_handler::set_actions(sc_core::SC_INFO, sc_core::SC_DO_NOTHING);
+  const ModelHost host("fauxnic", events, stimulus, options);
+  std::unique_ptr<sc_core::sc_trace_file, decltype(&sc_core::sc_close_vcd_trace_file)> waveforms(
+      nullptr, sc_core::sc_close_vcd_trace_file);
+  if (!options.vcd_file.empty()) {
+    // SystemC adds the ending itself.
+    const std::string stem = options.vcd_file.substr(0, options.vcd_file.rfind('.'));
+    waveforms.reset(sc_core::sc_create_vcd_trace_file(stem.c_str()));
+    host.TraceTo(waveforms.get());
+  }
   sc_core::sc_start();
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/event_queue.h"
 #include "core/units.h"
@@ -17,9 +21,23 @@ class Stimulus {
   virtual std::optional<Time> Step() = 0;
 };
 
+// A signal of a waveform file. Dots in its name make scopes.
+struct Probe {
+  std::string name;
+  int bits = 0;
+  std::function<uint64_t()> read;
+};
+
+struct HostingOptions {
+  // Hands control back to the kernel at every instant that has an event, and never runs ahead.
+  bool lock_step = false;
+  std::string vcd_file;  // It must end in ".vcd".
+  std::vector<Probe> probes;
+};
+
 // Runs the model inside the SystemC kernel until the stimulus ends it. A kernel event costs several
 // times one of ours, so a single method runs ahead, as far as the stimulus and the next activity of
 // any other module allow. SystemC can do this only once in a process.
-void RunUnderSystemC(EventQueue& events, Stimulus& stimulus);
+void RunUnderSystemC(EventQueue& events, Stimulus& stimulus, const HostingOptions& options = {});
 
 }  // namespace fauxnic

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include <chrono>
-#include <memory>
 #include <set>
 #include <utility>
 
@@ -12,7 +11,8 @@
 #include "sim/fabric/fabric.h"
 #include "sim/fabric/systemc_host.h"
 #include "sim/live/live_stimulus.h"
-#include "traces/pcap_writer.h"
+#include "sim/report/recordings.h"
+#include "sim/report/result.h"
 #include "verbs_shim/channel/monotonic_clock.h"
 #include "verbs_shim/driver/driver.h"
 
@@ -33,7 +33,7 @@ struct Ending {
 };
 
 absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control,
-                                     PcapWriter* pcap) {
+                                     Recordings& recordings) {
   std::vector<Nic*> nics;
   nics.reserve(fabric.host_count());
   for (HostId host = 0; host < fabric.host_count(); ++host) nics.push_back(&fabric.nic(host));
@@ -41,9 +41,9 @@ absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int cont
   FAUXNIC_ASSIGN_OR_RETURN(const auto driver,
                            driver::Driver::Create(reactor, std::move(listener), nics));
   RealClock clock(MonotonicNanoseconds());
-  LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock, [pcap] {
+  LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock, [&recordings] {
     // So that the capture of a run that hangs can be read. An error is reported at the end.
-    if (pcap != nullptr) pcap->Flush().IgnoreError();
+    recordings.Flush().IgnoreError();
   });
 
   Ending ending;
@@ -70,22 +70,18 @@ absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int cont
 absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control) {
   RaiseDescriptorLimit();
   Statistics statistics;
-  std::unique_ptr<PcapWriter> pcap;
+  Recordings recordings;
   Fabric fabric(options.config);
   if (options.result) fabric.simulation().observers.push_back(&statistics);
-  if (options.pcap) {
-    const auto epoch = std::chrono::system_clock::now().time_since_epoch();
-    FAUXNIC_ASSIGN_OR_RETURN(pcap, PcapWriter::Create(options.pcap.fd(), epoch));
-    fabric.simulation().observers.push_back(pcap.get());
-  }
+  const auto epoch = std::chrono::system_clock::now().time_since_epoch();
+  FAUXNIC_RETURN_IF_ERROR(
+      recordings.Start(fabric.simulation(), options.pcap, epoch, options.frames));
 
   FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
-                           ServePrograms(fabric, std::move(listener), control, pcap.get()));
+                           ServePrograms(fabric, std::move(listener), control, recordings));
 
   absl::Status written = WriteResult(options, ending.outcome, statistics);
-  if (const absl::Status flushed = pcap ? pcap->Flush() : absl::OkStatus(); !flushed.ok()) {
-    written.Update(options.pcap.WriteError(std::string(flushed.message())));
-  }
+  written.Update(recordings.Flush());
   FAUXNIC_RETURN_IF_ERROR(written);
 
   ServerSummary summary{.processes_left = static_cast<uint32_t>(ending.processes_left.size())};
@@ -100,8 +96,13 @@ absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
                          const Statistics& statistics) {
   if (!options.result) return absl::OkStatus();
   options.result.Empty();
-  return options.result.Write(
-      FormatResult(options.command_line, options.config, outcome, statistics));
+  return WriteResult({.command = options.command_line,
+                      .seed = options.config.seed,
+                      .settings = EffectiveSettings(options.config),
+                      .outcome = outcome,
+                      .statistics = statistics,
+                      .flows = FlowsOfQueuePairs(statistics)},
+                     options.result);
 }
 
 }  // namespace fauxnic

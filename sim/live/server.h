@@ -9,8 +9,8 @@
 #include <absl/status/statusor.h>
 
 #include "sim/fabric/config.h"
-#include "sim/live/output_file.h"
-#include "sim/report/result.h"
+#include "sim/report/output_file.h"
+#include "sim/report/report.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic {
@@ -20,6 +20,7 @@ struct ServerOptions {
   std::vector<std::string> command_line;  // For the result.
   OutputFile pcap;
   OutputFile result;
+  OutputFile frames;
 };
 
 struct ServerSummary {

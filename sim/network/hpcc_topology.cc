@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <numeric>
 
 #include <absl/strings/str_cat.h>
@@ -9,6 +10,7 @@
 #include "core/quantity.h"
 #include "core/status_macros.h"
 #include "core/text_file.h"
+#include "sim/network/router.h"
 
 namespace fauxnic {
 namespace {
@@ -101,13 +103,15 @@ absl::StatusOr<Topology> ParseHpccTopology(std::string_view text, const std::str
   const auto id_of = [&](NodeId node) {
     return std::ranges::find(numbers, node) - numbers.begin();
   };
+  std::map<std::pair<NodeId, NodeId>, uint32_t> cables_between;
   std::vector<bool> cabled(topology.hosts);
   // Files in the field go on after their links, with notes.
   while (topology.cables.size() < links) {
     if (!lines.Next()) {
       return lines.Error(absl::StrCat("there are ", topology.cables.size(), " links, not ", links));
     }
-    FAUXNIC_ASSIGN_OR_RETURN(const Cable cable, ReadCable(lines, numbers));
+    FAUXNIC_ASSIGN_OR_RETURN(Cable cable, ReadCable(lines, numbers));
+    cable.twins_before = cables_between[std::minmax(cable.one, cable.other)]++;
     for (const NodeId end : {cable.one, cable.other}) {
       if (end >= topology.hosts) continue;
       if (cabled[end]) {
@@ -121,6 +125,10 @@ absl::StatusOr<Topology> ParseHpccTopology(std::string_view text, const std::str
   if (const std::optional<HostId> stranded = FindStranded(topology)) {
     return lines.Error(
         absl::StrCat("no path leads from node ", id_of(0), " to node ", id_of(*stranded)));
+  }
+  if (const uint32_t longest = LongestPathIn(topology); longest > kMaxSwitchesOnPath) {
+    return lines.Error(absl::StrCat("some hosts are ", longest,
+                                    " switches apart, and the limit is ", kMaxSwitchesOnPath));
   }
   return topology;
 }

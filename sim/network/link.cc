@@ -1,38 +1,80 @@
 #include "sim/network/link.h"
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <utility>
 
 namespace fauxnic {
+namespace {
 
-Link::Link(Simulation& simulation, Rate rate, Time delay)
-    : simulation_(simulation),
-      rate_(rate),
-      delay_(delay),
-      packets_(simulation.events,
-               [this](PacketPtr packet) { far_end_->OnPacket(std::move(packet)); }),
-      pauses_(simulation.events, [this](bool paused) { far_end_->OnPause(paused); }) {}
+constexpr uint32_t kPauseFrameSize = 84;
+constexpr uint32_t kLargestOverhead = 128;  // IPv6, and a write's headers with an immediate.
 
-Time Link::Send(PacketPtr packet) {
-  const Time sent = simulation_.now() + rate_.TimeFor(packet->wire_size);
-  if (simulation_.decisions == nullptr) {
-    packets_.Push(sent + delay_, std::move(packet));
-  } else {
-    const PacketFate fate = simulation_.decisions->FateOf(simulation_.now(), *packet);
-    Inflict(fate, sent + delay_, std::move(packet));
-  }
-  return sent;
+// It travels as an event's argument.
+struct PauseFrame {
+  LinkId link;  // That is to stop or go on.
+  Priorities priorities;
+  uint8_t paused;
+  uint32_t unused = 0;
+};
+
+}  // namespace
+
+// The pause waits for one frame and crosses the cable. The neighbour finishes another, which comes
+// back. One more is the frame that passed the threshold.
+uint64_t HeadroomFor(const Cable& cable, Time switch_delay, uint32_t mtu) {
+  const std::chrono::duration<double> round_trip = (2 * cable.delay) + switch_delay;
+  const double in_flight =
+      std::ceil(round_trip.count() * static_cast<double>(cable.rate.bits_per_second()) / 8);
+  return static_cast<uint64_t>(in_flight) + (3 * (mtu + kLargestOverhead)) + kPauseFrameSize;
 }
 
-void Link::Inflict(const PacketFate& fate, Time arrival, PacketPtr packet) {
-  if (fate.lost) {
-    simulation_.Drop(*packet, DropReason::kLostOnLink);
+Cabling::Cabling(Simulation& model, const Topology& shape, Time forwarding_delay)
+    : simulation(model), topology(shape), switch_delay(forwarding_delay) {
+  losses.reserve(topology.link_count());
+  for (uint32_t link = 0; link < topology.link_count(); ++link) {
+    losses.emplace_back(simulation.seed, "link", link);
+  }
+}
+
+void Cabling::OnEvent(uintptr_t pause) {
+  const auto frame = std::bit_cast<PauseFrame>(pause);
+  stations[frame.link]->OnPause(frame.priorities, frame.paused != 0);
+}
+
+Link::Link(Cabling& cabling, LinkId id)
+    : cabling_(cabling),
+      rate_(cabling.topology.CableOf(id).rate),
+      delay_(cabling.topology.CableOf(id).delay),
+      id_(id),
+      to_host_(cabling.topology.SourceOf(Reverse(id)) < cabling.topology.hosts),
+      lossy_(cabling.topology.CableOf(id).loss > 0) {
+  if (!to_host_) delay_ += cabling.switch_delay;
+}
+
+void Link::SendAtRisk(PacketPtr packet) {
+  Simulation& simulation = cabling_.simulation;
+  const PacketFate fate = simulation.decisions != nullptr
+                              ? simulation.decisions->FateOf(simulation.now(), *packet)
+                              : PacketFate{};
+  if (fate.lost || (lossy_ && cabling_.losses[id_].Chance(cabling_.topology.CableOf(id_).loss))) {
+    simulation.Drop(*packet, DropReason::kLostOnLink);
     return;
   }
-  if (fate.duplicated) packets_.Push(arrival, simulation_.packets.Clone(*packet));
+  const Time arrival = free_at_ + delay_;
+  if (fate.duplicated) Deliver(arrival, simulation.packets.Clone(*packet).release());
   if (packet->damaged_bit == 0) packet->damaged_bit = fate.damaged_bit;
-  packets_.Push(arrival + fate.extra_delay, std::move(packet));
+  Deliver(arrival + fate.extra_delay, packet.release());
 }
 
-void Link::SendPause(bool paused) { pauses_.Push(simulation_.now() + delay_, paused); }
+void Link::SendPause(Priorities priorities, bool paused) {
+  Simulation& simulation = cabling_.simulation;
+  if (paused) simulation.Emit(event::PauseSent{});
+  const Time sent = std::max(free_at_, simulation.now()) + rate_.TimeFor(kPauseFrameSize);
+  const PauseFrame frame = {Reverse(id_), priorities, static_cast<uint8_t>(paused)};
+  simulation.events.Schedule(sent + cabling_.topology.CableOf(id_).delay, cabling_,
+                             std::bit_cast<uintptr_t>(frame));
+}
 
 }  // namespace fauxnic

@@ -1,34 +1,88 @@
 #pragma once
 
-#include "core/delay_line.h"
+#include <cstdint>
+#include <vector>
+
+#include "core/event_queue.h"
 #include "core/port.h"
+#include "core/random.h"
 #include "core/simulation.h"
+#include "sim/network/topology.h"
 
 namespace fauxnic {
 
-// One direction of a cable. It is where packets are lost, doubled, delayed and damaged.
-class Link final : public Port {
+// A host's or a switch's end of a cable. Its events are the packets whose paths name its link: a
+// switch is to send them on it, and a host has received them.
+class Station : public EventHandler {
  public:
-  Link(Simulation& simulation, Rate rate, Time delay);
+  virtual void OnPause(Priorities priorities, bool paused) = 0;
 
-  // Apart from construction because the two ends of a cable need each other.
-  void ConnectTo(Endpoint& far_end) { far_end_ = &far_end; }
+ protected:
+  static PacketPtr PacketIn(uintptr_t argument) {
+    return PacketPtr(reinterpret_cast<Packet*>(argument));
+  }
+};
 
-  Rate rate() const override { return rate_; }
-  Time Send(PacketPtr packet) override;
+// What all links share. Its events are the pause frames that arrive.
+struct Cabling final : EventHandler {
+  Cabling(Simulation& model, const Topology& shape, Time forwarding_delay);
 
-  // A pause frame goes ahead of any queue, and is never lost.
-  void SendPause(bool paused);
+  void OnEvent(uintptr_t pause) override;
+
+  Simulation& simulation;
+  std::vector<Station*> stations;  // By their links.
+  const Topology& topology;
+  Time switch_delay;
+  std::vector<RandomStream> losses;
+};
+
+// The most that can arrive on a cable after its receiver has decided to pause it.
+uint64_t HeadroomFor(const Cable& cable, Time switch_delay, uint32_t mtu);
+
+// One direction of a cable. It is where packets are lost, doubled, delayed and damaged.
+class Link {
+ public:
+  Link(Cabling& cabling, LinkId id);
+
+  LinkId id() const { return id_; }
+  Rate rate() const { return rate_; }
+  Time free_at() const { return free_at_; }
+  Cabling& cabling() const { return cabling_; }
+
+  // Starts now, towards the next station of its path.
+  void Send(PacketPtr packet) {
+    Occupy(*packet);
+    ++packet->hop;
+    if (lossy_ || cabling_.simulation.decisions != nullptr) {
+      SendAtRisk(std::move(packet));
+    } else {
+      Deliver(free_at_ + delay_, packet.release());
+    }
+  }
+
+  // Takes the packet's time, and no more.
+  void Occupy(const Packet& packet) {
+    free_at_ = cabling_.simulation.now() + rate_.TimeFor(packet.wire_size);
+  }
+
+  // A pause frame waits only for the packet that is leaving, and is never lost.
+  void SendPause(Priorities priorities, bool paused);
 
  private:
-  void Inflict(const PacketFate& fate, Time arrival, PacketPtr packet);
+  void Deliver(Time arrival, Packet* packet) {
+    cabling_.simulation.events.Schedule(arrival, *cabling_.stations[packet->path[packet->hop]],
+                                        reinterpret_cast<uintptr_t>(packet), to_host_);
+  }
+  void SendAtRisk(PacketPtr packet);
 
-  Simulation& simulation_;
+  Cabling& cabling_;
   Rate rate_;
-  Time delay_;
-  Endpoint* far_end_ = nullptr;
-  DelayLine<PacketPtr> packets_;
-  DelayLine<bool> pauses_;
+  Time
+      delay_;  // A switch's forwarding delay is the same for every packet, so its input carries it.
+  Time free_at_{};
+  LinkId id_;
+  bool to_host_;
+  bool lossy_;
 };
 
 }  // namespace fauxnic

@@ -10,7 +10,7 @@ namespace fauxnic {
 
 inline constexpr uint32_t kMaxHosts = 8192;
 inline constexpr uint32_t kMaxSwitches = 4096;
-inline constexpr uint32_t kMaxCables = 1 << 16;
+inline constexpr uint32_t kMaxCables = 1 << 15;
 inline constexpr Time kLongestDelay = 100ms;
 
 enum class Shape : uint8_t { kPair, kStar, kLeafSpine, kFatTree, kHpccFile };

@@ -1,93 +1,153 @@
 #include "sim/network/switch.h"
 
 #include <algorithm>
-#include <optional>
+#include <bit>
 #include <utility>
 
 namespace fauxnic {
 namespace {
 
-constexpr uint64_t kPauseAbove = uint64_t{256} << 10;
-constexpr uint64_t kResumeBelow = uint64_t{192} << 10;
+constexpr uint8_t kCongestionExperienced = 3;
+
+// Set in the argument of an event that says that the link is free. The rest is the address of the
+// packet that is likely to go, so that it gets prefetched.
+constexpr uintptr_t kWake = 1;
 
 }  // namespace
 
-class Switch::SwitchPort final : public Endpoint {
- public:
-  SwitchPort(Switch& owner, HostId host, Link& downlink)
-      : switch_(owner),
-        host_(host),
-        downlink_(downlink),
-        queue_(owner.simulation_.events, [this](Queued queued) { Depart(std::move(queued)); }) {}
+bool SharedBuffer::Admit(Packet& packet, uint64_t queued) {
+  if (!(config_.pfc.enabled ? AdmitLossless(packet) : AdmitLossy(packet, queued))) return false;
+  if (queued > config_.ecn.min && config_.ecn.enabled && packet.markable)
+    MarkAtRandom(packet, queued);
+  return true;
+}
 
-  void OnPacket(PacketPtr packet) override {
-    const std::optional<HostId> host = HostAt(packet->route.destination);
-    if (!host || *host >= switch_.ports_.size()) {
-      switch_.simulation_.Drop(*packet, DropReason::kNoRoute);
-      return;
-    }
-    switch_.ports_[*host]->Enqueue(std::move(packet), *this);
+uint64_t SharedBuffer::PauseThreshold() const {
+  if (config_.pfc.pause_above) return *config_.pfc.pause_above;
+  return static_cast<uint64_t>(config_.pfc.alpha * static_cast<double>(config_.buffer - taken_));
+}
+
+bool SharedBuffer::WouldResume(uint64_t bytes_held) const {
+  return bytes_held == 0 ||
+         bytes_held < config_.pfc.resume_below.value_or(PauseThreshold() * 4 / 5);
+}
+
+void SharedBuffer::SetPaused(const Packet& packet, bool paused) {
+  InputOf(packet).paused = paused;
+  auto& facing = static_cast<SwitchPort&>(*cabling_.stations[Reverse(packet.last_link())]);
+  facing.link().SendPause(Only(packet.priority), paused);
+}
+
+// An input's packets take the shared buffer until it is paused, and then its own headroom.
+bool SharedBuffer::AdmitLossless(const Packet& packet) {
+  SwitchInput& input = InputOf(packet);
+  if (!input.paused && taken_ + packet.wire_size <= config_.buffer) {
+    input.shared_taken += packet.wire_size;
+    taken_ += packet.wire_size;
+    if (input.shared_taken <= PauseThreshold()) return true;
+  } else if (packet.wire_size <= input.headroom - input.headroom_taken) {
+    input.headroom_taken += packet.wire_size;
+  } else {
+    cabling_.simulation.Drop(packet, DropReason::kHeadroomFull);
+    return false;
   }
+  if (!input.paused) SetPaused(packet, true);
+  return true;
+}
 
-  // A NIC takes packets as fast as they come, so it never asks.
-  void OnPause(bool /*paused*/) override {}
-
- private:
-  struct Queued {
-    PacketPtr packet;
-    SwitchPort* ingress = nullptr;
-  };
-
-  void Enqueue(PacketPtr packet, SwitchPort& ingress) {
-    const Time now = switch_.simulation_.now();
-    if (queued_packets_ == 0 && free_at_ <= now) {
-      free_at_ = downlink_.Send(std::move(packet));
-      return;
-    }
-    const Time start = std::max(free_at_, now);
-    free_at_ = start + downlink_.rate().TimeFor(packet->wire_size);
-    ingress.Charge(packet->wire_size);
-    ++queued_packets_;
-    queue_.Push(start, {.packet = std::move(packet), .ingress = &ingress});
+// A queue may grow as long as what is still free, so a congested port leaves room for the others.
+bool SharedBuffer::AdmitLossy(const Packet& packet, uint64_t queued) {
+  if (taken_ + queued + packet.wire_size > config_.buffer) {
+    cabling_.simulation.Drop(packet, DropReason::kSwitchBufferFull);
+    return false;
   }
+  InputOf(packet).shared_taken += packet.wire_size;
+  taken_ += packet.wire_size;
+  return true;
+}
 
-  void Depart(Queued queued) {
-    --queued_packets_;
-    queued.ingress->Refund(queued.packet->wire_size);
-    downlink_.Send(std::move(queued.packet));
+void SharedBuffer::MarkAtRandom(Packet& packet, uint64_t queued) {
+  const EcnConfig& ecn = config_.ecn;
+  if (queued <= ecn.max && !random_.Chance(ecn.probability * static_cast<double>(queued - ecn.min) /
+                                           static_cast<double>(ecn.max - ecn.min))) {
+    return;
   }
+  packet.markable = false;
+  packet.route.traffic_class |= kCongestionExperienced;
+  cabling_.simulation.Emit(event::PacketMarked{packet});
+}
 
-  void Charge(uint32_t bytes) {
-    bytes_brought_in_ += bytes;
-    if (bytes_brought_in_ <= kPauseAbove || std::exchange(pausing_, true)) return;
-    switch_.simulation_.Emit(event::PortPaused{.host = host_});
-    downlink_.SendPause(true);
+// The headroom is given back first, so that all of it is there for the next pause.
+void SharedBuffer::Release(const Packet& packet) {
+  SwitchInput& input = InputOf(packet);
+  const uint32_t from_headroom = std::min(input.headroom_taken, packet.wire_size);
+  input.headroom_taken -= from_headroom;
+  input.shared_taken -= packet.wire_size - from_headroom;
+  taken_ -= packet.wire_size - from_headroom;
+  if (input.paused && input.headroom_taken == 0 && WouldResume(input.shared_taken)) {
+    SetPaused(packet, false);
   }
+}
 
-  void Refund(uint32_t bytes) {
-    bytes_brought_in_ -= bytes;
-    if (bytes_brought_in_ < kResumeBelow && std::exchange(pausing_, false)) {
-      downlink_.SendPause(false);
-    }
+void SwitchPort::OnEvent(uintptr_t argument) {
+  const bool free = link_.free_at() <= link_.cabling().simulation.now();
+  if ((argument & kWake) != 0) {
+    will_wake_ = false;
+    if (free && ready() != 0) SendNext();
+    WakeWhenFree();
+    return;
   }
+  PacketPtr packet = PacketIn(argument);
+  if (free && (ready() | (paused_ & Only(packet->priority))) == 0) {
+    link_.Send(std::move(packet));
+  } else {
+    Enqueue(std::move(packet));
+  }
+}
 
-  Switch& switch_;
-  HostId host_;
-  Link& downlink_;
-  DelayLine<Queued> queue_;
-  uint64_t queued_packets_ = 0;
-  Time free_at_{};  // When all that is queued will have left.
-  uint64_t bytes_brought_in_ = 0;
-  bool pausing_ = false;
-};
+void SwitchPort::Enqueue(PacketPtr packet) {
+  Queue& queue = queues_[packet->priority];
+  if (!buffer_.Admit(*packet, queue.bytes)) return;
+  waiting_ |= Only(packet->priority);
+  queue.bytes += packet->wire_size;
+  packet->queued -= link_.cabling().simulation.now();
+  packet->next_in_queue = nullptr;
+  Packet* const added = packet.release();
+  (queue.first == nullptr ? queue.first : queue.last->next_in_queue) = added;
+  queue.last = added;
+  WakeWhenFree();
+}
 
-Switch::Switch(Simulation& simulation) : simulation_(simulation) {}
+SwitchPort::Queue& SwitchPort::NextQueue() { return queues_[std::bit_width(ready()) - 1]; }
 
-Switch::~Switch() = default;
+void SwitchPort::WakeWhenFree() {
+  if (ready() == 0 || std::exchange(will_wake_, true)) return;
+  EventQueue& events = link_.cabling().simulation.events;
+  events.Schedule(std::max(link_.free_at(), events.now()), *this,
+                  reinterpret_cast<uintptr_t>(NextQueue().first) | kWake);
+}
 
-Endpoint& Switch::AddPort(Link& downlink) {
-  const auto host = static_cast<HostId>(ports_.size());
-  return *ports_.emplace_back(std::make_unique<SwitchPort>(*this, host, downlink));
+void SwitchPort::SendNext() {
+  Queue& queue = NextQueue();
+  PacketPtr packet(queue.first);
+  queue.first = packet->next_in_queue;
+  __builtin_prefetch(queue.first);
+  if (queue.first == nullptr) waiting_ &= ~Only(packet->priority);
+  queue.bytes -= packet->wire_size;
+  packet->queued += link_.cabling().simulation.now();
+  buffer_.Release(*packet);
+  link_.Send(std::move(packet));
+}
+
+void SwitchPort::OnPause(Priorities priorities, bool paused) {
+  paused_ = paused ? paused_ | priorities : paused_ & ~priorities;
+  WakeWhenFree();
+}
+
+uint64_t SwitchPort::BytesQueued() const {
+  uint64_t bytes = 0;
+  for (const Queue& queue : queues_) bytes += queue.bytes;
+  return bytes;
 }
 
 }  // namespace fauxnic

@@ -81,6 +81,12 @@ std::string Topology::NameOf(NodeId node) const {
   return node < hosts ? absl::StrCat("host", node) : switch_names[node - hosts];
 }
 
+std::string Topology::NameOfLink(LinkId link) const {
+  const uint32_t twins = CableOf(link).twins_before;
+  return absl::StrCat(NameOf(SourceOf(link)), ">", NameOf(SourceOf(Reverse(link))),
+                      twins > 0 ? absl::StrCat("#", twins + 1) : "");
+}
+
 std::optional<HostId> Topology::HostNumbered(uint64_t number) const {
   if (!nodes_by_file_number.empty()) {
     if (number >= nodes_by_file_number.size()) return std::nullopt;

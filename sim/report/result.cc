@@ -13,23 +13,17 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
 
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json OrNull(std::optional<Time> time) { return time ? Json(InNanoseconds(*time)) : Json(); }
+
 Json ToJson(const QpCounters& counters) {
-  return {{"packets_sent", counters.packets_sent},
-          {"packets_received", counters.packets_received},
-          {"wire_bytes_sent", counters.wire_bytes_sent},
-          {"data_packets_sent", counters.data_packets_sent},
-          {"retransmits", counters.retransmits},
-          {"timeouts", counters.timeouts},
-          {"naks_received", counters.naks_received},
-          {"rnr_naks_received", counters.rnr_naks_received},
-          {"implied_naks", counters.implied_naks},
-          {"requests_executed", counters.requests_executed},
-          {"acks_sent", counters.acks_sent},
-          {"naks_sent", counters.naks_sent},
-          {"rnr_naks_sent", counters.rnr_naks_sent},
-          {"duplicate_requests", counters.duplicate_requests},
-          {"out_of_sequence", counters.out_of_sequence},
-          {"error_completions", counters.error_completions}};
+  Json named;
+  for (const auto& [name, count] : NamedCounters(counters)) named[std::string(name)] = count;
+  return named;
 }
 
 Json ToJson(const LatencyHistogram& latency) {
@@ -39,58 +33,52 @@ Json ToJson(const LatencyHistogram& latency) {
   return {{"p50", at(0.5)}, {"p99", at(0.99)}, {"p999", at(0.999)}, {"max", at(1)}};
 }
 
-std::string_view StatusOf(const FlowRecord& flow) {
-  if (flow.first_error != WorkStatus::kSuccess) return "failed";
-  if (flow.posted == 0) return "idle";
-  return flow.latency.count() == flow.posted ? "complete" : "unfinished";
-}
-
-Json ToJson(const FlowRecord& flow) {
-  const double duration_ns = InNanoseconds(flow.last_completion - flow.first_post);
-  const auto gbps = [&](uint64_t bytes) {
-    return flow.latency.count() > 0 ? static_cast<double>(bytes) * 8 / duration_ns : 0.0;
-  };
-  return {
-      {"name", absl::StrFormat("host%d/qp%#x", flow.qp.host, flow.qp.number)},
-      {"src", flow.qp.host},
-      {"dst", flow.destination ? Json(*flow.destination) : Json()},
-      {"qp", flow.qp.number},
-      {"service", flow.service},
-      {"status", StatusOf(flow)},
-      {"error", flow.first_error != WorkStatus::kSuccess ? Json(NameOf(flow.first_error)) : Json()},
-      {"bytes", flow.payload_bytes},
-      {"messages", flow.latency.count()},
-      {"start_ns", flow.posted > 0 ? Json(InNanoseconds(flow.first_post)) : Json()},
-      {"fct_ns", StatusOf(flow) == "complete" ? Json(duration_ns) : Json()},
-      {"latency_ns", ToJson(flow.latency)},
-      {"goodput_gbps", gbps(flow.payload_bytes)},
-      {"wire_gbps", gbps(flow.wire_bytes)},
-      {"counters", ToJson(flow.counters)}};
-}
-
-Json TotalsOf(const Statistics& statistics) {
-  uint64_t data_packets = 0;
-  uint64_t retransmits = 0;
-  for (const FlowRecord& flow : statistics.flows()) {
-    data_packets += flow.counters.data_packets_sent;
-    retransmits += flow.counters.retransmits;
+Json ToJson(const FlowReport& flow) {
+  const FlowRecord& record = *flow.record;
+  Json json;
+  json["name"] = flow.name;
+  json["src"] = flow.source;
+  json["dst"] = OrNull(flow.destination);
+  json["qp"] = record.qp.serial != 0 ? Json(record.qp.number) : Json();
+  json["service"] = record.qp.serial != 0 ? Json(record.service) : Json();
+  json["status"] = kFlowStatusNames[static_cast<size_t>(flow.status)];
+  json["error"] = OrNull(flow.ErrorName());
+  json["bytes"] = record.succeeded_bytes;
+  json["messages"] = record.succeeded;
+  json["start_ns"] = OrNull(flow.start);
+  json["fct_ns"] = OrNull(flow.completion_time);
+  json["latency_ns"] = ToJson(record.latency);
+  if (flow.one_way != nullptr) json["one_way_ns"] = ToJson(*flow.one_way);
+  Json& breakdown = json["latency_breakdown_ns"];
+  for (size_t cause = 0; cause < kDelayNames.size(); ++cause) {
+    breakdown[std::string(kDelayNames[cause])] = OrNull(flow.MeanDelayNs(cause));
   }
-  uint64_t drops = 0;
+  json["goodput_gbps"] = flow.GbpsOf(record.delivered);
+  json["wire_gbps"] = flow.GbpsOf(record.wire);
+  json["counters"] = ToJson(record.counters);
+  if (flow.peer != nullptr) json["peer_counters"] = ToJson(flow.peer->counters);
+  return json;
+}
+
+Json ToJson(const Statistics::Totals& totals) {
   Json drops_by_reason = Json::object();
   for (size_t reason = 0; reason < kDropReasonNames.size(); ++reason) {
-    const uint64_t count = statistics.drops(static_cast<DropReason>(reason));
-    drops += count;
+    const uint64_t count = totals.drops_by_reason[reason];
     if (count > 0) drops_by_reason[std::string(kDropReasonNames[reason])] = count;
   }
-  return {
-      {"data_packets", data_packets},     {"drops", drops}, {"drops_by_reason", drops_by_reason},
-      {"retransmits", retransmits},       {"ecn_marks", 0},  // The switch has no ECN marking.
-      {"pfc_pauses", statistics.pauses()}};
+  return {{"data_packets", totals.data_packets},
+          {"drops", totals.drops},
+          {"drops_by_reason", drops_by_reason},
+          {"retransmits", totals.retransmits},
+          {"ecn_marks", totals.ecn_marks},
+          {"pfc_pauses", totals.pfc_pauses},
+          {"context_cache_misses", totals.context_misses},
+          {"translation_cache_misses", totals.translation_misses}};
 }
 
-Json ToJson(const Config& config) {
+Json ToJson(const Schema::Values& settings) {
   Json tables;
-  for (auto [key, value] : EffectiveSettings(config)) {
+  for (auto [key, value] : settings) {
     std::ranges::replace(key, '.', '/');
     tables[Json::json_pointer("/" + key)] =
         std::visit([](const auto& held) { return Json(held); }, value);
@@ -98,23 +86,41 @@ Json ToJson(const Config& config) {
   return tables;
 }
 
+// An argument need not be UTF-8, but JSON must.
+std::string Dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
-std::string FormatResult(const std::vector<std::string>& command, const Config& config,
-                         Outcome outcome, const Statistics& statistics) {
-  Json result = {{"format", kFormat},
-                 {"version", FAUXNIC_VERSION},
-                 {"command", command},
-                 {"seed", config.seed},
-                 {"outcome", outcome == Outcome::kComplete ? "complete" : "interrupted"},
-                 {"digest", absl::StrFormat("%016x", statistics.digest())},
-                 {"sim_time_ns", InNanoseconds(statistics.last_completion())},
-                 {"totals", TotalsOf(statistics)},
-                 {"config", ToJson(config)},
-                 {"flows", Json::array()}};
-  for (const FlowRecord& flow : statistics.flows()) result["flows"].push_back(ToJson(flow));
-  // An argument need not be UTF-8, but JSON must.
-  return result.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+absl::Status WriteResult(const Report& report, const OutputFile& file) {
+  const Statistics& statistics = report.statistics;
+  Json head = {{"format", kFormat},
+               {"version", FAUXNIC_VERSION},
+               {"command", report.command},
+               {"seed", report.seed},
+               {"outcome", kOutcomeNames[static_cast<size_t>(report.outcome)]},
+               {"digest", absl::StrFormat("%016x", statistics.digest())},
+               {"sim_time_ns", InNanoseconds(statistics.last_completion())},
+               {"totals", ToJson(statistics.totals())},
+               {"stuck_ports", Json::array()},
+               {"config", ToJson(report.settings)}};
+  for (const StuckPort& port : report.stuck_ports) {
+    head["stuck_ports"].push_back(
+        {{"port", port.name}, {"priority", port.priority}, {"bytes", port.bytes}});
+  }
+
+  // A million flows are too many to hold as JSON, so they follow one by one, a line each.
+  const std::string text = Dump(head, 2);
+  TextWriter out(file);
+  out.Append(std::string_view(text).substr(0, text.rfind('\n')));
+  out.Append(",\n  \"flows\": [");
+  for (const FlowReport& flow : report.flows) {
+    out.Append(&flow == report.flows.data() ? "\n    " : ",\n    ");
+    out.Append(Dump(ToJson(flow), -1));
+  }
+  out.Append("\n  ]\n}\n");
+  return out.Flush();
 }
 
 }  // namespace fauxnic

@@ -1,19 +1,13 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
+#include <absl/status/status.h>
 
-#include "sim/fabric/config.h"
-#include "sim/report/statistics.h"
+#include "sim/report/output_file.h"
+#include "sim/report/report.h"
 
 namespace fauxnic {
 
-enum class Outcome : uint8_t { kComplete, kInterrupted };
-
-// The text of a result file, which docs/results.md describes. Queue pairs give their counters when
-// they are destroyed, so that comes first.
-std::string FormatResult(const std::vector<std::string>& command, const Config& config,
-                         Outcome outcome, const Statistics& statistics);
+// The JSON of `--result`.
+absl::Status WriteResult(const Report& report, const OutputFile& file);
 
 }  // namespace fauxnic

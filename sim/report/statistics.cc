@@ -1,55 +1,105 @@
 #include "sim/report/statistics.h"
 
+#include <algorithm>
+
 #include "core/random.h"
 #include "transport/opcode.h"
+#include "transport/syndrome.h"
 
 namespace fauxnic {
-namespace {
 
-uint64_t KeyOf(QpId qp) { return uint64_t{qp.host} << 32 | qp.number; }
+void Statistics::Add(Time time, uint64_t bytes, Volume& volume) const {
+  volume.total += bytes;
+  if (time >= warmup_ && time <= end_) volume.measured += bytes;
+}
 
-}  // namespace
-
-FlowRecord& Statistics::FlowOf(QpId qp) { return *live_flows_.at(KeyOf(qp)); }
-
-void Statistics::On(Time /*now*/, const event::PacketSent& event) {
-  if (OpcodeOf(event.packet).is_response()) return;
+void Statistics::On(Time now, const event::PacketSent& event) {
+  const Packet& packet = event.packet;
+  const Opcode opcode = OpcodeOf(packet);
   FlowRecord& flow = FlowOf(event.qp);
-  if (flow.wire_bytes == 0) flow.destination = HostAt(event.packet.route.destination);
-  flow.wire_bytes += event.packet.wire_size;
+  if (!opcode.is_response()) {
+    if (flow.wire.total == 0) flow.destination = HostAt(packet.route.destination);
+    Add(now, packet.wire_size, flow.wire);
+    if (packet.resent) {
+      flow.ledger.OnRequestResent(packet.psn, event.stages.back().until);
+    } else {
+      flow.ledger.OnRequestSent(opcode, packet.psn, event.stages);
+    }
+  } else if (flow.requester != nullptr && syndrome::IsAck(packet.syndrome)) {
+    if (opcode.kind == PacketKind::kReadResponse) Add(now, packet.wire_size, flow.requester->wire);
+    flow.requester->ledger.OnResponseSent(opcode, packet.psn, event.stages);
+  }
+}
+
+void Statistics::On(Time /*now*/, const event::PacketReceived& event) {
+  const Opcode opcode = kOpcodesOfServices[event.opcode];
+  FlowRecord* flow = &FlowOf(event.qp);
+  if (opcode.is_response()) {
+    if (syndrome::IsAck(event.syndrome)) {
+      flow->ledger.OnResponseReceived(opcode, event.psn, event.stages);
+    }
+  } else {
+    if (event.sender == 0) return;
+    flow = flow->requester = flows_[event.sender - 1].get();
+    if (opcode.last) flow->ledger.OnRequestReceived(event.psn, event.stages);
+  }
+  Add(event.stages.back().until, event.bytes_stored, flow->delivered);
+  last_arrival_ = event.stages.back().until;
+  totals_.bytes_delivered += event.bytes_stored;
 }
 
 void Statistics::On(Time /*now*/, const event::PacketDropped& event) {
-  ++drops_[static_cast<size_t>(event.reason)];
+  ++totals_.drops;
+  ++totals_.drops_by_reason[static_cast<size_t>(event.reason)];
 }
 
-void Statistics::On(Time /*now*/, const event::PortPaused& /*event*/) { ++pauses_; }
+void Statistics::On(Time /*now*/, const event::PacketMarked& /*event*/) { ++totals_.ecn_marks; }
+
+void Statistics::On(Time /*now*/, const event::PauseSent& /*event*/) { ++totals_.pfc_pauses; }
+
+void Statistics::On(Time /*now*/, const event::CacheMissed& event) {
+  ++(event.kind == CacheKind::kContexts ? totals_.context_misses : totals_.translation_misses);
+}
 
 void Statistics::On(Time /*now*/, const event::QpCreated& event) {
-  flows_.push_back({.qp = event.qp, .service = event.service});
-  live_flows_[KeyOf(event.qp)] = &flows_.back();
+  constexpr size_t kBytesUsedPerPacket = 256;
+  FlowRecord& flow = *flows_.emplace_back(std::make_unique<FlowRecord>());
+  flow.qp = event.qp;
+  flow.service = event.service;
+  event.footprint.Add(&flow, kBytesUsedPerPacket);
 }
 
 void Statistics::On(Time /*now*/, const event::QpDestroyed& event) {
-  FlowOf(event.qp).counters = event.counters;
-  live_flows_.erase(KeyOf(event.qp));
+  FlowRecord& flow = FlowOf(event.qp);
+  flow.counters = event.counters;
+  totals_.data_packets += event.counters.data_packets_sent;
+  totals_.retransmits += event.counters.retransmits;
+  flow.ledger.Close();
 }
 
 void Statistics::On(Time /*now*/, const event::SendPosted& event) {
   FlowRecord& flow = FlowOf(event.qp);
   if (flow.posted++ == 0) flow.first_post = event.posted_at;
+  flow.ledger.OnPosted(event.posted_at, event.ahead, event.stages);
 }
 
 void Statistics::On(Time now, const event::SendCompleted& event) {
-  Digest(now, event.qp, event.status, event.bytes);
   FlowRecord& flow = FlowOf(event.qp);
-  if (event.status != WorkStatus::kSuccess) {
-    if (flow.first_error == WorkStatus::kSuccess) flow.first_error = event.status;
+  if (event.visible_at > end_) {
+    flow.ledger.OnCompleted(now, event.visible_at, false);
     return;
   }
-  flow.payload_bytes += event.bytes;
-  flow.latency.Add(now - event.posted_at);
-  flow.last_completion = now;
+  Digest(event.visible_at, event.qp, event.status, event.bytes);
+  const bool measured = event.status == WorkStatus::kSuccess && event.visible_at >= warmup_;
+  flow.ledger.OnCompleted(now, event.visible_at, measured);
+  if (measured) flow.latency.Add(event.visible_at - event.posted_at);
+  if (event.status == WorkStatus::kSuccess) {
+    ++flow.succeeded;
+    flow.succeeded_bytes += event.bytes;
+    flow.last_success = std::max(flow.last_success, event.visible_at);
+  } else if (flow.first_error == WorkStatus::kSuccess) {
+    flow.first_error = event.status;
+  }
 }
 
 void Statistics::On(Time now, const event::ReceiveCompleted& event) {
@@ -58,10 +108,11 @@ void Statistics::On(Time now, const event::ReceiveCompleted& event) {
 
 void Statistics::Digest(Time now, QpId qp, WorkStatus status, uint64_t bytes) {
   for (const uint64_t value :
-       {static_cast<uint64_t>(now.count()), KeyOf(qp), static_cast<uint64_t>(status), bytes}) {
+       {static_cast<uint64_t>(now.count()), uint64_t{qp.host} << 32 | qp.number,
+        static_cast<uint64_t>(status), bytes}) {
     digest_ = Mix(digest_, value);
   }
-  last_completion_ = now;
+  last_completion_ = std::max(last_completion_, now);
 }
 
 }  // namespace fauxnic

@@ -2,62 +2,96 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
 #include "core/counters.h"
 #include "core/observer.h"
 #include "sim/report/latency_histogram.h"
+#include "sim/report/latency_ledger.h"
 
 namespace fauxnic {
 
-// What one send queue did.
-struct FlowRecord {
-  QpId qp;
-  std::string_view service;
-  std::optional<HostId> destination = std::nullopt;  // Of its first request.
-  uint64_t posted = 0;
-  uint64_t payload_bytes = 0;     // Of the requests that succeeded,
-  LatencyHistogram latency = {};  // and their times from post to completion.
-  uint64_t wire_bytes = 0;
-  Time first_post{};
-  Time last_completion{};
-  WorkStatus first_error = WorkStatus::kSuccess;
-  QpCounters counters = {};  // Filled in when the queue pair is destroyed.
+// Bytes, and those of them that came between the warm-up and the end.
+struct Volume {
+  uint64_t total = 0;
+  uint64_t measured = 0;
 };
 
-// Gathers what a result file says.
+// What one send queue did. The responses to its reads count as its own.
+struct alignas(64) FlowRecord {
+  Volume wire;
+  Volume delivered;                 // Payload that its receiver accepted.
+  FlowRecord* requester = nullptr;  // Whom its queue pair answers.
+  LatencyLedger ledger;
+
+  QpId qp;
+  std::string_view service;
+  std::optional<HostId> destination;  // Of its first request.
+  uint64_t posted = 0;
+  uint64_t succeeded = 0;
+  uint64_t succeeded_bytes = 0;
+  LatencyHistogram latency;  // From post to completion, after the warm-up.
+  Time first_post{};
+  Time last_success{};
+  WorkStatus first_error = WorkStatus::kSuccess;
+  QpCounters counters;  // Filled in when the queue pair is destroyed.
+};
+
+// Gathers what a result file says. It must watch from before the first queue pair.
 class Statistics final : public Observer {
  public:
+  struct Totals {
+    uint64_t data_packets = 0;  // These two are of the queue pairs that have been destroyed.
+    uint64_t retransmits = 0;
+    uint64_t bytes_delivered = 0;
+    uint64_t ecn_marks = 0;
+    uint64_t pfc_pauses = 0;
+    uint64_t context_misses = 0;
+    uint64_t translation_misses = 0;
+    uint64_t drops = 0;
+    std::array<uint64_t, kDropReasonNames.size()> drops_by_reason{};
+  };
+
+  explicit Statistics(Time warmup = {}, Time end = kNever) : warmup_(warmup), end_(end) {}
+
   void On(Time now, const event::PacketSent& event) override;
+  void On(Time now, const event::PacketReceived& event) override;
   void On(Time now, const event::PacketDropped& event) override;
-  void On(Time now, const event::PortPaused& event) override;
+  void On(Time now, const event::PacketMarked& event) override;
+  void On(Time now, const event::PauseSent& event) override;
+  void On(Time now, const event::CacheMissed& event) override;
   void On(Time now, const event::QpCreated& event) override;
   void On(Time now, const event::QpDestroyed& event) override;
   void On(Time now, const event::SendPosted& event) override;
   void On(Time now, const event::SendCompleted& event) override;
   void On(Time now, const event::ReceiveCompleted& event) override;
+  using Observer::On;
 
-  // In the order of creation.
-  const std::deque<FlowRecord>& flows() const { return flows_; }
-  uint64_t drops(DropReason reason) const { return drops_[static_cast<size_t>(reason)]; }
-  uint64_t pauses() const { return pauses_; }
+  // By a queue pair's serial number.
+  uint32_t flow_count() const { return static_cast<uint32_t>(flows_.size()); }
+  const FlowRecord& flow(uint32_t serial) const { return *flows_[serial - 1]; }
+
+  const Totals& totals() const { return totals_; }
+  Time last_arrival() const { return last_arrival_; }
 
   // A hash of every completion and its time, and the time of the last.
   uint64_t digest() const { return digest_; }
   Time last_completion() const { return last_completion_; }
 
  private:
-  FlowRecord& FlowOf(QpId qp);
+  FlowRecord& FlowOf(QpId qp) { return *flows_[qp.serial - 1]; }
+  void Add(Time time, uint64_t bytes, Volume& volume) const;
   void Digest(Time now, QpId qp, WorkStatus status, uint64_t bytes);
 
-  std::deque<FlowRecord> flows_;
-  std::unordered_map<uint64_t, FlowRecord*> live_flows_;
-  std::array<uint64_t, kDropReasonNames.size()> drops_{};
-  uint64_t pauses_ = 0;
+  Time warmup_;
+  Time end_;
+  std::vector<std::unique_ptr<FlowRecord>> flows_;
+  Totals totals_;
   uint64_t digest_ = 0;
+  Time last_arrival_{};
   Time last_completion_{};
 };
 

@@ -73,6 +73,11 @@ absl::Status Configure(std::vector<Assignment> settings, uint32_t hosts, Scenari
   uint32_t format = kFormat;
   const auto bind = [&](Schema& schema) { BindScenarioKeys(schema, scenario, format); };
   FAUXNIC_ASSIGN_OR_RETURN(scenario.config, MakeConfig(settings, bind));
+  for (const Assignment& given : settings) {
+    if (given.key != "nic.host.page_size" && given.key != "nic.host.frames") continue;
+    return Error(given.origin,
+                 given.key + " is only for live programs; a flow has its own page_size");
+  }
   if (scenario.duration && scenario.warmup >= *scenario.duration) {
     const auto last = std::find_if(settings.rbegin(), settings.rend(), [](const Assignment& given) {
       return given.key == "warmup" || given.key == "duration";

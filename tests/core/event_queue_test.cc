@@ -68,6 +68,38 @@ TEST(EventQueue, EachTimerFiresAtItsLastDeadlineUnlessCancelledOrDestroyed) {
   EXPECT_TRUE(std::ranges::is_sorted(order));
 }
 
+// Delays of every size reach the open slot, the wheel and the heap beyond it, few or in crowds.
+TEST(EventQueue, RunsEventsByTimeAndThenInTheOrderQueuedHoweverItIsStepped) {
+  struct Spawner final : EventHandler {
+    void Spawn() {
+      const Time due = queue.now() + Time(random.Below(8) << random.Below(widest));
+      queue.Schedule(due, *this, queued.size(), random.Chance(0.5));
+      queued.emplace_back(due, queued.size());
+    }
+    void OnEvent(uintptr_t number) override {
+      ran.emplace_back(queue.now(), number);
+      if (queued.size() < 20'000) Spawn();
+    }
+
+    uint64_t widest = 0;
+    EventQueue queue;
+    RandomStream random{1, "test"};
+    std::vector<std::pair<Time, uintptr_t>> queued;
+    std::vector<std::pair<Time, uintptr_t>> ran;
+  };
+  for (const auto& [pending, widest] : {std::pair(3, 30), {300, 30}, {3000, 18}, {3000, 30}}) {
+    Spawner spawner;
+    spawner.widest = widest;
+    for (int i = 0; i < pending; ++i) spawner.Spawn();
+    for (Time next{}; next != kNever; next = spawner.queue.next_time()) {
+      spawner.queue.RunUntil(next + Time(spawner.random.Below(1 << spawner.random.Below(28))));
+      if (spawner.random.Chance(0.001)) spawner.Spawn();
+    }
+    std::ranges::sort(spawner.queued);
+    EXPECT_TRUE(spawner.ran == spawner.queued) << pending;
+  }
+}
+
 TEST(DelayLine, DeliversByTimeAndCanExpediteOrDiscard) {
   EventQueue queue;
   std::vector<int> delivered;

@@ -22,7 +22,8 @@ class KeyTable : public ::testing::Test {
 
   TestMemory memory;
   ProtectionDomain domain{memory};
-  Mmu mmu{RandomStream(1, "mmu")};
+  ModelRig rig;
+  Mmu& mmu = rig.fabric.nic(0).mmu();
   Region region = {.domain = &domain, .address = 5000, .iova = 1000, .length = 100, .rights = {4}};
   uint32_t key = mmu.Register(region);
 };
@@ -49,6 +50,25 @@ TEST_F(KeyTable, AStaleKeyFailsEvenWhenItsEntryIsReused) {
   EXPECT_FALSE(Translate(1000, 1));
   EXPECT_NE(mmu.Register(region), key);
   EXPECT_FALSE(Translate(1000, 1));
+}
+
+TEST(Frames, ComeFromTheMachineOnlyWhenAskedFor) {
+  struct Telling final : AddressSpace {
+    size_t Read(std::span<const Transfer> /*transfers*/) override { return 0; }
+    size_t Write(std::span<const Transfer> /*transfers*/) override { return 0; }
+    bool gone() const override { return false; }
+    std::vector<uint64_t> FindFrames(uint64_t first_page, uint64_t count) override {
+      return {first_page, count};
+    }
+  } memory;
+  const ProtectionDomain domain{memory};
+  for (const std::string source : {"pagemap", "synthesised"}) {
+    ModelRig rig({"nic.host.frames=" + source});
+    const MemoryRegion region(rig.fabric.nic(0),
+                              {.domain = &domain, .address = 8200, .length = 9000, .rights = {}});
+    EXPECT_EQ(region.pages().FrameOf(0) == 8192, source == "pagemap");
+    EXPECT_EQ(region.pages().FrameOf(1) == 3, source == "pagemap");
+  }
 }
 
 class Dma : public ::testing::Test, public ModelRig {

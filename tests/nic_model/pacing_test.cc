@@ -34,29 +34,18 @@ TEST_F(Pacing, ALoneFlowFillsThePort) {
   EXPECT_NEAR(WireGbps(), 100, 0.01);
 }
 
-TEST_F(Pacing, ASmallWriteTakesTheSumOfItsStages) {
-  client.Post(client.Request(kWrite, server, 8));
-  RunToRest();
-  const Profile::Timing& nic = fabric.config().nic.timing;
-  const NetworkConfig& network = fabric.config().network;
-  const auto crossing = [&](uint32_t wire_size) {
-    return nic.transmit + 2 * (network.link_rate.TimeFor(wire_size) + network.link_delay) +
-           network.switch_delay + nic.receive;
-  };
-  const Time dma = nic.dma_read + nic.dma_write + 2 * nic.dma_rate.TimeFor(8);
-  EXPECT_EQ(client.completed.sends.at(0).at,
-            nic.doorbell + dma + crossing(106) + crossing(86) + nic.completion);
-}
-
 TEST_F(Pacing, FlowsShareThePortEqually) {
   ModelPeer& second = AddPeer(0, Service::kReliable, kMegabyte);
   ModelPeer& its_server = AddPeer(1, Service::kReliable, kMegabyte);
   Connect(second, its_server);
   client.Post(client.Request(kWrite, server, kMegabyte));
   second.Post(second.Request(kWrite, its_server, kMegabyte));
+  // The first to be fetched has the transmit buffer to itself at the start.
+  RunFor(10us);
+  const uint64_t head_start = client.counters().packets_sent - second.counters().packets_sent;
   RunFor(100us);
-  EXPECT_GT(client.counters().packets_sent, 500);
-  EXPECT_NEAR(client.counters().packets_sent, second.counters().packets_sent, 1);
+  EXPECT_GT(second.counters().packets_sent, 500);
+  EXPECT_NEAR(client.counters().packets_sent, second.counters().packets_sent + head_start, 1);
 }
 
 TEST_F(Pacing, ARateHoldsForRetransmissionsToo) {

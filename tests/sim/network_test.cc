@@ -31,7 +31,7 @@ TEST(Network, TrafficWithinAHostGoesOutToTheSwitchToo) {
 
 TEST(Network, AnIncastIsPausedNotDroppedAndFillsTheLink) {
   constexpr uint32_t kSize = 1 << 20;
-  ModelRig rig({"network.hosts=5"});
+  ModelRig rig({"network.hosts=5", "network.pfc.pause_above=256KiB"});
   std::vector<ModelPeer*> senders;
   for (HostId host = 1; host < 5; ++host) {
     ModelPeer& sender = *senders.emplace_back(&rig.AddPeer(host, Service::kReliable, kSize));

@@ -68,3 +68,27 @@ test_a_full_disk_is_reported() {
     expect_text err 'cannot write /dev/full: No space left'
   done
 }
+
+test_a_live_regions_frames_are_listed_from_one_page_to_400_megabytes() {
+  local source offset length pages
+  for source in synthesised pagemap; do
+    while read -r offset length pages; do
+      expect_status 0 fauxnic run --set "nic.host.frames=$source" --frames f.csv -- register_pages "$offset" "$length"
+      expect_equal "$(tail -n +2 f.csv | wc -l) $(tail -n +2 f.csv | cut -d, -f5 | sort -u | grep -vc '^0x0$')" "$pages $pages"
+    done <<<$'0 1 1\n0 4096 1\n4095 2 2\n100 1048576 257\n123 400000000 97657'
+  done
+}
+
+test_a_live_registration_takes_time_for_each_page() {
+  expect_status 0 fauxnic run --set nic.host.registration_per_page=100us -- register_pages 0 4096000
+  (($(head -1 out) >= 100000)) || fail "1,000 pages took $(head -1 out) us"
+}
+
+test_live_programs_use_the_translation_cache_and_any_topology() {
+  local page misses
+  while read -r page misses; do
+    expect_status 0 fauxnic run --hosts 16 --set network.topology=fat-tree --set "nic.host.page_size=$page" --result r.json -- \
+      env SERVER_HOST=15 pair.sh ibv_rc_pingpong -g 0 -n 3 -s 262144
+    expect_json r.json ".totals.translation_cache_misses == $misses and all(.flows[]; .latency_breakdown_ns.wire > 20000)"
+  done <<<$'4KiB 16\n1GiB 2'
+}

@@ -10,10 +10,11 @@ trap 'rm -rf "$scratch"' EXIT
 
 cmake --install "$build" --prefix "$scratch/installed" >/dev/null
 mv "$scratch/installed" "$scratch/moved"
-cp "$build"/tests/{byte_checker,dlopen_verbs,fabric_loser,libpost_counter.so,sanitized_program,static_program} \
+cp "$build"/tests/{byte_checker,dlopen_verbs,fabric_loser,libpost_counter.so,register_pages,sanitized_program,static_program} \
   "$source_root"/examples/*.sh "$scratch/moved/bin"
 cat "$source_root/tests/support/script_helpers.sh" "$source_root/tests/$2" >"$scratch/test.sh"
 echo "$3" >>"$scratch/test.sh"
+cp -r "$source_root/tests/bench" "$scratch"
 mkdir "$scratch/work" "$scratch/tmp"
 chmod -R a+rX "$scratch"
 
@@ -23,5 +24,5 @@ if ((EUID == 0)); then
   ordinary_user=(setpriv --reuid nobody --regid nogroup --clear-groups)
 fi
 cd "$scratch/work"
-"${ordinary_user[@]}" env HOME="$scratch/work" TMPDIR="$scratch/tmp" LC_ALL=C \
+"${ordinary_user[@]}" env HOME="$scratch/work" TMPDIR="$scratch/tmp" LC_ALL=C BENCH="$scratch/bench" \
   PATH="$scratch/moved/bin:$PATH" bash -euo pipefail "$scratch/test.sh"

@@ -167,7 +167,7 @@ void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operation
   rig.fate_of = [&](const Packet&) {
     return PacketFate{.lost = world.Chance(0.01),
                       .duplicated = world.Chance(0.02),
-                      .damaged_bit = world.Chance(0.01) ? static_cast<uint32_t>(world.Next()) : 0,
+                      .damaged_bit = static_cast<uint16_t>(world.Chance(0.01) ? world.Next() : 0),
                       .extra_delay = world.Chance(late) ? Time(world.Below(5'000'000)) : 0ns};
   };
   std::array ends = {End(rig.AddPeer(0, Service::kReliable, kBufferSize)),

@@ -61,8 +61,8 @@ TEST_F(RoceCodec, ReadsTheFieldsThatTheCapturesAreKnownToHold) {
   EXPECT_EQ(send->payload_size, 13);
   EXPECT_EQ(Decode("rc_write.pcap", 0)->remote_length, 701);
   EXPECT_EQ(Decode("rc_atomic.pcap", 0)->swap_or_add, 3);
-  EXPECT_EQ(Decode("rc_atomic.pcap", 1)->original_value, 5);
-  EXPECT_EQ(Decode("rc_atomic.pcap", 2)->compare, 8);
+  EXPECT_EQ(Decode("rc_atomic.pcap", 1)->atomic_value, 5);
+  EXPECT_EQ(Decode("rc_atomic.pcap", 2)->atomic_value, 8);
   EXPECT_EQ(Decode("ud_send.pcap", 0)->queue_key, 0x11111111);
   EXPECT_EQ(Decode("rc_rnr_nak.pcap", 1)->syndrome, syndrome::ReceiverNotReady(28));
   EXPECT_EQ(Decode("rc_nak_access.pcap", 1)->syndrome, syndrome::kRemoteAccessError);

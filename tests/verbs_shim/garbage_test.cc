@@ -194,7 +194,7 @@ TEST_F(Garbage, AnotherProcesssHandlesQueuePairsAndKeysAreOfNoUse) {
     Require(raw.Try(channel::DestroyQp{client.qp->handle}) == EINVAL &&
                 raw.Try(channel::QueryQp{client.qp->handle}) == EINVAL &&
                 raw.Try(channel::DestroyRegion{client.mr->handle}) == EINVAL &&
-                raw.Try(channel::CreateRegion{client.pd->handle, 0, 4096, 8, 4096}) == EINVAL,
+                raw.Try(channel::CreateRegion{client.pd->handle, 0, 4096, 8, 4096, 0}) == EINVAL,
             "refusing the handles");
     raw.Ring({0, 1000, client.qp->qp_num, 0, abi::DoorbellKind::kSend});
     Require(raw.connected(), "ignoring the doorbell");

@@ -156,6 +156,7 @@ struct CreateRegion {
   uint64_t address;
   uint64_t length;
   uint64_t iova;
+  uint64_t unpinnable;  // Told, not acted on, so that bad arguments give EINVAL all the same.
   struct Reply {
     Handle handle;
     uint32_t key;

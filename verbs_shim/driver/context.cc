@@ -2,6 +2,7 @@
 
 #include "verbs_shim/driver/context.h"
 
+#include <array>
 #include <utility>
 
 #include "verbs_shim/driver/objects.h"
@@ -27,6 +28,9 @@ absl::Status CheckRegion(const channel::CreateRegion& region) {
   }
   if (region.length == 0 || region.length > ~region.address || region.length - 1 > ~region.iova) {
     return absl::InvalidArgumentError("the range is empty or wraps around");
+  }
+  if (region.length > kMaxRegionSize) {
+    return absl::InvalidArgumentError("the range is longer than max_mr_size");
   }
   if (((region.address ^ region.iova) & kPageMask) != 0) {
     return absl::InvalidArgumentError("address and iova have different offsets in their pages");
@@ -66,17 +70,27 @@ Context::Result<channel::DestroyDomain> Context::Execute(const channel::DestroyD
   return Nothing{};
 }
 
-Context::Result<channel::CreateRegion> Context::Execute(const channel::CreateRegion& command) {
+Context::Result<channel::CreateRegion> Context::Execute(const channel::CreateRegion& command,
+                                                        Attachments& attachments) {
   FAUXNIC_RETURN_IF_ERROR(CheckRegion(command));
   FAUXNIC_ASSIGN_OR_RETURN(const auto domain, domains_.Find(command.domain));
+  // The shim has checked every page. Checking the last again keeps a wild length from costing
+  // minutes of pinning.
+  std::array<std::byte, 1> last{};
+  if (command.unpinnable != 0 ||
+      memory_.Read({{{command.address + command.length - 1, last}}}) == 0) {
+    return absl::OutOfRangeError("the range is not mapped for this access");
+  }
   FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.regions.Take());
   const Region region = {.domain = &domain->model,
                          .address = command.address,
                          .iova = (command.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : command.iova,
                          .length = command.length,
-                         .rights = {static_cast<uint8_t>(command.access)}};
+                         .rights = {static_cast<uint8_t>(command.access)},
+                         .page_size = device_.nic.profile().host.page_size};
   const std::shared_ptr<Registration> registration(new Registration{
       .share = std::move(share), .domain = domain, .model = {device_.nic, region}});
+  attachments.delay = registration->model.registration_time();
   return channel::CreateRegion::Reply{.handle = regions_.Add(registration),
                                       .key = registration->model.key()};
 }

@@ -27,10 +27,11 @@ struct Qp;
 struct Registration;
 struct Rq;
 
-// The descriptors that came with a command, and those that go with its reply.
+// The descriptors that came with a command, those that go with its reply, and how long that waits.
 struct Attachments {
   channel::Descriptors received;
   std::vector<UniqueFd> to_send;
+  Time delay{};
 };
 
 // One ibv_context: a program's objects on one device, and the commands that act on them.
@@ -50,7 +51,8 @@ class Context {
   Result<channel::QueryPort> Execute(const channel::QueryPort& command);
   Result<channel::CreateDomain> Execute(const channel::CreateDomain& command);
   Result<channel::DestroyDomain> Execute(const channel::DestroyDomain& command);
-  Result<channel::CreateRegion> Execute(const channel::CreateRegion& command);
+  Result<channel::CreateRegion> Execute(const channel::CreateRegion& command,
+                                        Attachments& attachments);
   Result<channel::DestroyRegion> Execute(const channel::DestroyRegion& command);
   Result<channel::CreateAddress> Execute(const channel::CreateAddress& command);
   Result<channel::DestroyAddress> Execute(const channel::DestroyAddress& command);

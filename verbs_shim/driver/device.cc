@@ -67,7 +67,7 @@ ibv_device_attr Device::attributes() const {
   device.vendor_part_id = nic.profile().identity.part_id;
   device.device_cap_flags = IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_CURR_QP_STATE_MOD |
                             IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN;
-  device.max_mr_size = UINT64_MAX;
+  device.max_mr_size = kMaxRegionSize;
   device.page_size_cap = ~uint64_t{0xfff};
   device.max_qp = number(limits.max_qp);
   device.max_qp_wr = device.max_srq_wr = number(limits.max_qp_wr);

@@ -13,6 +13,7 @@ int ErrnoOf(const absl::Status& status) {
     case absl::StatusCode::kResourceExhausted: return ENOMEM;
     case absl::StatusCode::kUnimplemented: return EOPNOTSUPP;
     case absl::StatusCode::kPermissionDenied: return EACCES;
+    case absl::StatusCode::kOutOfRange: return EFAULT;
     default: return EINVAL;
   }
 }

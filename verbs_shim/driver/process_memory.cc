@@ -1,5 +1,6 @@
 #include "verbs_shim/driver/process_memory.h"
 
+#include <fcntl.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -7,6 +8,9 @@
 #include <cerrno>
 #include <filesystem>
 #include <string>
+
+#include "nic_model/page_table.h"
+#include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -56,6 +60,26 @@ bool ProcessMemory::FindLiveThread() {
     if (CopyOnce({}, true) >= 0) return true;
   }
   return false;
+}
+
+// As proc_pid_pagemap(5) has it. Without CAP_SYS_ADMIN the kernel gives every frame as 0.
+std::vector<uint64_t> ProcessMemory::FindFrames(uint64_t first_page, uint64_t count) {
+  constexpr uint64_t kPresent = uint64_t{1} << 63;
+  constexpr uint64_t kFrameMask = (uint64_t{1} << 55) - 1;
+  const std::string path = "/proc/" + std::to_string(thread_) + "/pagemap";
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::vector<uint64_t> frames;
+  std::array<uint64_t, 4096> entries;
+  while (frames.size() < count) {
+    const ssize_t size =
+        pread(file.get(), entries.data(), std::min(count - frames.size(), entries.size()) * 8,
+              static_cast<off_t>(((first_page / kSmallPage) + frames.size()) * 8));
+    // A registration has touched every page, so a block without one present is no real region's.
+    const auto block = std::span(entries).first(std::max<ssize_t>(size, 0) / 8);
+    if (std::ranges::none_of(block, [](uint64_t entry) { return entry >= kPresent; })) break;
+    for (const uint64_t entry : block) frames.push_back(entry >= kPresent ? entry & kFrameMask : 0);
+  }
+  return frames;
 }
 
 size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "nic_model/address_space.h"
 
@@ -23,6 +24,8 @@ class ProcessMemory final : public AddressSpace {
   size_t Read(std::span<const Transfer> transfers) override { return Copy(transfers, false); }
   size_t Write(std::span<const Transfer> transfers) override { return Copy(transfers, true); }
   bool gone() const override { return gone_; }
+  uint64_t identity() const override { return pid_; }
+  std::vector<uint64_t> FindFrames(uint64_t first_page, uint64_t count) override;
 
  private:
   size_t Copy(std::span<const Transfer> transfers, bool writing);

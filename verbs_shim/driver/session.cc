@@ -113,8 +113,22 @@ bool Session::Answer(std::span<const std::byte> body, Attachments& fds) {
   if (body.size() != sizeof(command)) return false;
   std::memcpy(&command, body.data(), sizeof(command));
   const Context::Result<Command> reply = Execute(command, fds);
+  if (reply.ok() && fds.delay > Time::zero()) {
+    HoldReply(channel::BytesOf(*reply), fds.delay);
+    return true;
+  }
   return Reply(reply.status(), reply.ok() ? channel::BytesOf(*reply) : std::span<const std::byte>(),
                fds);
+}
+
+// A program that has gone meanwhile is noticed by its socket, so a failure to send is no news.
+void Session::HoldReply(std::span<const std::byte> body, Time delay) {
+  EventQueue& events = device_->nic.simulation().events;
+  if (!held_replies_) {
+    held_replies_ = std::make_unique<DelayLine<std::vector<std::byte>>>(
+        events, [this](const std::vector<std::byte>& held) { Reply(absl::OkStatus(), held, {}); });
+  }
+  held_replies_->Push(events.now() + delay, {body.begin(), body.end()});
 }
 
 // The socket never blocks: a program that doesn't read its replies is dropped.

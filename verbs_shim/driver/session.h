@@ -6,9 +6,11 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include <absl/status/statusor.h>
 
+#include "core/delay_line.h"
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/channel/unique_fd.h"
 #include "verbs_shim/driver/context.h"
@@ -46,6 +48,7 @@ class Session {
   template <typename Command>
   bool Answer(std::span<const std::byte> body, Attachments& fds);
   bool Reply(const absl::Status& status, std::span<const std::byte> body, const Attachments& fds);
+  void HoldReply(std::span<const std::byte> body, Time delay);
 
   template <typename Command>
   Context::Result<Command> Execute(const Command& command, Attachments& fds);
@@ -62,6 +65,7 @@ class Session {
   Device* device_ = nullptr;  // Null until Hello.
   std::unique_ptr<OpenState> open_;
   std::optional<Time> command_due_;
+  std::unique_ptr<DelayLine<std::vector<std::byte>>> held_replies_;
 };
 
 }  // namespace fauxnic::driver

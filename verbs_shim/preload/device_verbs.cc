@@ -62,16 +62,14 @@ ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int acces
   constexpr int kWrites = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
   Context& context = Context::Of(pd->context);
   channel::CreateRegion::Reply created{};
-  const channel::CreateRegion command = {.domain = pd->handle,
-                                         .access = static_cast<uint32_t>(access),
-                                         .address = reinterpret_cast<uint64_t>(address),
-                                         .length = length,
-                                         .iova = iova};
+  const channel::CreateRegion command = {
+      .domain = pd->handle,
+      .access = static_cast<uint32_t>(access),
+      .address = reinterpret_cast<uint64_t>(address),
+      .length = length,
+      .iova = iova,
+      .unpinnable = CanPin(address, length, (access & kWrites) != 0) ? 0U : 1U};
   if (const int error = context.Call(command, created)) return NoObject(error);
-  // Second, so that bad arguments give EINVAL whatever the pages are like.
-  if (!CanPin(address, length, (access & kWrites) != 0)) {
-    return Abandon<channel::DestroyRegion>(context, created.handle, EFAULT);
-  }
   ibv_mr& mr = (new Region)->verbs;
   mr.handle = created.handle;
   mr.lkey = mr.rkey = created.key;

@@ -1,20 +1,14 @@
 #!/usr/bin/env bash
 # Measures live programs on fauxnic beside UCX on the same machine, and checks the targets.
-# usage: bench.sh PATH_OF_FAUXNIC. Each figure is the median of REPEATS (default 5) runs.
+# usage: live.sh PATH_OF_FAUXNIC
 set -euo pipefail
 shopt -s inherit_errexit
 export LC_ALL=C
 
 fauxnic=$1
 pair=$(dirname "$0")/../../examples/pair.sh
-repeats=${REPEATS:-5}
-missed=0
-
-median() {
-  local run
-  for ((run = 0; run < repeats; run++)); do "$@"; done |
-    sort -g | awk -v wanted="$repeats" '{ all[NR] = $1 } END { if (NR != wanted) exit 1; print all[int((NR + 1) / 2)] }'
-}
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
 
 on_fauxnic() { "$fauxnic" run --hosts 2 --timeout 120s --require-traffic -- "$@"; }
 
@@ -67,19 +61,6 @@ idle_cpu_ms() {
     ibv_asyncwatch >/dev/null & sleep 0.5
     cat /proc/$fabric/schedstat; sleep 1; cat /proc/$fabric/schedstat; kill $!; wait' |
     awk '{ used = $1 - before; before = $1 } END { print used / 1e6 }'
-}
-
-# judge VALUE OPERATOR TARGET
-judge() {
-  if awk "BEGIN { exit !($1 $2 $3) }"; then echo "$2 $3 met"; else echo "$2 $3 MISSED" && missed=1; fi
-}
-
-# bound LABEL OPERATOR TARGET COMMAND...
-bound() {
-  local value
-  value=$(median "${@:4}")
-  printf '%-34s %9.2f %31s' "$1" "$value" ''
-  judge "$value" "$2" "$3"
 }
 
 # compare LABEL OPERATOR TARGET 'PERFTEST ARGUMENTS' 'UCX ARGUMENTS'

@@ -1,0 +1,59 @@
+#include "nic_model/cache.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "core/random.h"
+#include "nic_model/resources.h"
+
+namespace fauxnic {
+namespace {
+
+// A queue pair's context, or a line of eight page-table entries.
+constexpr uint64_t EntrySizeOf(CacheKind kind) { return kind == CacheKind::kContexts ? 256 : 64; }
+
+}  // namespace
+
+struct Cache::Content {
+  Simulation& simulation;
+  CacheKind kind;
+  Pcie& pcie;
+  Slots misses;
+  RandomStream random;
+  absl::flat_hash_set<uint64_t> present = {};
+  std::vector<uint64_t> tags = {};
+};
+
+Cache::Cache(Simulation& simulation, HostId host, CacheKind kind, const Profile::Cache& settings,
+             Pcie& pcie)
+    : capacity_(settings.entries),
+      content_(new Content{
+          simulation, kind, pcie, Slots(settings.outstanding_misses),
+          RandomStream(simulation.seed, kind == CacheKind::kContexts ? "contexts" : "translations",
+                       host)}) {}
+
+Cache::~Cache() = default;
+
+Time Cache::Look(uint64_t tag) {
+  Content& cache = *content_;
+  latest_ = tag;
+  if (!cache.present.insert(tag).second) return Time::zero();
+  if (cache.tags.size() < capacity_) {
+    cache.tags.push_back(tag);
+  } else {
+    cache.present.erase(std::exchange(cache.tags[cache.random.Below(capacity_)], tag));
+  }
+
+  cache.simulation.Emit(event::CacheMissed{cache.kind});
+  const Time now = cache.simulation.now();
+  // It waits for the link or for its turn among the misses, whichever takes longer.
+  const Time filled = std::max(now + cache.pcie.Read(EntrySizeOf(cache.kind)),
+                               cache.misses.Take(now) + cache.pcie.read_latency());
+  cache.misses.HoldUntil(filled);
+  return filled - now;
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,73 @@
+#include "nic_model/pcie.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace fauxnic {
+namespace {
+
+// Framing, sequence number, header and CRC. A request has a 64-bit address.
+constexpr uint64_t kRequestOverhead = 24;
+constexpr uint64_t kCompletionOverhead = 20;
+constexpr uint64_t kWriteCombiningSize = 64;
+constexpr int kFractionBits = 16;
+
+// The bytes on the link for a payload that is cut into packets. `largest` is a power of two.
+constexpr uint64_t Framed(uint64_t bytes, uint64_t largest, uint64_t overhead) {
+  return bytes + (((bytes + largest - 1) >> std::countr_zero(largest)) * overhead);
+}
+
+}  // namespace
+
+Rate LinkRateOf(const Profile::Pcie& pcie) {
+  constexpr std::array kLaneRates = {
+      0.0, 2.5e9 * 8 / 10, 5e9 * 8 / 10, 8e9 * 128 / 130, 16e9 * 128 / 130, 32e9 * 128 / 130};
+  return Rate::BitsPerSecond(
+      static_cast<uint64_t>(kLaneRates[pcie.generation] * pcie.lanes * pcie.efficiency));
+}
+
+Rate WriteRateOf(const Profile::Pcie& pcie, uint32_t size) {
+  return Rate::BitsPerSecond(LinkRateOf(pcie).bits_per_second() * size /
+                             Framed(size, pcie.max_payload, kRequestOverhead));
+}
+
+Pcie::Pcie(const EventQueue& events, const Profile::Pcie& settings)
+    : byte_time_(
+          settings.generation == 0 ? 0 : LinkRateOf(settings).TimeFor(1 << kFractionBits).count()),
+      events_(events),
+      settings_(settings),
+      reads_(settings.outstanding_reads) {}
+
+Time Pcie::OnWire(uint64_t bytes) const { return Time((bytes * byte_time_) >> kFractionBits); }
+
+// Every read has the same latency, so its completions can contend now as they would then.
+Time Pcie::TimeRead(uint64_t bytes) {
+  const Time now = events_.now();
+  const Time request = OnWire(kRequestOverhead);
+  Time done = now;
+  while (bytes > 0) {
+    const uint64_t asked = std::min(bytes, settings_.max_read_request);
+    const Time data = OnWire(Framed(asked, settings_.max_payload, kCompletionOverhead));
+    to_host_.ServeFirst(now, request);
+    const Time unhindered = reads_.Take(now) + data;
+    done = std::max(
+        done, std::max(unhindered, from_host_.Serve(now, data)) + request + settings_.read_latency);
+    reads_.HoldUntil(done);
+    bytes -= asked;
+  }
+  return done - now;
+}
+
+Time Pcie::TimeWrite(uint64_t bytes) {
+  const Time now = events_.now();
+  return to_host_.Serve(now, OnWire(Framed(bytes, settings_.max_payload, kRequestOverhead))) - now;
+}
+
+Time Pcie::TimePush(uint64_t bytes) {
+  const Time now = events_.now();
+  const Time work = OnWire(Framed(bytes, kWriteCombiningSize, kRequestOverhead));
+  return from_host_.ServeFirst(now, work) + settings_.write_latency - now;
+}
+
+}  // namespace fauxnic

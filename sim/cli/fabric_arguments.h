@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "core/assignments.h"
+#include "sim/fabric/config.h"
+#include "sim/report/output_file.h"
+
+namespace fauxnic {
+
+// The exit statuses of every command but `run`.
+inline constexpr int kBadOutcome = 1;
+inline constexpr int kBadInput = 2;
+
+// The options that every command with a fabric has, as typed.
+struct FabricArguments {
+  absl::StatusOr<std::vector<Assignment>> FromFile() const;
+  // From --seed and --set, which nothing overrides.
+  absl::StatusOr<std::vector<Assignment>> Overrides() const;
+
+  // The files that `config` came from.
+  std::vector<NamedInput> InputsOf(const Config& config) const;
+
+  std::optional<std::string> config_file;
+  std::optional<std::string> seed;
+  std::vector<std::string> settings;
+  std::optional<std::string> pcap_file;
+  std::optional<std::string> result_file;
+  std::optional<std::string> frames_file;
+};
+
+}  // namespace fauxnic

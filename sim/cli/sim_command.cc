@@ -1,0 +1,159 @@
+#include "sim/cli/sim_command.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include <absl/strings/str_cat.h>
+
+#include "core/status_macros.h"
+#include "sim/cli/progress_bar.h"
+#include "sim/launcher/launcher.h"
+#include "sim/launcher/processes.h"
+#include "sim/report/csv.h"
+#include "sim/report/recordings.h"
+#include "sim/report/result.h"
+#include "sim/report/summary.h"
+#include "sim/runner/scenario_run.h"
+#include "sim/runner/waveforms.h"
+#include "sim/scenario/loader.h"
+
+namespace fauxnic {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// A second signal does no more than the first, so that the result is never cut short.
+void CatchInterruptions() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+// A large model misses in the TLB at nearly every step, unless its heap is in huge pages. Where the
+// kernel gives those only on request, this makes it a quarter faster.
+void AskForHugePages() {
+  constexpr int kRoom = 512 << 20;
+  constexpr uintptr_t kPage = 4096;
+  const auto start = reinterpret_cast<uintptr_t>(sbrk(0)) / kPage * kPage;
+  mallopt(M_TOP_PAD, kRoom);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  void* volatile const growth = std::malloc(1 << 20);
+  std::free(growth);
+  madvise(reinterpret_cast<void*>(start), reinterpret_cast<uintptr_t>(sbrk(0)) - start,
+          MADV_HUGEPAGE);
+}
+
+struct Outputs {
+  bool UseStandardOutput() const {
+    return std::ranges::any_of(std::array{&result, &csv, &series, &frames, &pcap},
+                               &OutputFile::is_standard_output);
+  }
+
+  OutputFile result;
+  OutputFile csv;
+  OutputFile series;
+  OutputFile frames;
+  OutputFile pcap;
+  OutputFile vcd;
+};
+
+absl::Status CheckOutputsFit(const SimArguments& arguments, const Scenario& scenario) {
+  if (arguments.vcd_file && !arguments.vcd_file->ends_with(".vcd")) {
+    return absl::InvalidArgumentError("--vcd: the file's name must end in .vcd");
+  }
+  if (arguments.vcd_file && scenario.config.topology.cables.size() > kMaxTracedCables) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--vcd: the limit is ", kMaxTracedCables, " links, and this network has ",
+                     scenario.config.topology.cables.size(), "; try --series"));
+  }
+  constexpr uint64_t kMostFrames = 1 << 24;
+  uint64_t frames = 0;
+  for (const FlowSpec& flow : scenario.flows) frames += 2 * (flow.working_set / flow.page_size);
+  if (arguments.fabric.frames_file && frames > kMostFrames) {
+    return absl::InvalidArgumentError(absl::StrCat("--frames: the limit is ", kMostFrames,
+                                                   " pages, and this scenario has ", frames));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Outputs> OpenOutputsFor(const SimArguments& arguments, const Scenario& scenario) {
+  FAUXNIC_RETURN_IF_ERROR(CheckOutputsFit(arguments, scenario));
+  const FabricArguments& fabric = arguments.fabric;
+  std::vector<NamedInput> inputs = fabric.InputsOf(scenario.config);
+  for (const std::string& file : scenario.input_files) inputs.push_back({"the scenario", file});
+  Outputs outputs;
+  FAUXNIC_RETURN_IF_ERROR(OpenOutputs({{{"--result", fabric.result_file, outputs.result, true},
+                                        {"--csv", arguments.csv_file, outputs.csv, true},
+                                        {"--series", arguments.series_file, outputs.series, true},
+                                        {"--frames", fabric.frames_file, outputs.frames, true},
+                                        {"--pcap", fabric.pcap_file, outputs.pcap, true},
+                                        {"--vcd", arguments.vcd_file, outputs.vcd}}},
+                                      inputs));
+  return outputs;
+}
+
+void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
+  ProgressBar bar;
+  run.on_progress = [&](double done, Time now) {
+    bar.Show(done, now);
+    return interrupted == 0;
+  };
+  Simulation& simulation = run.fabric().simulation();
+  Waveforms waveforms(run.fabric());
+  HostingOptions hosting = {.lock_step = arguments.lock_step, .vcd_file = {}, .probes = {}};
+  if (arguments.vcd_file) {
+    hosting = {.lock_step = true, .vcd_file = *arguments.vcd_file, .probes = waveforms.Probes()};
+    simulation.observers.push_back(&waveforms);
+  }
+  RunUnderSystemC(simulation.events, run, hosting);
+  std::erase(simulation.observers, &waveforms);
+}
+
+absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
+                                 const std::vector<std::string>& command_line) {
+  FAUXNIC_ASSIGN_OR_RETURN(const auto before, arguments.fabric.FromFile());
+  FAUXNIC_ASSIGN_OR_RETURN(const auto after, arguments.fabric.Overrides());
+  FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario,
+                           LoadScenario(arguments.scenario_file, before, after));
+  FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
+  CatchInterruptions();
+  for (const std::string& warning : scenario.config.warnings) Say("warning: " + warning);
+
+  Recordings recordings;
+  ScenarioRun run(scenario);
+  FAUXNIC_RETURN_IF_ERROR(
+      recordings.Start(run.fabric().simulation(), outputs.pcap, 0ns, outputs.frames));
+  SeriesWriter* const series = outputs.series ? &run.WriteSeriesTo(outputs.series) : nullptr;
+  RunToEnd(arguments, run);
+
+  // One file that can't be written doesn't lose the others.
+  const Report report = run.Finish(command_line);
+  absl::Status written = recordings.Flush();
+  if (series != nullptr) written.Update(series->Flush());
+  if (outputs.result) written.Update(WriteResult(report, outputs.result));
+  if (outputs.csv) written.Update(WriteFlowTable(report, outputs.csv));
+  if (!outputs.UseStandardOutput()) written.Update(WriteToStandardOutput(Summarise(report)));
+  for (const std::string& trouble : ListTroubles(report)) Say(trouble);
+  FAUXNIC_RETURN_IF_ERROR(written);
+  return report.outcome;
+}
+
+}  // namespace
+
+int SimCommand(const SimArguments& arguments, const std::vector<std::string>& command_line) {
+  ReserveStandardStreams();
+  AskForHugePages();
+  const absl::StatusOr<Outcome> outcome = Simulate(arguments, command_line);
+  if (outcome.ok()) return *outcome == Outcome::kComplete ? 0 : kBadOutcome;
+  Say(std::string(outcome.status().message()));
+  return kBadInput;
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,127 @@
+#include "sim/network/network.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "core/prefetch.h"
+
+namespace fauxnic {
+
+// Works out a packet's whole path as it leaves, which spares each switch its tables.
+class alignas(128) Network::HostPort final : public Station, public Port {
+ public:
+  HostPort(const Link& link, const Router& router, Routing routing,
+           std::optional<uint64_t> headroom)
+      : link_(link), sprays_(routing == Routing::kSpray), router_(router), headroom_(headroom) {}
+
+  void Attach(Endpoint& nic) {
+    nic_ = &nic;
+    nic_size_ = nic.size();
+  }
+
+  Rate rate() const override { return link_.rate(); }
+  std::optional<uint64_t> pause_headroom() const override { return headroom_; }
+  void SendPause(Priorities priorities, bool paused) override {
+    link_.SendPause(priorities, paused);
+  }
+
+  Time Send(PacketPtr packet) override {
+    Plan& plan = plans_[packet->markable ? 0 : 1];
+    if (!plan.Serves(packet->route) && !Replan(packet->route, plan)) {
+      link_.Occupy(*packet);
+      link_.cabling().simulation.Drop(*packet, DropReason::kNoRoute);
+    } else {
+      packet->path = plan.path;
+      link_.Send(std::move(packet));
+    }
+    return link_.free_at();
+  }
+
+  void OnEvent(uintptr_t argument) override { nic_->OnPacket(PacketIn(argument)); }
+  void OnPause(Priorities priorities, bool paused) override { nic_->OnPause(priorities, paused); }
+
+  void Anticipate(uintptr_t argument, int round) override {
+    const auto* const packet = reinterpret_cast<const Packet*>(argument);
+    if (round > 0) return nic_->Anticipate(*packet, round);
+    Prefetch(&plans_[1]);
+    Prefetch(nic_, nic_size_);
+  }
+
+ private:
+  struct alignas(64) Plan {
+    bool Serves(const Route& route) const {
+      return reusable && route.source_port == source_port && route.destination == destination;
+    }
+
+    Path path{};
+    IpAddress destination;
+    uint16_t source_port = 0;
+    bool reusable = false;
+  };
+
+  bool Replan(const Route& route, Plan& plan) {
+    const Topology& topology = link_.cabling().topology;
+    const std::optional<HostId> target = HostAt(route.destination);
+    if (!target || *target >= topology.hosts) return false;
+    plan = {.path = router_.PathFor(topology.SourceOf(link_.id()), *target,
+                                    sprays_ ? ++sprayed_ : route.source_port),
+            .destination = route.destination,
+            .source_port = route.source_port,
+            .reusable = !sprays_};
+    return true;
+  }
+
+  Endpoint* nic_ = nullptr;
+  size_t nic_size_ = 0;
+  Link link_;
+  bool sprays_;
+  uint64_t sprayed_ = 0;
+  const Router& router_;
+  std::optional<uint64_t> headroom_;
+  std::array<Plan, 2> plans_{};  // The latest for data, and for acknowledgements.
+};
+
+Network::Network(Simulation& simulation, const NetworkConfig& config, const Topology& topology,
+                 uint32_t mtu)
+    : cabling_(simulation, topology, config.switch_delay),
+      router_(topology, simulation.seed),
+      inputs_(topology.link_count()),
+      hosts_(topology.hosts) {
+  // Neither may move once it is filled.
+  buffers_.reserve(topology.switch_names.size());
+  switch_ports_.reserve(topology.link_count() - topology.hosts);
+  while (buffers_.size() < topology.switch_names.size()) {
+    buffers_.emplace_back(cabling_, config, inputs_, buffers_.size());
+  }
+  for (uint32_t id = 0; id < topology.link_count(); ++id) {
+    const Link link(cabling_, id);
+    const NodeId node = topology.SourceOf(id);
+    const uint64_t needed = HeadroomFor(topology.CableOf(id), config.switch_delay, mtu);
+    if (node < topology.hosts) {
+      hosts_[node] = std::make_unique<HostPort>(
+          link, router_, config.routing, config.pfc.enabled ? std::optional(needed) : std::nullopt);
+      cabling_.stations.push_back(hosts_[node].get());
+    } else {
+      cabling_.stations.push_back(
+          &switch_ports_.emplace_back(link, buffers_[node - topology.hosts]));
+      for (uint8_t priority = 0; priority < kPriorityCount; ++priority) {
+        inputs_.at(Reverse(id), priority).headroom =
+            std::min<uint64_t>(config.pfc.headroom.value_or(needed), UINT32_MAX);
+      }
+    }
+  }
+}
+
+Network::~Network() = default;
+
+Port& Network::port_of(HostId host) { return *hosts_[host]; }
+
+void Network::Attach(HostId host, Endpoint& nic) { hosts_[host]->Attach(nic); }
+
+const SwitchPort* Network::SwitchPortOf(LinkId link) const {
+  return dynamic_cast<const SwitchPort*>(cabling_.stations[link]);
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "core/delay.h"
+#include "core/fifo.h"
+#include "transport/opcode.h"
+
+namespace fauxnic {
+
+// Follows one send queue's messages there and back, and puts each moment of their latency down to
+// one cause. A message is charged for a stage only from where its last stage ended, so stages that
+// overlap never count twice.
+class LatencyLedger {
+ public:
+  // Sums over messages, in picoseconds. They can pass the range of Time.
+  using Totals = std::array<double, kDelayNames.size()>;
+
+  void OnPosted(Time posted_at, size_t ahead, Stages stages);
+
+  void OnRequestSent(Opcode opcode, uint32_t psn, Stages stages);
+  void OnRequestResent(uint32_t psn, Time until);
+  void OnRequestReceived(uint32_t psn, Stages stages);
+  // These two are not for NAKs.
+  void OnResponseSent(Opcode opcode, uint32_t psn, Stages stages);
+  void OnResponseReceived(Opcode opcode, uint32_t psn, Stages stages);
+
+  // Of the oldest message, which adds to the totals if it `counts`.
+  void OnCompleted(Time now, Time visible_at, bool counts);
+
+  // Frees the memory of messages that will never complete.
+  void Close() { messages_ = {}; }
+
+  const Totals& totals() const { return totals_; }
+
+ private:
+  struct Message {
+    void Charge(Stage stage);
+    void Charge(Stages stages);
+
+    Time charged_until{};
+    uint32_t first_psn = 0;
+    uint32_t psn = 0;  // Of its last request packet.
+    bool fetches = false;
+    bool repaired = false;  // Some of it was sent again.
+    std::array<Time, kDelayNames.size()> spent{};
+  };
+
+  // A point that messages pass in order.
+  struct Checkpoint {
+    size_t passed = 0;  // Among messages_.
+    Time last_passed_at{};
+  };
+
+  void OnResponse(Checkpoint& checkpoint, Opcode opcode, uint32_t psn, Stages stages);
+  void DropOldest();
+
+  std::optional<uint32_t> newest_read_response_;  // Its PSN.
+  Checkpoint sent_;
+  Checkpoint received_;
+  Checkpoint answered_;
+  Checkpoint answer_received_;
+  Fifo<Message> messages_;
+  Totals totals_{};
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,74 @@
+#include "sim/report/report.h"
+
+#include <absl/strings/str_format.h>
+
+namespace fauxnic {
+namespace {
+
+FlowStatus StatusOf(const FlowRecord& flow) {
+  if (flow.first_error != WorkStatus::kSuccess) return FlowStatus::kFailed;
+  if (flow.posted == 0) return FlowStatus::kIdle;
+  return flow.succeeded == flow.posted ? FlowStatus::kComplete : FlowStatus::kUnfinished;
+}
+
+}  // namespace
+
+double FlowReport::GbpsOf(const Volume& volume) const {
+  if (measured_for <= Time::zero()) return 0;
+  return static_cast<double>(volume.measured) * 8 / InNanoseconds(measured_for);
+}
+
+std::optional<std::string_view> FlowReport::ErrorName() const {
+  for (const FlowRecord* end : {record, peer}) {
+    if (end != nullptr && end->first_error != WorkStatus::kSuccess) return NameOf(end->first_error);
+  }
+  return std::nullopt;
+}
+
+std::optional<Time> FlowReport::LatencyAt(double fraction) const {
+  if (record->latency.count() == 0) return std::nullopt;
+  return record->latency.Percentile(fraction);
+}
+
+std::optional<double> FlowReport::MeanDelayNs(size_t cause) const {
+  if (record->latency.count() == 0) return std::nullopt;
+  return record->ledger.totals()[cause] / 1000 / static_cast<double>(record->latency.count());
+}
+
+std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics) {
+  std::vector<FlowReport> flows(statistics.flow_count());
+  uint32_t serial = 0;
+  for (FlowReport& flow : flows) {
+    const FlowRecord& record = statistics.flow(++serial);
+    flow.name = absl::StrFormat("host%d/qp%#x", record.qp.host, record.qp.number);
+    flow.source = record.qp.host;
+    flow.destination = record.destination;
+    flow.status = StatusOf(record);
+    flow.measured_for = record.last_success - record.first_post;
+    flow.record = &record;
+    if (record.posted > 0) flow.start = record.first_post;
+    if (flow.status == FlowStatus::kComplete) flow.completion_time = flow.measured_for;
+  }
+  return flows;
+}
+
+std::array<std::pair<std::string_view, uint64_t>, 16> NamedCounters(const QpCounters& counters) {
+  return {{{"packets_sent", counters.packets_sent},
+           {"packets_received", counters.packets_received},
+           {"wire_bytes_sent", counters.wire_bytes_sent},
+           {"data_packets_sent", counters.data_packets_sent},
+           {"retransmits", counters.retransmits},
+           {"timeouts", counters.timeouts},
+           {"naks_received", counters.naks_received},
+           {"rnr_naks_received", counters.rnr_naks_received},
+           {"implied_naks", counters.implied_naks},
+           {"requests_executed", counters.requests_executed},
+           {"acks_sent", counters.acks_sent},
+           {"naks_sent", counters.naks_sent},
+           {"rnr_naks_sent", counters.rnr_naks_sent},
+           {"duplicate_requests", counters.duplicate_requests},
+           {"out_of_sequence", counters.out_of_sequence},
+           {"error_completions", counters.error_completions}}};
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/schema.h"
+#include "sim/report/statistics.h"
+
+// What a run has to say, for each of the formats that say it. docs/results.md defines the figures.
+namespace fauxnic {
+
+enum class Outcome : uint8_t { kComplete, kInterrupted, kStuck };
+inline constexpr auto kOutcomeNames =
+    std::to_array<std::string_view>({"complete", "interrupted", "stuck"});
+
+enum class FlowStatus : uint8_t { kIdle, kComplete, kUnfinished, kFailed, kStuck };
+inline constexpr auto kFlowStatusNames =
+    std::to_array<std::string_view>({"idle", "complete", "unfinished", "failed", "stuck"});
+
+struct FlowReport {
+  // Over the part of the flow that follows the warm-up.
+  double GbpsOf(const Volume& volume) const;
+  // The first at either end.
+  std::optional<std::string_view> ErrorName() const;
+  std::optional<Time> LatencyAt(double fraction) const;
+  std::optional<double> MeanDelayNs(size_t cause) const;
+
+  std::string name;
+  HostId source = 0;
+  std::optional<HostId> destination;
+  FlowStatus status = FlowStatus::kIdle;
+  std::optional<Time> start;
+  std::optional<Time> completion_time;
+  Time measured_for{};
+  const FlowRecord* record = nullptr;         // An empty one if it never started.
+  const FlowRecord* peer = nullptr;           // Of a scenario's flow.
+  const LatencyHistogram* one_way = nullptr;  // Of a ping-pong.
+};
+
+struct StuckPort {
+  std::string name;
+  uint8_t priority = 0;
+  uint64_t bytes = 0;
+};
+
+// Queue pairs give their counters when they are destroyed, so that comes first.
+struct Report {
+  std::vector<std::string> command;
+  uint64_t seed = 0;
+  Schema::Values settings;
+  Outcome outcome = Outcome::kComplete;
+  const Statistics& statistics;
+  std::vector<FlowReport> flows = {};
+  std::vector<StuckPort> stuck_ports = {};
+};
+
+// One for each queue pair, in the order of creation.
+std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics);
+
+std::array<std::pair<std::string_view, uint64_t>, 16> NamedCounters(const QpCounters& counters);
+
+}  // namespace fauxnic

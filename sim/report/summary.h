@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/units.h"
+#include "sim/report/report.h"
+
+namespace fauxnic {
+
+// A screenful, for people.
+std::string Summarise(const Report& report);
+
+// A line for each flow or port that went wrong, up to a screenful.
+std::vector<std::string> ListTroubles(const Report& report);
+
+// With four significant digits, as in "184.8 us".
+std::string Readable(Time time);
+
+}  // namespace fauxnic

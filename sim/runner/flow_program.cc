@@ -1,0 +1,172 @@
+#include "sim/runner/flow_program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/random.h"
+
+namespace fauxnic {
+namespace {
+
+constexpr AccessRights kEveryRight = {0xf};
+
+uint32_t ReceiveDepthFor(const FlowSpec& spec, const Profile& profile) {
+  constexpr uint32_t kUsual = 512;
+  return std::min(std::max(kUsual, 2 * spec.depth), profile.limits.max_qp_wr);
+}
+
+}  // namespace
+
+std::optional<uint64_t> TotalBytesOf(const FlowSpec& spec) {
+  uint64_t bytes = 0;
+  if (!spec.count || __builtin_mul_overflow(*spec.count, spec.size, &bytes)) return std::nullopt;
+  return bytes - spec.size + spec.last_size.value_or(spec.size);
+}
+
+FlowProgram::FlowProgram(Nic& nic, const Role& role)
+    : role_(role),
+      nic_(nic),
+      bytes_to_land_(role.is_source == Fetches(role.spec.operation)
+                         ? TotalBytesOf(role.spec).value_or(UINT64_MAX)
+                         : UINT64_MAX),
+      watches_memory_(role.spec.pattern == Pattern::kPingPong &&
+                      role.spec.operation == Operation::kWrite),
+      armed_(role.spec.waiting == Waiting::kInterrupt),
+      actions_(nic.simulation().events, [this](const Action& action) { Perform(action); }),
+      region_(nic, {.domain = &domain_,
+                    .address = kFlowMemoryAddress,
+                    .iova = kFlowMemoryAddress,
+                    .length = role.spec.working_set,
+                    .rights = kEveryRight,
+                    .page_size = role.spec.page_size}),
+      send_ring_(role.spec, nic.profile().limits.max_qp_wr, region_.key(), role.salt),
+      receive_ring_(role.spec, ReceiveDepthFor(role.spec, nic.profile()), region_.key(),
+                    Mix(role.salt, 1)),
+      completions_(
+          nic, *this,
+          [this] { actions_.Push(Spend(nic_.profile().host.wakeup), {.kind = Action::kWake}); },
+          nullptr),
+      receives_(domain_, receive_ring_, nullptr),
+      qp_(nic, {.service = Service::kReliable,
+                .domain = domain_,
+                .send_ring = send_ring_,
+                .send_completions = completions_,
+                .receive_queue = receives_,
+                .receive_queue_is_shared = false,
+                .receive_completions = completions_,
+                .congestion = congestion_,
+                .on_event = [](AsyncEvent /*event*/) {}}) {}
+
+void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings) {
+  settings.route.source = GidOf(nic_.host(), 0);
+  settings.route.destination = GidOf(peer.nic_.host(), 0);
+  settings.remote_qp = peer.qp_.number();
+  settings.remote_rights = kEveryRight;
+  send_ring_.set_remote_key(peer.region_.key());
+  for (const QpState state : {QpState::kInit, QpState::kReadyToReceive, QpState::kReadyToSend}) {
+    qp_.Modify(state, settings);
+  }
+}
+
+Time FlowProgram::Prepare() {
+  return role_.spec.registers ? Spend(region_.registration_time()) : nic_.simulation().now();
+}
+
+// Returns when the core will have done it.
+Time FlowProgram::Spend(Time work) {
+  Server& core = role_.shared_core != nullptr ? *role_.shared_core : own_core_;
+  return core.Serve(nic_.simulation().now(), work);
+}
+
+void FlowProgram::Perform(const Action& action) {
+  switch (action.kind) {
+    case Action::kPost: Post(); break;
+    case Action::kRingDoorbell: qp_.RingSendDoorbell(action.produced, action.begun_at); break;
+    case Action::kPostReceive: receive_ring_.PostOne(); break;
+    case Action::kSeeMessage: OnMessageSeen(Spend(nic_.profile().host.poll)); break;
+    case Action::kWake:
+      for (const Completion& completion : std::exchange(unpolled_, {})) Poll(completion);
+      armed_ = true;
+      break;
+  }
+}
+
+// In all, by now.
+uint64_t FlowProgram::MessagesAllowed() const {
+  const FlowSpec& spec = role_.spec;
+  const uint64_t all = spec.count.value_or(UINT64_MAX);
+  if (spec.pattern == Pattern::kStream) return role_.is_source ? all : 0;
+  return std::min(all, role_.is_source ? seen_ + 1 : seen_);
+}
+
+void FlowProgram::Post() {
+  const FlowSpec& spec = role_.spec;
+  const Profile::Host& costs = nic_.profile().host;
+  // A ping-pong's answer can come before the completion of its question.
+  const uint32_t depth = spec.pattern == Pattern::kStream ? spec.depth : send_ring_.depth();
+  while (true) {
+    const uint32_t batch = std::min<uint64_t>(spec.batch, MessagesAllowed() - posted_);
+    if (batch == 0 || posted_ + batch - completed_ > depth) return;
+    posted_ += batch;
+    const Time work = costs.doorbell + (batch * costs.post);
+    const Time rung_at = Spend(work);
+    round_begun_at_ = rung_at - work;
+    actions_.Push(
+        rung_at, {.kind = Action::kRingDoorbell, .produced = posted_, .begun_at = round_begun_at_});
+  }
+}
+
+bool FlowProgram::Write(Time /*now*/, const Completion& completion) {
+  if (role_.spec.waiting == Waiting::kPoll) {
+    Poll(completion);
+  } else {
+    unpolled_.push_back(completion);
+  }
+  return true;
+}
+
+void FlowProgram::Poll(const Completion& completion) {
+  if (ended_) return;
+  const Profile::Host& costs = nic_.profile().host;
+  const Time polled_at = Spend(costs.poll);
+  if (completion.detail.status != WorkStatus::kSuccess) {
+    ended_ = true;
+    role_.listener.OnProgramEnds(polled_at, true);
+  } else if (completion.receive) {
+    const Time reposted_at = Spend(costs.post);
+    actions_.Push(reposted_at, {.kind = Action::kPostReceive});
+    if (role_.spec.pattern == Pattern::kPingPong) OnMessageSeen(reposted_at);
+  } else {
+    completed_ = completion.position;
+    GoOn(polled_at);
+  }
+}
+
+// A write makes no completion at its target, so a ping-pong watches for each message's last byte.
+void FlowProgram::OnStore(uint32_t length, Time time) {
+  if (length == 0) return;
+  bytes_landed_ += length;
+  if (bytes_landed_ == bytes_to_land_) role_.listener.OnLastByteLands(time);
+  if (watches_memory_ && bytes_landed_ % role_.spec.size == 0) {
+    actions_.Push(time, {.kind = Action::kSeeMessage});
+  }
+}
+
+void FlowProgram::OnMessageSeen(Time time) {
+  ++seen_;
+  if (role_.is_source) role_.listener.OnRoundTrip(time - round_begun_at_);
+  GoOn(time);
+}
+
+void FlowProgram::GoOn(Time time) {
+  Post();
+  if (finished() && !std::exchange(ended_, true)) role_.listener.OnProgramEnds(time, false);
+}
+
+bool FlowProgram::finished() const {
+  const FlowSpec& spec = role_.spec;
+  if (spec.pattern == Pattern::kPingPong) return completed_ == spec.count && seen_ == spec.count;
+  return !role_.is_source || completed_ == spec.count;
+}
+
+}  // namespace fauxnic

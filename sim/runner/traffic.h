@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "core/delay_line.h"
+#include "nic_model/resources.h"
+#include "sim/fabric/fabric.h"
+#include "sim/report/latency_histogram.h"
+#include "sim/scenario/scenario.h"
+
+namespace fauxnic {
+
+// Runs a scenario's flows on a fabric. A flow has its queue pairs only from its start to its end.
+class Traffic {
+ public:
+  struct FlowState {
+    bool started() const { return started_at != kNever; }
+    bool ended() const { return ended_at != kNever; }
+
+    Time started_at = kNever;
+    Time ended_at = kNever;
+    bool failed = false;
+    uint32_t source_serial = 0;  // Of its queue pairs.
+    uint32_t destination_serial = 0;
+    std::unique_ptr<LatencyHistogram> one_way;  // Half of each round of a ping-pong.
+  };
+
+  Traffic(const Scenario& scenario, Fabric& fabric);
+  ~Traffic();
+
+  bool all_ended() const { return ended_ == flows_.size(); }
+  const std::vector<FlowState>& flows() const { return flows_; }
+  // Indexes of flows.
+  const std::vector<uint32_t>& in_starting_order() const { return started_; }
+
+  // Destroys the queue pairs of the flows that are still running, which leaves them unended.
+  void Abandon();
+
+ private:
+  class Running;
+
+  struct TriggerState {
+    std::vector<uint32_t> waiting;
+    uint32_t activations = 0;
+  };
+
+  void StartDue();
+  void Start(uint32_t flow);
+  void End(uint32_t flow);
+  void Activate(TriggerId trigger);
+  Server* SharedCore(const FlowSpec& spec, HostId host);
+
+  const Scenario& scenario_;
+  Fabric& fabric_;
+  std::vector<FlowState> flows_;
+  std::vector<uint32_t> timed_;  // Those that wait only for their time, the next one last.
+  std::vector<TriggerState> triggers_;
+  std::vector<uint32_t> started_;
+  size_t ended_ = 0;
+  std::unordered_map<uint64_t, Server> shared_cores_;
+  Timer next_start_;
+  DelayLine<TriggerId> activations_;
+  DelayLine<uint32_t> endings_;
+  std::vector<std::unique_ptr<Running>> running_;
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# What the benchmarks share. Each figure is the median of REPEATS (default 5) runs.
+
+repeats=${REPEATS:-5}
+missed=0
+
+middle() {
+  sort -g | awk -v wanted="$repeats" '{ all[NR] = $1 } END { if (NR != wanted) exit 1; print all[int((NR + 1) / 2)] }'
+}
+
+median() {
+  local run
+  for ((run = 0; run < repeats; run++)); do "$@"; done | middle
+}
+
+# judge VALUE OPERATOR TARGET
+judge() {
+  # shellcheck disable=SC2034
+  if awk "BEGIN { exit !($1 $2 $3) }"; then echo "$2 $3 met"; else echo "$2 $3 MISSED" && missed=1; fi
+}
+
+# bound LABEL OPERATOR TARGET COMMAND...
+bound() {
+  local value
+  value=$(median "${@:4}")
+  printf '%-34s %9.2f %31s' "$1" "$value" ''
+  judge "$value" "$2" "$3"
+}
