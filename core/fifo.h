@@ -61,7 +61,7 @@ class Fifo {
   }
 
  private:
-  static constexpr uint32_t kFirstCapacity = sizeof(T) <= 16 ? 2 : 1;
+  static constexpr uint32_t kFirstCapacity = sizeof(std::array<T, 1>) <= 16 ? 2 : 1;
 
   uint32_t SlotOf(size_t index) const {
     assert(index < size_);

@@ -51,7 +51,7 @@ Row RowOf(const FlowReport& flow) {
 std::string CsvText(std::string_view text) {
   const size_t start = text.find_first_not_of(' ');
   const bool like_formula = start < text.size() && text.find_first_of("=+-@\t\r") == start;
-  const std::string field = absl::StrCat(like_formula ? "'" : "", std::string(text));
+  std::string field = absl::StrCat(like_formula ? "'" : "", std::string(text));
   if (field.find_first_of(",;\"\r\n\t") == std::string::npos) return field;
   return absl::StrCat("\"", absl::StrReplaceAll(field, {{"\"", "\"\""}}), "\"");
 }

@@ -70,14 +70,14 @@ std::optional<Time> ScenarioRun::Step() {
 }
 
 FlowReport ScenarioRun::ReportOn(size_t index, const std::set<uint32_t>& deadlocked_qps) const {
-  static const FlowRecord kNeverStarted;
+  static const FlowRecord never_started;
   const FlowSpec& spec = scenario_.flows[index];
   const Traffic::FlowState& state = traffic_.flows()[index];
   FlowReport flow;
   flow.name = spec.name;
   flow.source = spec.source;
   flow.destination = spec.destination;
-  flow.record = flow.peer = &kNeverStarted;
+  flow.record = flow.peer = &never_started;
   flow.one_way = state.one_way.get();
   flow.status = outcome_ == Outcome::kStuck ? FlowStatus::kStuck : FlowStatus::kIdle;
   if (!state.started()) return flow;

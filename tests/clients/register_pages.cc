@@ -21,8 +21,9 @@ int main(int argc, char** argv) try {
       mmap(nullptr, offset + length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   ibv_pd* const domain = ibv_alloc_pd(ibv_open_device(ibv_get_device_list(nullptr)[0]));
 
+  const int access = IBV_ACCESS_LOCAL_WRITE;
   const auto start = std::chrono::steady_clock::now();
-  if (ibv_reg_mr(domain, memory + offset, length, IBV_ACCESS_LOCAL_WRITE) == nullptr) return 1;
+  if (ibv_reg_mr(domain, memory + offset, length, access) == nullptr) return 1;
   std::cout << (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1) << '\n';
 
   const int pagemap = open("/proc/self/pagemap", O_RDONLY);

@@ -75,7 +75,7 @@ TEST_F(RoceCodec, NoticesEveryFlippedBitOutsideTheFieldsThatRoutersMayChange) {
   for (const auto& [name, expected] : {std::pair("rc_send.pcap", kUnprotected),
                                        std::pair("rc_send_ipv6.pcap", kUnprotected + 28 + 8)}) {
     const PacketPtr packet = Decode(name, 0);
-    const size_t bits = EncodeFrame(*packet, {}).size() * 8;
+    const auto bits = static_cast<uint16_t>(EncodeFrame(*packet, {}).size() * 8);
     int unnoticed = 0;
     for (packet->damaged_bit = 1; packet->damaged_bit <= bits; ++packet->damaged_bit) {
       if (DecodeFrame(EncodeFrame(*packet, {}), pool_).ok()) ++unnoticed;
