@@ -115,11 +115,13 @@ size_t ReliableRequester::SpanOf(uint64_t sequence) const {
 // The timer starts here and not at the pull, so that waiting for the port is never a timeout.
 void ReliableRequester::OnDeparture(const Packet& packet) {
   congestion_.OnSent(context_.simulation.now(), packet.wire_size);
-  const std::optional<uint64_t> sequence = OutstandingSequence(packet.psn);
-  if (!sequence || !(packet.ack_request || (selective_ && IsFetch(packet)))) return;
+  if (!packet.ack_request && !(selective_ && IsFetch(packet))) return;
+  // A read is still owed its last response, even if its first has come since it was pulled.
   const bool read = OpcodeOf(packet).kind == PacketKind::kReadRequest;
-  awaited_ = std::max(
-      awaited_, *sequence + (read ? context_.connection.PacketsFor(packet.remote_length) : 1));
+  const uint32_t further = read ? context_.connection.PacketsFor(packet.remote_length) - 1 : 0;
+  const std::optional<uint64_t> last = OutstandingSequence(packet.psn + further);
+  if (!last) return;
+  awaited_ = std::max(awaited_, *last + 1);
   if (!timer_.running()) RestartTimer();
 }
 

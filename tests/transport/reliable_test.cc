@@ -308,5 +308,22 @@ TEST_F(Reliable, IgnoresPacketsFromAnyoneButItsPeer) {
   EXPECT_THAT(stranger.SendStatuses(), ElementsAre(kRetriesExceeded));
 }
 
+// The first response comes late, while the request that asks for it again is still in the NIC.
+TEST(ReliableRead, StillTimesOutWhenItsStartIsAnsweredBeforeItIsResent) {
+  ModelRig rig({"nic.transmit.latency_cycles=5000"});
+  ModelPeer& client = rig.AddPeer(0);
+  ModelPeer& server = rig.AddPeer(1);
+  ModelRig::Connect(client, server);
+  rig.fate_of = [](const Packet& packet) {
+    const bool response = OpcodeOf(packet).is_response();
+    return PacketFate{.lost = response && packet.ip_id == 3,
+                      .extra_delay = response && packet.ip_id == 0 ? 1us : 0us};
+  };
+  client.Post(client.Request(Operation::kRead, server, 2048));
+  rig.RunToRest();
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(WorkStatus::kSuccess));
+  EXPECT_EQ(client.counters().timeouts, 1);
+}
+
 }  // namespace
 }  // namespace fauxnic::test
