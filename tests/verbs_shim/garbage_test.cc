@@ -134,10 +134,21 @@ TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
         if (const uint32_t first = 1; sizeof(command) >= sizeof(first) && random.Chance(0.7)) {
           std::memcpy(&command, &first, std::min(sizeof(first), sizeof(command)));
         }
+        // A sanitizer maps terabytes, and registering those would rightly take minutes.
+        if constexpr (std::is_same_v<decltype(command), channel::CreateRegion>) {
+          if (command.length >> 30 != 0 && command.address >> 47 == 0) command.unpinnable = 1;
+        }
         ASSERT_NE(raw.Try(command), EIO);
       });
     }
   }
+}
+
+TEST_F(Garbage, AWildLengthIsRefusedAndNotPinned) {
+  RawClient raw;
+  raw.MakeLoop(model);
+  constexpr uint64_t kNowhere = uint64_t{1} << 60;
+  EXPECT_EQ(raw.Try(channel::CreateRegion{1, 0, kNowhere, uint64_t{1} << 40, kNowhere, 0}), EFAULT);
 }
 
 TEST_F(Garbage, ScrambledRingsHarmOnlyTheirOwner) {
