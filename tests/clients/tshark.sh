@@ -14,12 +14,14 @@ check_capture() {
   expect_equal "$(sort -nu opcodes | xargs)" "$*"
 }
 
+# These two guess whether a payload is theirs, and then find random bytes malformed.
+ignore_payloads() { shark_options+=(--disable-protocol rpcordma --disable-protocol infiniband.eoib); }
+
 capture() { expect_status 0 fauxnic run --hosts 2 --pcap capture.pcap --result result.json -- "$@"; }
 
 test_every_operation_decodes_over_ipv4_and_ipv6() {
   local opcodes=(0 1 2 4 6 7 9 11 12 13 14 15 16 17 18 19 20 32 33 34 36 38 39 41 43 100)
-  # These two guess whether a send's payload is theirs, and read past the end of a very short one.
-  shark_options+=(--disable-protocol rpcordma --disable-protocol infiniband.eoib)
+  ignore_payloads
   capture byte_checker 1 0
   check_capture "${opcodes[@]}"
   expect_equal "$(shark -c 1 -T fields -e ip.src -e ip.dst -e udp.dstport | xargs)" '127.0.0.1 127.0.0.2 4791'
@@ -36,6 +38,7 @@ test_a_pingpong_decodes_with_consecutive_psns() {
 }
 
 test_perftests_one_sided_operations_decode() {
+  ignore_payloads
   capture pair.sh ib_write_bw -F -n 20
   check_capture 6 7 8 17
   capture pair.sh ib_read_lat -F -n 20
