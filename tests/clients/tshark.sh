@@ -14,8 +14,11 @@ check_capture() {
   expect_equal "$(sort -nu opcodes | xargs)" "$*"
 }
 
-# These two guess whether a payload is theirs, and then find random bytes malformed.
-ignore_payloads() { shark_options+=(--disable-protocol rpcordma --disable-protocol infiniband.eoib); }
+# These guess whether a payload is theirs, and then find random bytes malformed.
+ignore_payloads() {
+  shark_options+=(--disable-protocol rpcordma --disable-protocol infiniband.eoib)
+  shark_options+=(--disable-heuristic eth_over_ib)
+}
 
 capture() { expect_status 0 fauxnic run --hosts 2 --pcap capture.pcap --result result.json -- "$@"; }
 
