@@ -52,8 +52,12 @@ struct PacketDropped {
   const Packet& packet;
 };
 
-// A switch or a NIC asks its neighbour to stop.
-struct PauseSent {};
+// A switch or a NIC asks its neighbour to stop, or to go on.
+struct PauseSent {
+  LinkId link;         // That the neighbour sends on.
+  uint8_t priorities;  // A bit for each.
+  bool paused;
+};
 
 struct CacheMissed {
   CacheKind kind;

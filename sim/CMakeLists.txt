@@ -22,12 +22,14 @@ fauxnic_layer(report FOLDER report
   SOURCES
     csv.cc latency_histogram.cc latency_ledger.cc output_file.cc recordings.cc report.cc result.cc
     statistics.cc summary.cc
+    fairness.cc histogram.cc pause_clock.cc timeline_recorder.cc
   USES fauxnic_channel fauxnic_fabric
   HIDES absl::str_format fauxnic_traces nlohmann_json::nlohmann_json)
 
 fauxnic_layer(runner FOLDER runner
   SOURCES
     flow_program.cc scenario_run.cc series_writer.cc synthetic_rings.cc traffic.cc waveforms.cc
+    ideal_times.cc
   USES fauxnic_report fauxnic_scenario
   HIDES absl::str_format)
 

@@ -27,6 +27,7 @@ fauxnic_test_program(unit_tests
     sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
     sim/import_test.cc sim/runner_test.cc sim/scenario_test.cc sim/switch_test.cc
     sim/workload_test.cc
+    sim/figures_test.cc
     support/model_rig.cc support/scenario_files.cc support/scenario_runs.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/selective_repeat_test.cc transport/unreliable_test.cc

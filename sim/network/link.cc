@@ -70,7 +70,7 @@ void Link::SendAtRisk(PacketPtr packet) {
 
 void Link::SendPause(Priorities priorities, bool paused) {
   Simulation& simulation = cabling_.simulation;
-  if (paused) simulation.Emit(event::PauseSent{});
+  simulation.Emit(event::PauseSent{Reverse(id_), priorities, paused});
   const Time sent = std::max(free_at_, simulation.now()) + rate_.TimeFor(kPauseFrameSize);
   const PauseFrame frame = {Reverse(id_), priorities, static_cast<uint8_t>(paused)};
   simulation.events.Schedule(sent + cabling_.topology.CableOf(id_).delay, cabling_,

@@ -43,6 +43,8 @@ Row RowOf(const FlowReport& flow) {
   for (const auto& [name, count] : NamedCounters(record.counters)) {
     row.emplace_back(name, absl::StrCat(count));
   }
+  row.emplace_back("ideal_fct_ns", Field(flow.ideal_completion_time));
+  row.emplace_back("slowdown", Field(flow.Slowdown()));
   return row;
 }
 

@@ -35,6 +35,11 @@ std::optional<double> FlowReport::MeanDelayNs(size_t cause) const {
   return record->ledger.totals()[cause] / 1000 / static_cast<double>(record->latency.count());
 }
 
+std::optional<double> FlowReport::Slowdown() const {
+  if (!completion_time || !ideal_completion_time) return std::nullopt;
+  return InNanoseconds(*completion_time) / InNanoseconds(*ideal_completion_time);
+}
+
 std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics) {
   std::vector<FlowReport> flows(statistics.flow_count());
   uint32_t serial = 0;

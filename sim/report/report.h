@@ -10,6 +10,7 @@
 
 #include "core/schema.h"
 #include "sim/report/statistics.h"
+#include "sim/report/timeline.h"
 
 // What a run has to say, for each of the formats that say it. docs/results.md defines the figures.
 namespace fauxnic {
@@ -29,6 +30,7 @@ struct FlowReport {
   std::optional<std::string_view> ErrorName() const;
   std::optional<Time> LatencyAt(double fraction) const;
   std::optional<double> MeanDelayNs(size_t cause) const;
+  std::optional<double> Slowdown() const;
 
   std::string name;
   HostId source = 0;
@@ -36,6 +38,7 @@ struct FlowReport {
   FlowStatus status = FlowStatus::kIdle;
   std::optional<Time> start;
   std::optional<Time> completion_time;
+  std::optional<Time> ideal_completion_time;
   Time measured_for{};
   const FlowRecord* record = nullptr;         // An empty one if it never started.
   const FlowRecord* peer = nullptr;           // Of a scenario's flow.
@@ -57,6 +60,9 @@ struct Report {
   const Statistics& statistics;
   std::vector<FlowReport> flows = {};
   std::vector<StuckPort> stuck_ports = {};
+  // A scenario's run has these.
+  std::optional<Timeline> timeline = {};
+  std::optional<double> fairness = {};
 };
 
 // One for each queue pair, in the order of creation.

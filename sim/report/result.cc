@@ -12,6 +12,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
+constexpr double kPicosecondsPerNs = 1000;
 
 template <typename T>
 Json OrNull(const std::optional<T>& value) {
@@ -47,6 +48,8 @@ Json ToJson(const FlowReport& flow) {
   json["messages"] = record.succeeded;
   json["start_ns"] = OrNull(flow.start);
   json["fct_ns"] = OrNull(flow.completion_time);
+  json["ideal_fct_ns"] = OrNull(flow.ideal_completion_time);
+  json["slowdown"] = OrNull(flow.Slowdown());
   json["latency_ns"] = ToJson(record.latency);
   if (flow.one_way != nullptr) json["one_way_ns"] = ToJson(*flow.one_way);
   Json& breakdown = json["latency_breakdown_ns"];
@@ -60,7 +63,33 @@ Json ToJson(const FlowReport& flow) {
   return json;
 }
 
-Json ToJson(const Statistics::Totals& totals) {
+// The histogram counts `per_unit` for each unit of the result.
+Json DistributionOf(const Histogram& histogram, double per_unit) {
+  Json points = Json::array();
+  for (const auto& [value, fraction] : histogram.Distribution()) {
+    points.push_back({static_cast<double>(value) / per_unit, fraction});
+  }
+  return {{"count", histogram.count()}, {"points", points}};
+}
+
+Json TimelineOf(const Timeline& timeline, const std::vector<FlowReport>& flows) {
+  Json fairness = Json::array();
+  for (const std::optional<double> index : timeline.fairness) fairness.push_back(OrNull(index));
+  Json by_flow = Json::array();
+  for (const std::vector<double>& goodput : timeline.goodput_gbps_by_flow) {
+    by_flow.push_back({{"name", flows[by_flow.size()].name}, {"goodput_gbps", goodput}});
+  }
+  return {{"interval_ns", InNanoseconds(timeline.interval)},
+          {"goodput_gbps", timeline.goodput_gbps},
+          {"longest_queue_bytes", timeline.longest_queue_bytes},
+          {"paused_links", timeline.paused_links},
+          {"fairness", fairness},
+          {"flows", by_flow}};
+}
+
+Json TotalsOf(const Report& report) {
+  const Statistics::Totals& totals = report.statistics.totals();
+  const Time end = report.timeline ? report.timeline->end : report.statistics.last_completion();
   Json drops_by_reason = Json::object();
   for (size_t reason = 0; reason < kDropReasonNames.size(); ++reason) {
     const uint64_t count = totals.drops_by_reason[reason];
@@ -72,6 +101,7 @@ Json ToJson(const Statistics::Totals& totals) {
           {"retransmits", totals.retransmits},
           {"ecn_marks", totals.ecn_marks},
           {"pfc_pauses", totals.pfc_pauses},
+          {"pfc_pause_ns", report.statistics.pause_clock().NanosecondsBy(end)},
           {"context_cache_misses", totals.context_misses},
           {"translation_cache_misses", totals.translation_misses}};
 }
@@ -102,7 +132,8 @@ absl::Status WriteResult(const Report& report, const OutputFile& file) {
                {"outcome", kOutcomeNames[static_cast<size_t>(report.outcome)]},
                {"digest", absl::StrFormat("%016x", statistics.digest())},
                {"sim_time_ns", InNanoseconds(statistics.last_completion())},
-               {"totals", ToJson(statistics.totals())},
+               {"totals", TotalsOf(report)},
+               {"fairness", OrNull(report.fairness)},
                {"stuck_ports", Json::array()},
                {"config", ToJson(report.settings)}};
   for (const StuckPort& port : report.stuck_ports) {
@@ -114,6 +145,13 @@ absl::Status WriteResult(const Report& report, const OutputFile& file) {
   const std::string text = Dump(head, 2);
   TextWriter out(file);
   out.Append(std::string_view(text).substr(0, text.rfind('\n')));
+  // An indented array would take a line for each number.
+  const auto append_line = [&](const char* key, const Json& value) {
+    out.Append(absl::StrFormat(",\n  \"%s\": %s", key, Dump(value, -1)));
+  };
+  append_line("distributions",
+              {{"latency_ns", DistributionOf(statistics.latencies(), kPicosecondsPerNs)}});
+  if (report.timeline) append_line("timeline", TimelineOf(*report.timeline, report.flows));
   out.Append(",\n  \"flows\": [");
   for (const FlowReport& flow : report.flows) {
     out.Append(&flow == report.flows.data() ? "\n    " : ",\n    ");

@@ -1,6 +1,7 @@
 #include "sim/report/statistics.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/random.h"
 #include "transport/opcode.h"
@@ -18,7 +19,10 @@ void Statistics::On(Time now, const event::PacketSent& event) {
   const Opcode opcode = OpcodeOf(packet);
   FlowRecord& flow = FlowOf(event.qp);
   if (!opcode.is_response()) {
-    if (flow.wire.total == 0) flow.destination = HostAt(packet.route.destination);
+    if (flow.wire.total == 0) {
+      flow.destination = HostAt(packet.route.destination);
+      flow.source_port = packet.route.source_port;
+    }
     Add(now, packet.wire_size, flow.wire);
     if (packet.resent) {
       flow.ledger.OnRequestResent(packet.psn, event.stages.back().until);
@@ -44,6 +48,8 @@ void Statistics::On(Time /*now*/, const event::PacketReceived& event) {
     if (opcode.last) flow->ledger.OnRequestReceived(event.psn, event.stages);
   }
   Add(event.stages.back().until, event.bytes_stored, flow->delivered);
+  if (flow->untaken == 0 && event.bytes_stored > 0) moved_.push_back(flow);
+  flow->untaken += event.bytes_stored;
   last_arrival_ = event.stages.back().until;
   totals_.bytes_delivered += event.bytes_stored;
 }
@@ -55,7 +61,10 @@ void Statistics::On(Time /*now*/, const event::PacketDropped& event) {
 
 void Statistics::On(Time /*now*/, const event::PacketMarked& /*event*/) { ++totals_.ecn_marks; }
 
-void Statistics::On(Time /*now*/, const event::PauseSent& /*event*/) { ++totals_.pfc_pauses; }
+void Statistics::On(Time now, const event::PauseSent& event) {
+  if (event.paused) ++totals_.pfc_pauses;
+  pause_clock_.Note(now, event);
+}
 
 void Statistics::On(Time /*now*/, const event::CacheMissed& event) {
   ++(event.kind == CacheKind::kContexts ? totals_.context_misses : totals_.translation_misses);
@@ -92,7 +101,10 @@ void Statistics::On(Time now, const event::SendCompleted& event) {
   Digest(event.visible_at, event.qp, event.status, event.bytes);
   const bool measured = event.status == WorkStatus::kSuccess && event.visible_at >= warmup_;
   flow.ledger.OnCompleted(now, event.visible_at, measured);
-  if (measured) flow.latency.Add(event.visible_at - event.posted_at);
+  if (measured) {
+    flow.latency.Add(event.visible_at - event.posted_at);
+    latencies_.Add((event.visible_at - event.posted_at).count());
+  }
   if (event.status == WorkStatus::kSuccess) {
     ++flow.succeeded;
     flow.succeeded_bytes += event.bytes;
@@ -104,6 +116,16 @@ void Statistics::On(Time now, const event::SendCompleted& event) {
 
 void Statistics::On(Time now, const event::ReceiveCompleted& event) {
   Digest(now, event.qp, event.status, event.bytes);
+}
+
+std::vector<Delivery> Statistics::TakeDeliveries() {
+  std::vector<Delivery> deliveries;
+  deliveries.reserve(moved_.size());
+  for (FlowRecord* flow : moved_) {
+    deliveries.push_back({flow->qp.serial, static_cast<float>(std::exchange(flow->untaken, 0))});
+  }
+  moved_.clear();
+  return deliveries;
 }
 
 void Statistics::Digest(Time now, QpId qp, WorkStatus status, uint64_t bytes) {

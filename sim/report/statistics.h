@@ -9,8 +9,10 @@
 
 #include "core/counters.h"
 #include "core/observer.h"
+#include "sim/report/histogram.h"
 #include "sim/report/latency_histogram.h"
 #include "sim/report/latency_ledger.h"
+#include "sim/report/pause_clock.h"
 
 namespace fauxnic {
 
@@ -24,12 +26,14 @@ struct Volume {
 struct alignas(64) FlowRecord {
   Volume wire;
   Volume delivered;                 // Payload that its receiver accepted.
+  uint64_t untaken = 0;             // What TakeDeliveries has yet to give of that.
   FlowRecord* requester = nullptr;  // Whom its queue pair answers.
+  QpId qp;
   LatencyLedger ledger;
 
-  QpId qp;
   std::string_view service;
   std::optional<HostId> destination;  // Of its first request.
+  uint16_t source_port = 0;           // The same. It decides the path.
   uint64_t posted = 0;
   uint64_t succeeded = 0;
   uint64_t succeeded_bytes = 0;
@@ -38,6 +42,12 @@ struct alignas(64) FlowRecord {
   Time last_success{};
   WorkStatus first_error = WorkStatus::kSuccess;
   QpCounters counters;  // Filled in when the queue pair is destroyed.
+};
+
+// Payload that one flow delivered in some interval. A long run holds many, so it is small.
+struct Delivery {
+  uint32_t serial = 0;
+  float bytes = 0;
 };
 
 // Gathers what a result file says. It must watch from before the first queue pair.
@@ -76,6 +86,12 @@ class Statistics final : public Observer {
 
   const Totals& totals() const { return totals_; }
   Time last_arrival() const { return last_arrival_; }
+  const PauseClock& pause_clock() const { return pause_clock_; }
+  // Of all messages after the warm-up, in picoseconds.
+  const Histogram& latencies() const { return latencies_; }
+
+  // Since the last call, for each flow that has moved. Those that haven't cost nothing.
+  std::vector<Delivery> TakeDeliveries();
 
   // A hash of every completion and its time, and the time of the last.
   uint64_t digest() const { return digest_; }
@@ -89,7 +105,10 @@ class Statistics final : public Observer {
   Time warmup_;
   Time end_;
   std::vector<std::unique_ptr<FlowRecord>> flows_;
+  std::vector<FlowRecord*> moved_;  // Those with untaken bytes.
   Totals totals_;
+  PauseClock pause_clock_;
+  Histogram latencies_;
   uint64_t digest_ = 0;
   Time last_arrival_{};
   Time last_completion_{};

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "sim/network/deadlock.h"
+#include "sim/report/fairness.h"
 #include "sim/runner/flow_program.h"
+#include "sim/runner/ideal_times.h"
 
 namespace fauxnic {
 namespace {
@@ -21,7 +23,8 @@ ScenarioRun::ScenarioRun(const Scenario& scenario)
     : scenario_(scenario),
       statistics_(scenario.warmup, scenario.duration.value_or(kNever)),
       fabric_(scenario.config),
-      traffic_(scenario, fabric_) {
+      traffic_(scenario, fabric_),
+      timeline_(statistics_, scenario.sample_interval) {
   fabric_.simulation().observers.push_back(&statistics_);
   for (const FlowSpec& spec : scenario.flows) {
     const std::optional<uint64_t> bytes = TotalBytesOf(spec);
@@ -64,9 +67,35 @@ std::optional<Time> ScenarioRun::Step() {
                     : events.now();
     return std::nullopt;
   }
+  if (events.now() == timeline_.next_sample()) timeline_.Advance(LongestQueue());
   Time horizon = next_event + (kStepOfOneLink / std::ssize(scenario_.config.topology.cables));
   if (series_) horizon = std::min(horizon, series_->NextSample(next_event));
-  return std::min(horizon, scenario_.duration.value_or(kNever));
+  return std::min({horizon, timeline_.next_sample(), scenario_.duration.value_or(kNever)});
+}
+
+uint64_t ScenarioRun::LongestQueue() const {
+  uint64_t longest = 0;
+  for (const SwitchPort& port : fabric_.network().switch_ports()) {
+    longest = std::max(longest, port.BytesQueued());
+  }
+  return longest;
+}
+
+void ScenarioRun::AddTimeline(Report& report) {
+  // When a run is seen to be stuck depends on the size of its steps, but in which interval doesn't.
+  const Time end = outcome_ == Outcome::kStuck
+                       ? scenario_.duration.value_or(timeline_.next_sample())
+                       : ended_at_;
+  timeline_.Finish(end, LongestQueue());
+  std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(traffic_.flows().size());
+  for (const Traffic::FlowState& state : traffic_.flows()) {
+    lifetimes.push_back({state.source_serial, state.started_at, state.ended_at});
+  }
+  const Fairness fairness(timeline_.samples(), lifetimes);
+  report.timeline = timeline_.Draw(lifetimes);
+  report.timeline->fairness = fairness.OfEachSample();
+  report.fairness = fairness.After(scenario_.warmup);
 }
 
 FlowReport ScenarioRun::ReportOn(size_t index, const std::set<uint32_t>& deadlocked_qps) const {
@@ -127,6 +156,8 @@ Report ScenarioRun::Finish(std::vector<std::string> command) {
     troubled = troubled || report.flows.back().status == FlowStatus::kFailed;
   }
   if (troubled && outcome_ == Outcome::kComplete) report.outcome = Outcome::kStuck;
+  AddTimeline(report);
+  AddIdealTimes(scenario_, report.flows);
   return report;
 }
 

@@ -10,6 +10,7 @@
 #include "sim/fabric/systemc_host.h"
 #include "sim/report/report.h"
 #include "sim/report/statistics.h"
+#include "sim/report/timeline_recorder.h"
 #include "sim/runner/series_writer.h"
 #include "sim/runner/traffic.h"
 #include "sim/scenario/scenario.h"
@@ -37,11 +38,14 @@ class ScenarioRun final : public Stimulus {
   std::optional<Outcome> ReasonToEnd(Time next_event);
   double FractionDone(Time now) const;
   FlowReport ReportOn(size_t index, const std::set<uint32_t>& deadlocked_qps) const;
+  uint64_t LongestQueue() const;
+  void AddTimeline(Report& report);
 
   const Scenario& scenario_;
   Statistics statistics_;
   Fabric fabric_;
   Traffic traffic_;
+  TimelineRecorder timeline_;
   std::optional<SeriesWriter> series_;
   double bytes_to_deliver_ = 0;
   Outcome outcome_ = Outcome::kComplete;

@@ -20,15 +20,16 @@ SeriesWriter::SeriesWriter(const OutputFile& file, const Scenario& scenario, con
   out_.Append("time_ns,metric,subject,value\n");
 }
 
-Time SeriesWriter::NextSample(Time next_event) const {
+Time SeriesWriter::NextSample(Time next_event) {
   const Time interval = scenario_.sample_interval;
   const Time after = all_quiet_ ? std::max(sampled_at_, next_event - Time(1)) : sampled_at_;
-  return after - (after % interval) + interval;
+  due_at_ = after - (after % interval) + interval;
+  return due_at_;
 }
 
 void SeriesWriter::Sample(Time now, bool last) {
   const Time part = now % scenario_.sample_interval;
-  if (now <= sampled_at_ || (part != Time::zero() && !last)) return;
+  if (now <= sampled_at_ || (now != due_at_ && !last)) return;
   sampled_at_ = now;
   all_quiet_ = true;
   SampleFlows(now, part != Time::zero() ? part : scenario_.sample_interval);

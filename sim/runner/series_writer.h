@@ -21,7 +21,7 @@ class SeriesWriter {
                const Traffic& traffic, const Statistics& statistics);
 
   // The next instant to stop at, given that nothing happens before `next_event`.
-  Time NextSample(Time next_event) const;
+  Time NextSample(Time next_event);
   // Adds the rows for the interval that ends now, if one does or if it is the `last`.
   void Sample(Time now, bool last);
 
@@ -45,6 +45,7 @@ class SeriesWriter {
   const Traffic& traffic_;
   const Statistics& statistics_;
   Time sampled_at_{};
+  Time due_at_{};
   bool all_quiet_ = true;  // No flow moved in the last interval.
   size_t flows_seen_ = 0;
   std::vector<WatchedFlow> flows_;

@@ -72,6 +72,24 @@ test_a_file_on_standard_output_replaces_the_summary() {
   expect_status 2 fauxnic sim s.toml --result - --csv -
 }
 
+test_a_result_has_the_figures_that_compare_runs() {
+  two_flows
+  expect_status 0 fauxnic sim s.toml --result r.json --csv f.csv
+  expect_json r.json '.flows | all(.slowdown > 1.1 and (.fct_ns / .ideal_fct_ns - .slowdown | fabs) < 1e-9)'
+  expect_json r.json '.fairness > 0.5 and .fairness <= 1 and .totals.pfc_pause_ns > 1000'
+  expect_json r.json '.distributions.latency_ns | .count == 5 and .points[-1][1] == 1'
+  expect_json r.json '.distributions.latency_ns.points[-1][0] == .flows[0].latency_ns.max'
+  expect_json r.json '.timeline | .interval_ns == 10000 and [.flows[].name] == ["=big, one", "small"]'
+  # shellcheck disable=SC2016 # The variable is jq's.
+  expect_json r.json '(.sim_time_ns / 10000 | ceil) as $length | .timeline |
+    [.goodput_gbps, .longest_queue_bytes, .paused_links, .fairness, .flows[].goodput_gbps] |
+    all(length == $length and max > 0)'
+  expect_text f.csv ',ideal_fct_ns,slowdown$'
+  expect_text f.csv "^small,.*,$(printf %.3f "$(jq .flows[1].slowdown r.json)")\$"
+  expect_status 0 fauxnic sim s.toml --lock-step --series t.csv --result same.json
+  expect_equal "$(jq 'del(.command)' same.json)" "$(jq 'del(.command)' r.json)"
+}
+
 test_the_csv_has_a_row_for_each_flow_and_names_stay_text() {
   two_flows
   expect_status 0 fauxnic sim s.toml --csv f.csv --result r.json

@@ -146,7 +146,7 @@ class ModelRig : private Observer, private Decisions {
   void On(Time /*now*/, const event::PacketDropped& event) override {
     drops.push_back(event.reason);
   }
-  void On(Time /*now*/, const event::PauseSent& /*event*/) override { ++pauses; }
+  void On(Time /*now*/, const event::PauseSent& event) override { pauses += event.paused ? 1 : 0; }
   PacketFate FateOf(Time /*now*/, const Packet& packet) override {
     return fate_of ? fate_of(packet) : PacketFate{};
   }
