@@ -26,6 +26,8 @@ fauxnic_layer(report FOLDER report
   USES fauxnic_channel fauxnic_fabric
   HIDES absl::str_format fauxnic_traces nlohmann_json::nlohmann_json)
 
+add_subdirectory(lab)
+
 fauxnic_layer(runner FOLDER runner
   SOURCES
     flow_program.cc scenario_run.cc series_writer.cc synthetic_rings.cc traffic.cc waveforms.cc
@@ -46,10 +48,11 @@ target_compile_definitions(fauxnic_launcher PRIVATE
 
 add_executable(fauxnic
   cli/fabric_arguments.cc cli/main.cc cli/profile_command.cc cli/progress_bar.cc cli/run_command.cc
-  cli/sim_command.cc)
+  cli/report_command.cc cli/sim_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE fauxnic_launcher fauxnic_runner absl::str_format CLI11::CLI11)
+target_link_libraries(fauxnic PRIVATE fauxnic_lab)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(fauxnic fauxnic_preload)
 

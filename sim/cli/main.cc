@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "sim/cli/profile_command.h"
+#include "sim/cli/report_command.h"
 #include "sim/cli/run_command.h"
 #include "sim/cli/sim_command.h"
 #include "sim/launcher/launcher.h"
@@ -15,6 +16,15 @@ namespace fauxnic {
 namespace {
 
 constexpr const char* kVersionLine = "fauxnic " FAUXNIC_VERSION;
+
+constexpr const char* kReportFooter =
+    R"(Results that differ only by seed make a group, whose means get confidence intervals. A FILE of "-"
+is standard output, in place of the table.
+
+Example:
+  fauxnic report before.json after.json --out report.html
+
+The exit status is 0, or 2 if a result can't be read or a file can't be written.)";
 
 constexpr const char* kRunFooter =
     R"(A process is on the host that FAUXNIC_HOST names (default 0). Host N has the device faux0 and the
@@ -96,6 +106,20 @@ CLI::App& AddProfile(CLI::App& app, std::string& name) {
   return profile;
 }
 
+CLI::App& AddReport(CLI::App& app, ReportArguments& arguments) {
+  CLI::App& report = *app.add_subcommand("report", "Compare results in a table and a web page");
+  report.add_option("RESULT", arguments.result_files, "Files that --result wrote")
+      ->required()
+      ->type_name("");
+  AddValue(report, "--out", arguments.html_file, "FILE.html",
+           "Write the page, which works offline");
+  report.get_option("--out")->required();
+  AddValue(report, "--csv", arguments.csv_file, "FILE", "Write a row for each result");
+  AddValue(report, "--title", arguments.title, "TEXT", "Head the page with this");
+  report.footer(kReportFooter);
+  return report;
+}
+
 CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run =
       *app.add_subcommand("run", "Give a command and its children an emulated RDMA NIC");
@@ -151,6 +175,8 @@ int Main(const std::vector<std::string>& command_line) {
   std::string profile_name;
   const CLI::App& run = AddRun(app, run_arguments);
   const CLI::App& sim = AddSim(app, sim_arguments);
+  ReportArguments report_arguments;
+  const CLI::App& report = AddReport(app, report_arguments);
   const CLI::App& profile = AddProfile(app, profile_name);
 
   const bool runs = command_line.size() > 1 && command_line[1] == run.get_name();
@@ -174,6 +200,7 @@ int Main(const std::vector<std::string>& command_line) {
   }
   if (run.parsed()) return RunCommand(run_arguments, command_line);
   if (sim.parsed()) return SimCommand(sim_arguments, command_line);
+  if (report.parsed()) return ReportCommand(report_arguments);
   return profile.got_subcommand("list") ? ListProfilesCommand() : ShowProfileCommand(profile_name);
 }
 
