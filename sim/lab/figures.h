@@ -66,7 +66,8 @@ struct LimitClass {
   Flow fastest;
 };
 
-struct Timeline {
+// As the result has it, with an entry in each series for each interval.
+struct StoredTimeline {
   using Series = std::vector<Figure>;
   struct Flow {
     std::string name;
@@ -97,7 +98,7 @@ struct Figures {
   Distribution gap_ns;
   Distribution train_bytes;
   Distribution lateness_ns;
-  Timeline timeline;
+  StoredTimeline timeline;
 };
 
 }  // namespace fauxnic

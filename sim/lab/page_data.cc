@@ -25,7 +25,7 @@ Json Rounded(Figure figure) {
   return std::strtod(absl::StrFormat("%.5g", *figure).c_str(), nullptr);
 }
 
-Json ToJson(const Timeline::Series& series) {
+Json ToJson(const StoredTimeline::Series& series) {
   Json json = Json::array();
   for (const Figure& sample : series) json.push_back(Rounded(sample));
   return json;
@@ -99,10 +99,10 @@ Json Breakdown(const Group& group) {
 // A mean over seeds would smooth away the swings that these charts are for, so this is of one run.
 Json FirstTimeline(const Group& group) {
   for (const Figures* result : group.results) {
-    const Timeline& timeline = result->timeline;
+    const StoredTimeline& timeline = result->timeline;
     if (timeline.interval_ns <= 0) continue;
     Json flows = Json::array();
-    for (const Timeline::Flow& flow : timeline.flows) {
+    for (const StoredTimeline::Flow& flow : timeline.flows) {
       flows.push_back({{"name", flow.name}, {"goodput_gbps", ToJson(flow.goodput_gbps)}});
     }
     return {{"interval_ns", timeline.interval_ns},

@@ -130,8 +130,8 @@ Distribution DistributionOf(const Json& distributions, const char* key) {
   return distribution;
 }
 
-Timeline::Series SeriesOf(const Json& object, const char* key) {
-  Timeline::Series series;
+StoredTimeline::Series SeriesOf(const Json& object, const char* key) {
+  StoredTimeline::Series series;
   for (const Json& sample : List(object, key)) {
     if (!sample.is_null() && !sample.is_number()) {
       RefuseAsNoResult(absl::StrCat("a sample of \"", key, "\" is not a number"));
@@ -141,13 +141,13 @@ Timeline::Series SeriesOf(const Json& object, const char* key) {
   return series;
 }
 
-Timeline TimelineOf(const Json& json) {
-  Timeline timeline = {.interval_ns = Number(json, "interval_ns").value_or(0),
-                       .goodput_gbps = SeriesOf(json, "goodput_gbps"),
-                       .longest_queue_bytes = SeriesOf(json, "longest_queue_bytes"),
-                       .paused_links = SeriesOf(json, "paused_links"),
-                       .fairness = SeriesOf(json, "fairness"),
-                       .flows = {}};
+StoredTimeline TimelineOf(const Json& json) {
+  StoredTimeline timeline = {.interval_ns = Number(json, "interval_ns").value_or(0),
+                             .goodput_gbps = SeriesOf(json, "goodput_gbps"),
+                             .longest_queue_bytes = SeriesOf(json, "longest_queue_bytes"),
+                             .paused_links = SeriesOf(json, "paused_links"),
+                             .fairness = SeriesOf(json, "fairness"),
+                             .flows = {}};
   for (const Json& flow : List(json, "flows")) {
     timeline.flows.push_back({Text(flow, "name"), SeriesOf(flow, "goodput_gbps")});
   }
@@ -175,7 +175,7 @@ void Flatten(const Json& json, const std::string& key,
 Headline HeadlineOf(const Json& result, const Figures& figures) {
   const Json& totals = Object(result, "totals");
   const Json& pacing = Object(result, "pacing");
-  const Timeline::Series& queues = figures.timeline.longest_queue_bytes;
+  const StoredTimeline::Series& queues = figures.timeline.longest_queue_bytes;
   const Figure cycles = Number(pacing, "cycles");
   const double decisions = Number(pacing, "decisions").value_or(0);
   Headline headline;
