@@ -29,6 +29,8 @@ struct QpCounters {
   uint64_t out_of_sequence = 0;
 
   uint64_t error_completions = 0;
+  uint64_t cnps_sent = 0;
+  uint64_t cnps_received = 0;
 };
 
 enum class DropReason : uint8_t {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "core/address.h"
@@ -25,11 +26,20 @@ enum class CacheKind : uint8_t { kContexts, kTranslations };
 
 namespace event {
 
+// What the pacer meant for a packet that has a rate to keep.
+struct Pacing {
+  Rate rate;
+  Time due;      // Its ideal departure.
+  Time excused;  // How far idleness or a new limit has moved that, since the packet before.
+  bool limited;  // The rate is a limit, not congestion control's.
+};
+
 // Its first bit leaves a NIC.
 struct PacketSent {
   QpId qp;
   const Packet& packet;
   Stages stages;  // Up to its last bit.
+  const std::optional<Pacing>& pacing;
 };
 
 // A queue pair has dealt with it.

@@ -7,7 +7,19 @@ namespace fauxnic {
 
 void ReturnToPool::operator()(Packet* packet) const {
   if (packet->payload != nullptr) packet->pool->free_buffers_.push_back(packet->payload);
+  if (Telemetry* const telemetry = packet->telemetry()) (*this)(telemetry);
   packet->pool->free_packets_.push_back(packet);
+}
+
+void ReturnToPool::operator()(Telemetry* telemetry) const {
+  telemetry->pool->free_telemetry_.push_back(telemetry);
+}
+
+TelemetryPtr Packet::DetachTelemetry() {
+  TelemetryPtr detached(telemetry());
+  telemetry_number = 0;
+  collects_telemetry = false;
+  return detached;
 }
 
 PacketPtr PacketPool::New() {
@@ -31,7 +43,24 @@ PacketPtr PacketPool::Clone(const Packet& original) {
   copy->pool = this;
   copy->payload = nullptr;
   if (original.payload != nullptr) SetPayload(*copy, original.bytes());
+  if (const Telemetry* const telemetry = original.telemetry()) {
+    copy->AttachTelemetry(NewTelemetry(telemetry->room));
+    for (const HopReport& report : telemetry->reports()) copy->telemetry()->Append(report);
+  }
   return copy;
+}
+
+TelemetryPtr PacketPool::NewTelemetry(uint32_t room) {
+  if (free_telemetry_.empty()) {
+    const auto number = static_cast<uint32_t>(telemetry_.size() + 1);
+    telemetry_.push_back(std::make_unique<Telemetry>(Telemetry{.pool = this, .number = number}));
+    free_telemetry_.push_back(telemetry_.back().get());
+  }
+  TelemetryPtr telemetry(free_telemetry_.back());
+  free_telemetry_.pop_back();
+  telemetry->room = static_cast<uint8_t>(room);
+  telemetry->count = 0;
+  return telemetry;
 }
 
 std::span<std::byte> PacketPool::AttachPayload(Packet& packet) {

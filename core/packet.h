@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include <fauxnic/congestion_control.h>
+
 #include "core/address.h"
 #include "core/units.h"
 
@@ -24,6 +26,13 @@ struct Route {
   uint8_t hop_limit = 0;
 };
 
+// The low bits of the traffic class (RFC 3168).
+namespace ecn {
+inline constexpr uint8_t kMask = 3;
+inline constexpr uint8_t kCapable = 2;
+inline constexpr uint8_t kCongested = 3;
+}  // namespace ecn
+
 // Whether the payload has been copied from host memory.
 enum class Loading : uint8_t { kDone, kPending, kFaulted };
 
@@ -33,11 +42,41 @@ inline constexpr uint32_t kMaxSwitchesOnPath = 12;
 using Path = std::array<LinkId, kMaxSwitchesOnPath + 2>;
 
 class PacketPool;
+struct Packet;
+
+// In-band telemetry: a report from each switch that a packet has left. Its room on the wire is set
+// aside by the sender, so that a packet's size never changes.
+struct Telemetry {
+  static constexpr uint32_t WireSize(uint32_t room) { return 2 + (8 * room); }
+
+  std::span<const HopReport> reports() const { return std::span(hops).first(count); }
+  void Append(const HopReport& report) {
+    if (count < room) hops[count++] = report;
+  }
+
+  PacketPool* pool = nullptr;
+  uint32_t number = 0;  // In its pool, from 1.
+  uint8_t room = 0;
+  uint8_t count = 0;
+  std::array<HopReport, kMaxSwitchesOnPath> hops{};
+};
+
+struct ReturnToPool {
+  void operator()(Packet* packet) const;
+  void operator()(Telemetry* telemetry) const;
+};
+using PacketPtr = std::unique_ptr<Packet, ReturnToPool>;
+using TelemetryPtr = std::unique_ptr<Telemetry, ReturnToPool>;
 
 // A packet as plain fields. The opcode says which extended headers exist; the rest stay zero.
 // Bytes are made only on demand, by transport/roce_codec.h.
 struct alignas(64) Packet {
   LinkId last_link() const { return path[hop - 1]; }
+  uint32_t switches_passed() const { return hop > 0 ? hop - 1 : 0; }  // Once it has arrived.
+
+  Telemetry* telemetry() const;  // Null if it has none.
+  void AttachTelemetry(TelemetryPtr telemetry) { telemetry_number = telemetry.release()->number; }
+  TelemetryPtr DetachTelemetry();
 
   // These are the model's own, and not on the wire. A switch reads only the first cache line.
   PacketPool* pool = nullptr;
@@ -48,7 +87,8 @@ struct alignas(64) Packet {
   uint32_t sender = 0;     // The QP's serial number.
   uint8_t hop = 0;         // Where in its path it is, or is going.
   uint8_t priority = 0;
-  bool markable = false;  // By ECN.
+  bool markable : 1 = false;            // By ECN.
+  bool collects_telemetry : 1 = false;  // An acknowledgement only carries it.
   bool resent = false;
   Time departed_at{};        // From its NIC.
   uint16_t damaged_bit = 0;  // Which bit a link flipped, counted from 1; 0 if none.
@@ -70,6 +110,8 @@ struct alignas(64) Packet {
   uint32_t source_qp = 0;
   uint32_t immediate = 0;
 
+  uint32_t telemetry_number = 0;  // There is no room for a pointer.
+
   // RDMA and atomic headers.
   uint32_t remote_key = 0;
   uint32_t remote_length = 0;
@@ -90,11 +132,6 @@ struct alignas(64) Packet {
 
 static_assert(sizeof(Packet) == 192);
 
-struct ReturnToPool {
-  void operator()(Packet* packet) const;
-};
-using PacketPtr = std::unique_ptr<Packet, ReturnToPool>;
-
 // Recycles packets and their buffers, the most recently used first. It must outlive them.
 class PacketPool {
  public:
@@ -104,12 +141,14 @@ class PacketPool {
 
   PacketPtr New();
   PacketPtr Clone(const Packet& original);
+  TelemetryPtr NewTelemetry(uint32_t room);
 
   // Gives `packet` a buffer for its `payload_size` bytes, with unspecified content.
   std::span<std::byte> AttachPayload(Packet& packet);
   void SetPayload(Packet& packet, std::span<const std::byte> bytes);
 
  private:
+  friend Packet;
   friend ReturnToPool;
 
   struct alignas(64) Buffer {
@@ -122,6 +161,12 @@ class PacketPool {
   std::vector<std::unique_ptr<Buffer>> buffers_;
   std::vector<Packet*> free_packets_;
   std::vector<std::byte*> free_buffers_;
+  std::vector<std::unique_ptr<Telemetry>> telemetry_;
+  std::vector<Telemetry*> free_telemetry_;
 };
+
+inline Telemetry* Packet::telemetry() const {
+  return telemetry_number == 0 ? nullptr : pool->telemetry_[telemetry_number - 1].get();
+}
 
 }  // namespace fauxnic

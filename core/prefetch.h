@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -36,6 +37,13 @@ class Footprint {
   }
   void Add(const void* start, size_t size) {
     Append(reinterpret_cast<uintptr_t>(start) << kSizeBits | size);
+  }
+  template <typename T>
+  void AddOnce(const T* object) {
+    const auto is_it = [&](uint64_t part) {
+      return part >> kSizeBits == reinterpret_cast<uintptr_t>(object);
+    };
+    if (std::ranges::none_of(parts(), is_it)) Add(object);
   }
   void AddRange(const void* start, const void* end) {
     Add(start, static_cast<const std::byte*>(end) - static_cast<const std::byte*>(start));

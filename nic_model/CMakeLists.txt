@@ -6,13 +6,15 @@ fauxnic_layer(nic_model FOLDER . HOT
   SOURCES
     cache.cc completion_queue.cc dma_channel.cc dma_engine.cc mmu.cc native_rings.cc nic.cc
     page_table.cc pcie.cc profile_files.cc profile_settings.cc queue_pair.cc receive_buffer.cc
-    receive_claims.cc receive_queue.cc scheduler.cc send_queue.cc transmitter.cc
+    receive_claims.cc receive_queue.cc send_queue.cc transmitter.cc
+    pacing/flow_heap.cc pacing/group.cc pacing/pace.cc pacing/pacer.cc pacing/policies.cc
+    pacing/rate_table.cc pacing/timing_wheel.cc pacing/token_bucket.cc
   USES fauxnic_transport
   HIDES absl::flat_hash_set absl::inlined_vector)
 
 # The built-in profiles are compiled in, so that there is no data folder to find.
 set(entries "")
-foreach(name generic ideal cx3-40g cx5-100g cx6-200g)
+foreach(name generic ideal cx3-40g cx5-100g cx6-200g mlx5)
   file(READ profiles/${name}.toml text)
   string(APPEND entries "{\"${name}\", R\"toml(${text})toml\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/${name}.toml)

@@ -20,7 +20,8 @@ IpAddress GidOf(HostId host, uint32_t index) {
 }
 
 // Hosts start at different QP numbers, so that a program that swaps two is found out.
-Nic::Nic(Simulation& simulation, HostId host, const Profile& profile, Port& port)
+Nic::Nic(Simulation& simulation, HostId host, const Profile& profile,
+         const PacingPolicies& policies, Port& port)
     : simulation_(simulation),
       host_(host),
       profile_(profile),
@@ -31,8 +32,14 @@ Nic::Nic(Simulation& simulation, HostId host, const Profile& profile, Port& port
       contexts_(simulation, host, CacheKind::kContexts, profile.context_cache, pcie_),
       translations_(simulation, host, CacheKind::kTranslations, profile.translation_cache, pcie_),
       mmu_(RandomStream(simulation.seed, "mmu", host), profile.host.frames, translations_),
-      transmitter_(simulation, profile, contexts_, dma_, port),
-      next_qp_number_(kFirstQpNumber + (host << 8)) {}
+      receive_pipeline_(profile, profile.receive.packet_cycles, profile.receive.latency_cycles,
+                        contexts_),
+      transmitter_(simulation, profile, policies, contexts_, dma_, port),
+      next_qp_number_(kFirstQpNumber + (host << 8)),
+      policies_(policies),
+      rate_table_(profile.pacer.rate_table, policies.holds_rates && profile.pacer.rate_table > 0
+                                                ? std::optional(port.rate())
+                                                : std::nullopt) {}
 
 // Numbers are reused as late as possible, so that stray packets find nobody.
 uint32_t Nic::Attach(QueuePair& qp) {
@@ -80,6 +87,9 @@ void Nic::OnPacket(PacketPtr packet) {
     Drop(*packet, DropReason::kBadChecksum);
   } else if (qp == nullptr) {
     Drop(*packet, DropReason::kUnknownQp);
+  } else if (packet->opcode == kCongestionNoticeOpcode) {
+    receive_pipeline_.Pass(simulation_.now(), qp->id().serial);
+    qp->OnCongestionNotice(*packet);
   } else {
     Process(std::move(packet), *qp);
   }
@@ -87,12 +97,7 @@ void Nic::OnPacket(PacketPtr packet) {
 
 void Nic::Process(PacketPtr packet, QueuePair& qp) {
   const Time now = simulation_.now();
-  const Profile::Receive& costs = profile_.receive;
-  const Time context = contexts_.Fetch(qp.id().serial);
-  const uint32_t cycles =
-      costs.packet_cycles + (context > Time::zero() ? profile_.context_fill_cycles : 0);
-  const Time piped =
-      receive_pipeline_.Serve(now, cycles * cycle_) + (costs.latency_cycles * cycle_);
+  const auto [piped, context] = receive_pipeline_.Pass(now, qp.id().serial);
 
   event::PacketReceived received = {.qp = qp.id(),
                                     .sender = packet->sender,

@@ -10,10 +10,12 @@
 #include "nic_model/cache.h"
 #include "nic_model/dma_engine.h"
 #include "nic_model/mmu.h"
+#include "nic_model/pacing/policies.h"
+#include "nic_model/pacing/rate_table.h"
 #include "nic_model/pcie.h"
+#include "nic_model/pipeline.h"
 #include "nic_model/profile.h"
 #include "nic_model/receive_buffer.h"
-#include "nic_model/resources.h"
 #include "nic_model/transmitter.h"
 
 namespace fauxnic {
@@ -33,14 +35,18 @@ class Nic final : public Endpoint {
     uint32_t queue_key_violations = 0;
   };
 
-  Nic(Simulation& simulation, HostId host, const Profile& profile, Port& port);
+  Nic(Simulation& simulation, HostId host, const Profile& profile, const PacingPolicies& policies,
+      Port& port);
 
   void OnPacket(PacketPtr packet) override;
   void OnPause(Priorities priorities, bool paused) override {
     transmitter_.SetPaused(priorities, paused);
   }
 
-  size_t size() const override { return sizeof(Nic); }
+  size_t size() const override {
+    return reinterpret_cast<const std::byte*>(&next_qp_number_) -
+           reinterpret_cast<const std::byte*>(this);
+  }
   void Anticipate(const Packet& packet, int round) const override;
 
   // For queue pairs. Attach returns the new one's number.
@@ -51,12 +57,14 @@ class Nic final : public Endpoint {
   Simulation& simulation() { return simulation_; }
   HostId host() const { return host_; }
   const Profile& profile() const { return profile_; }
+  const PacingPolicies& policies() const { return policies_; }
   Rate port_rate() const { return port_.rate(); }
   const Totals& totals() const { return totals_; }
   Time cycle() const { return cycle_; }
   Pcie& pcie() { return pcie_; }
   Mmu& mmu() { return mmu_; }
   DmaEngine& dma() { return dma_; }
+  RateTable& rate_table() { return rate_table_; }
   Transmitter& transmitter() { return transmitter_; }
   const Transmitter& transmitter() const { return transmitter_; }
   const ReceiveBuffer& receive_buffer() const { return receive_buffer_; }
@@ -78,17 +86,21 @@ class Nic final : public Endpoint {
   Port& port_;
   std::array<Recent, 2> recent_{};
   Time cycle_;
-  Server receive_pipeline_;
   ReceiveBuffer receive_buffer_;
   Pcie pcie_;
   Cache contexts_;
   Cache translations_;
   Mmu mmu_;
   DmaEngine dma_;
+  Pipeline receive_pipeline_;
   Transmitter transmitter_;
   std::unordered_map<uint32_t, QueuePair*> queue_pairs_;
+
+  // No packet needs what follows.
   uint32_t next_qp_number_;
   Totals totals_;
+  const PacingPolicies& policies_;
+  RateTable rate_table_;
 };
 
 // A registration. Once it is destroyed, the NIC no longer touches the memory.

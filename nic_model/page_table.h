@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
 namespace fauxnic {
 
 inline constexpr uint64_t kSmallPage = 4096;
+inline constexpr std::array<uint64_t, 3> kPageSizes = {kSmallPage, 2 << 20, 1 << 30};
 
 // Maps the pages of one region to page frame numbers. As in Linux these count 4 KiB frames, so a
 // larger page has the number of its first. No two pages share one.

@@ -18,6 +18,7 @@ struct Profile {
   struct Identity {
     uint32_t vendor_id = 0;
     uint32_t part_id = 0;
+    bool mlx5dv = false;  // Whether it answers to libmlx5's calls.
   };
 
   // Named as in `ibv_device_attr`. Receive queues, shared or not, have the limits of send queues.
@@ -68,6 +69,12 @@ struct Profile {
     uint64_t turn = 0;    // A send queue keeps the pacer until it has given this much.
   };
 
+  struct Pacer {
+    uint32_t rate_table = 0;  // Entries.
+    uint32_t max_groups = 0;
+    bool charges_cycles = true;
+  };
+
   struct Receive {
     uint32_t packet_cycles = 0;
     uint32_t latency_cycles = 0;
@@ -102,6 +109,7 @@ struct Profile {
   Host host;
   Pcie pcie;
   Transmit transmit;
+  Pacer pacer;
   Receive receive;
   Completions completions;
   Cache context_cache;

@@ -35,7 +35,7 @@ void BindHost(Schema& schema, const std::string& prefix, Profile::Host& host) {
   schema.Duration(prefix + "wakeup", host.wakeup, 0s, kLongestCost);
   schema.Duration(prefix + "registration", host.registration, 0s, 1s);
   schema.Duration(prefix + "registration_per_page", host.registration_per_page, 0s, 100us);
-  schema.SizeAmong(prefix + "page_size", host.page_size, {kSmallPage, 2 << 20, 1 << 30});
+  schema.SizeAmong(prefix + "page_size", host.page_size, {kPageSizes.begin(), kPageSizes.end()});
   schema.Choice(prefix + "frames", host.frames, kFrameSourceNames);
 }
 
@@ -60,6 +60,10 @@ void BindPipelines(Schema& schema, const std::string& prefix, Profile& profile) 
   schema.Count(prefix + "transmit.latency_cycles", transmit.latency_cycles, 0, kMostCycles);
   schema.Size(prefix + "transmit.buffer", transmit.buffer, 1, 16 << 20);
   schema.Size(prefix + "transmit.turn", transmit.turn, 0, 1 << 20);
+
+  schema.Count(prefix + "pacer.rate_table", profile.pacer.rate_table, 0, UINT16_MAX);
+  schema.Count(prefix + "pacer.max_groups", profile.pacer.max_groups, 0, 4096);
+  schema.Flag(prefix + "pacer.charges_cycles", profile.pacer.charges_cycles);
 
   Profile::Receive& receive = profile.receive;
   schema.Count(prefix + "receive.packet_cycles", receive.packet_cycles, 0, kMostCycles);
@@ -88,6 +92,7 @@ void BindProfile(Schema& schema, const std::string& prefix, Profile& profile) {
   BindLimits(schema, prefix, profile.limits);
   schema.Count(prefix + "identity.vendor_id", profile.identity.vendor_id, 0, 0xffffff);
   schema.Count(prefix + "identity.part_id", profile.identity.part_id, 0, 0xffff);
+  schema.Flag(prefix + "identity.mlx5dv", profile.identity.mlx5dv);
   BindHost(schema, prefix + "host.", profile.host);
   BindPcie(schema, prefix + "pcie.", profile.pcie);
   BindPipelines(schema, prefix, profile);

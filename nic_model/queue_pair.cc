@@ -39,27 +39,27 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
           .serial = ++nic.simulation().queue_pairs_made},
       domain_(parts.domain),
       receive_queue_is_shared_(parts.receive_queue_is_shared),
-      congestion_(parts.congestion),
       on_event_(parts.on_event),
       send_queue_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.send_ring,
                   parts.send_completions),
       receives_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.receive_queue,
                 parts.receive_completions, parts.service == Service::kDatagram),
-      requests_{.qp = id_, .counters = &counters_, .keeps_turn = true},
-      replies_{.qp = id_, .counters = &counters_},
       requester_memory_(nic, domain_, domain_, requests_.footprint),
       responder_memory_(nic, parts.receive_queue.domain(), domain_, replies_.footprint) {
   connection_.service = parts.service;
   connection_.local_qp = id_.number;
-  connection_.ack_every = nic.profile().ack_every;
 
   Footprint both;
   both.AddRange(this, &counters_ + 1);
   nic.simulation().Emit(
       event::QpCreated{.qp = id_, .service = NameOf(parts.service), .footprint = both});
-  for (PacedFlow* half : {&requests_, &replies_}) half->footprint.AddAll(both);
+  for (PacedFlow* half : {&requests_, &replies_}) {
+    half->qp = id_;
+    half->counters = &counters_;
+    half->footprint.AddAll(both);
+  }
+  requests_.keeps_turn = true;
   requests_.footprint.Add(&send_queue_);
-  requests_.footprint.Add(&congestion_);
 }
 
 QueuePair::~QueuePair() {
@@ -78,7 +78,10 @@ void QueuePair::Modify(QpState state, const ConnectionSettings& settings) {
   switch (state) {
     case QpState::kReset: EnterReset(); return;
     case QpState::kError: EnterError(); return;
-    case QpState::kReadyToReceive: StartResponder(); break;
+    case QpState::kReadyToReceive:
+      AdoptPolicies();
+      StartResponder();
+      break;
     case QpState::kSendDrain: send_queue_.Drain(); break;
     case QpState::kReadyToSend:
       if (before != QpState::kSendDrain) StartRequester();
@@ -103,6 +106,43 @@ TransportContext QueuePair::ContextFor(DmaChannel& memory) {
 // The top three bits of the DSCP, as switches map them by default.
 uint8_t QueuePair::priority() const { return connection_.route.traffic_class >> 5; }
 
+// Takes from the NIC what verbs has no attributes for.
+void QueuePair::AdoptPolicies() {
+  connection_.ack_every = nic_.profile().ack_every;
+  connection_.recovery = nic_.profile().recovery;
+  connection_.reorder_tolerance = nic_.profile().reorder_tolerance.value_or(0);
+
+  const PacingPolicies& policies = nic_.policies();
+  if (!policies.congestion_control) return;
+  congestion_ = std::make_unique<CongestionAgent>(
+      policies.congestion_control->Make({.port_rate = nic_.port_rate(),
+                                         .mtu = connection_.mtu,
+                                         .base_round_trip = policies.base_round_trip}),
+      nic_.port_rate(), policies.most_switches);
+  if (congestion_->wants_every_ack()) connection_.ack_every = 1;
+  pace_.SetCongestion(congestion_.get());
+  Repace();
+}
+
+void QueuePair::SetLimit(RateTable::Reference entry) {
+  pace_.SetLimit(nic_.simulation().now(), std::move(entry));
+  Repace();
+}
+
+// The old groups must last until the flows have left them.
+void QueuePair::JoinGroups(std::shared_ptr<Group> of_requests, std::shared_ptr<Group> of_replies) {
+  requests_group_.swap(of_requests);
+  replies_group_.swap(of_replies);
+  Repace();
+}
+
+void QueuePair::Repace() {
+  Pace* const pace = pace_.applies() ? &pace_ : nullptr;
+  nic_.transmitter().Repace(requests_, pace, requests_group_.get());
+  nic_.transmitter().Repace(replies_, pace, replies_group_.get());
+  if (pace != nullptr) requests_.footprint.AddOnce(pace);
+}
+
 void QueuePair::StartResponder() {
   responder_ = Responder::Create(ContextFor(responder_memory_), receives_);
   responder_->AddTo(replies_.footprint);
@@ -110,8 +150,8 @@ void QueuePair::StartResponder() {
 }
 
 void QueuePair::StartRequester() {
-  requester_ =
-      Requester::Create(ContextFor(requester_memory_), send_queue_, congestion_, next_send_psn());
+  requester_ = Requester::Create(ContextFor(requester_memory_), send_queue_, congestion_.get(),
+                                 next_send_psn());
   requester_->AddTo(requests_.footprint);
   nic_.transmitter().Enrol(requests_, requester_.get(), priority());
 }
@@ -151,6 +191,9 @@ void QueuePair::EnterReset() {
   requester_.reset();
   responder_.reset();
   established_ = false;
+  pace_ = {};
+  congestion_.reset();
+  JoinGroups(nullptr, nullptr);
 
   receives_.FlushClaimed();
   ExpediteCompletions();
@@ -178,6 +221,10 @@ void QueuePair::OnPacket(PacketPtr packet, Time processed_at) {
     return;
   }
   ++counters_.packets_received;
+  if (congestion_) {
+    PacketPtr notice = congestion_->OnArrival(ContextFor(responder_memory_), *packet);
+    if (notice) nic_.transmitter().SendUnpaced(replies_, std::move(notice));
+  }
   if (OpcodeOf(*packet).is_response()) {
     requester_memory_.StartAt(processed_at);
     requester_->OnResponse(std::move(packet));
@@ -189,6 +236,17 @@ void QueuePair::OnPacket(PacketPtr packet, Time processed_at) {
   }
   responder_memory_.StartAt(processed_at);
   responder_->OnRequest(std::move(packet));
+}
+
+void QueuePair::OnCongestionNotice(const Packet& notice) {
+  if (connection_.service != Service::kDatagram &&
+      notice.route.source != connection_.route.destination) {
+    nic_.Drop(notice, DropReason::kWrongAddress);
+    return;
+  }
+  ++counters_.packets_received;
+  ++counters_.cnps_received;
+  if (congestion_) congestion_->control().OnCongestionNotice(nic_.simulation().now());
 }
 
 std::optional<DropReason> QueuePair::ReasonToDrop(const Packet& packet) const {
@@ -220,7 +278,9 @@ void QueuePair::WakeResponder() { nic_.transmitter().Wake(replies_); }
 // Hardware has a program's pages pinned until its queue pairs are gone, so the peer of a dead
 // program meets silence, never a NAK for the memory that vanished.
 void QueuePair::SendReply(PacketPtr packet) {
-  if (!domain_.memory.gone()) nic_.transmitter().SendUnpaced(replies_, std::move(packet));
+  if (domain_.memory.gone()) return;
+  if (congestion_) congestion_->Echo(*packet);
+  nic_.transmitter().SendUnpaced(replies_, std::move(packet));
 }
 
 // UC and UD go on receiving, and can be moved back to ready-to-send.

@@ -6,10 +6,12 @@
 #include "core/counters.h"
 #include "nic_model/async_event.h"
 #include "nic_model/dma_channel.h"
+#include "nic_model/pacing/group.h"
+#include "nic_model/pacing/pace.h"
+#include "nic_model/pacing/paced_flow.h"
 #include "nic_model/receive_claims.h"
-#include "nic_model/scheduler.h"
 #include "nic_model/send_queue.h"
-#include "transport/congestion_control.h"
+#include "transport/congestion/agent.h"
 #include "transport/connection.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
@@ -38,7 +40,6 @@ struct QueuePairParts {
   ReceiveQueue& receive_queue;
   bool receive_queue_is_shared;
   CompletionQueue& receive_completions;
-  CongestionControl& congestion;
   AsyncEventHandler on_event;
 };
 
@@ -53,6 +54,10 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   // The caller has checked that the move is legal, and that `settings` changes only what it may.
   void Modify(QpState state, const ConnectionSettings& settings);
 
+  // These two hold until a reset. Null means no limit, and no group.
+  void SetLimit(RateTable::Reference entry);
+  void JoinGroups(std::shared_ptr<Group> of_requests, std::shared_ptr<Group> of_replies);
+
   // `posted_at` is when the host began to post, which is no later than now.
   void RingSendDoorbell(uint64_t produced, Time posted_at);
   // Needed only in the error state.
@@ -60,11 +65,13 @@ class QueuePair final : private TransportOwner, private QueueOwner {
 
   // It leaves the receive pipeline at `processed_at`, which delays all that follows from it.
   void OnPacket(PacketPtr packet, Time processed_at);
+  void OnCongestionNotice(const Packet& notice);
 
   const PacedFlow& half(bool requester) const { return requester ? requests_ : replies_; }
   const QpId& id() const { return id_; }
   uint32_t number() const { return id_.number; }
   QpState state() const { return state_; }
+  const RateTable::Reference& limit() const { return pace_.entry(); }
   bool draining() const { return send_queue_.draining(); }
   uint32_t next_send_psn() const;
   uint32_t next_receive_psn() const;
@@ -73,6 +80,8 @@ class QueuePair final : private TransportOwner, private QueueOwner {
  private:
   std::optional<DropReason> ReasonToDrop(const Packet& packet) const;
 
+  void AdoptPolicies();
+  void Repace();
   void StartResponder();
   void StartRequester();
   void StopRequester();
@@ -97,11 +106,11 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   const QpId id_;
   const ProtectionDomain& domain_;
   const bool receive_queue_is_shared_;
-  CongestionControl& congestion_;
   AsyncEventHandler on_event_;
 
   QpState state_ = QpState::kReset;
   bool established_ = false;
+  std::unique_ptr<CongestionAgent> congestion_;  // Null without congestion control.
   // A half that has failed may still be on the call stack, so it lives until the next Modify.
   std::unique_ptr<Requester> requester_;
   std::unique_ptr<Responder> responder_;
@@ -114,6 +123,10 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   PacedFlow replies_;
   DmaChannel requester_memory_;
   DmaChannel responder_memory_;
+
+  Pace pace_;
+  std::shared_ptr<Group> requests_group_;
+  std::shared_ptr<Group> replies_group_;
 };
 
 }  // namespace fauxnic

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/status_macros.h"
+#include "nic_model/pacing/pace.h"
 #include "transport/opcode.h"
 #include "transport/roce_codec.h"
 
@@ -12,18 +14,24 @@ namespace {
 void Count(const Packet& packet, QpCounters& counters) {
   ++counters.packets_sent;
   counters.wire_bytes_sent += packet.wire_size;
-  if (OpcodeOf(packet).kind != PacketKind::kAcknowledge) ++counters.data_packets_sent;
+  const PacketKind kind = OpcodeOf(packet).kind;
+  if (kind == PacketKind::kCongestionNotice) {
+    ++counters.cnps_sent;
+  } else if (kind != PacketKind::kAcknowledge) {
+    ++counters.data_packets_sent;
+  }
 }
 
 }  // namespace
 
-Transmitter::Transmitter(Simulation& simulation, const Profile& profile, Cache& contexts,
-                         DmaEngine& dma, Port& port)
+Transmitter::Transmitter(Simulation& simulation, const Profile& profile,
+                         const PacingPolicies& policies, Cache& contexts, DmaEngine& dma,
+                         Port& port)
     : Alarm(simulation.events, true),
       simulation_(simulation),
       profile_(profile),
-      cycle_(profile.cycle()),
-      contexts_(contexts),
+      pacer_(policies, profile, port.rate()),
+      pipeline_(profile, profile.transmit.packet_cycles, profile.transmit.latency_cycles, contexts),
       dma_(dma),
       port_(port),
       port_rate_(port.rate()) {}
@@ -33,8 +41,7 @@ void Transmitter::Enrol(PacedFlow& paced, Flow* flow, uint8_t priority) {
   paced.priority = priority;
   const auto place = std::ranges::lower_bound(lanes_, priority, std::greater(), &Lane::priority);
   if (place == lanes_.end() || place->priority != priority) {
-    lanes_.insert(place,
-                  {.priority = priority, .scheduler = std::make_unique<RoundRobinScheduler>()});
+    lanes_.insert(place, {.priority = priority});
   }
 }
 
@@ -45,18 +52,33 @@ Transmitter::Lane& Transmitter::LaneOf(const PacedFlow& flow) {
 }
 
 void Transmitter::Schedule(PacedFlow& flow) {
-  Lane& lane = LaneOf(flow);
-  flow.scheduled = true;
-  lane.scheduler->Add(simulation_.now(), flow);
-  if (lane.staged_bytes < profile_.transmit.buffer) SetNoLaterThan(flow.eligible_at);
+  pacer_.Wake(simulation_.now(), flow);
+  if (LaneOf(flow).staged_bytes < profile_.transmit.buffer) {
+    SetNoLaterThan(pacer_.next_pick(flow.priority));
+  }
+}
+
+void Transmitter::Repace(PacedFlow& flow, Pace* pace, Group* group) {
+  const bool was_scheduled = flow.scheduled;
+  pacer_.Remove(flow);
+  flow.pace = pace;
+  flow.group = group;
+  flow.rate.reset();
+  if (was_scheduled) Schedule(flow);
+}
+
+absl::Status Transmitter::SetShare(Group& group, const Share& share) {
+  FAUXNIC_RETURN_IF_ERROR(Pacer::Check(share));
+  group.SetShare(simulation_.now(), share);
+  SetNoLaterThan(NextWork());
+  return absl::OkStatus();
 }
 
 void Transmitter::Withdraw(PacedFlow& flow) {
   if (std::exchange(flow.flow, nullptr) == nullptr) return;
   if (latest_ == &flow) latest_ = nullptr;
-  Lane& lane = LaneOf(flow);
-  if (std::exchange(flow.scheduled, false)) lane.scheduler->Remove(flow);
-  DiscardStaged(lane, flow);
+  pacer_.Remove(flow);
+  DiscardStaged(LaneOf(flow), flow);
   SetNoLaterThan(NextWork());
 }
 
@@ -71,11 +93,9 @@ void Transmitter::DiscardStaged(Lane& lane, const PacedFlow& flow) {
 // Its queue pair's context is still on the chip, from the request.
 void Transmitter::SendUnpaced(const PacedFlow& source, PacketPtr packet) {
   const Time now = simulation_.now();
-  const Profile::Transmit& costs = profile_.transmit;
   packet->wire_size = WireSize(*packet);
   Count(*packet, *source.counters);
-  const Time ready_at =
-      pipeline_.ServeFirst(now, costs.packet_cycles * cycle_) + (costs.latency_cycles * cycle_);
+  const Time ready_at = pipeline_.PassFirst(now);
   Staged staged = {.packet = std::move(packet),
                    .qp = source.qp,
                    .pulled_at = now,
@@ -103,7 +123,7 @@ Time Transmitter::NextWork() const {
   Time pick = kNever;
   for (const Lane& lane : lanes_) {
     if (lane.staged_bytes < profile_.transmit.buffer) {
-      pick = std::min(pick, lane.scheduler->next_pick());
+      pick = std::min(pick, pacer_.next_pick(lane.priority));
     }
     if ((paused_ & Only(lane.priority)) != 0) continue;
     if (!lane.unpaced.empty()) ready = std::min(ready, lane.unpaced.front().ready_at);
@@ -119,14 +139,15 @@ void Transmitter::Anticipate(uintptr_t /*argument*/, int round) {
   } else if (round == 1) {
     Prefetch(latest_);
     Prefetch(&port_, 192);
-    Prefetch(&contexts_);
+    Prefetch(&pipeline_.contexts());
     Prefetch(&dma_.tally());
     const Lane& lane = lanes_.front();
-    Prefetch(lane.scheduler.get(), 64);
+    pacer_.Anticipate(lane.priority, round);
     if (!lane.staged.empty()) Prefetch(lane.staged.front().packet.get());
     if (!lane.unpaced.empty()) Prefetch(&lane.unpaced.front());
-  } else if (latest_ != nullptr) {
-    latest_->footprint.Prefetch();
+  } else {
+    pacer_.Anticipate(lanes_.front().priority, round);
+    if (latest_ != nullptr) latest_->footprint.Prefetch();
   }
 }
 
@@ -147,48 +168,49 @@ void Transmitter::OnExpiry() {
 void Transmitter::Fill(Lane& lane) {
   const Time now = simulation_.now();
   while (lane.staged_bytes < profile_.transmit.buffer) {
-    PacedFlow* const flow = lane.scheduler->Pick(now);
+    const Pacer::Decision decision = pacer_.Pick(lane.priority, now);
+    PacedFlow* const flow = decision.flow;
     if (flow == nullptr) return;
-    flow->scheduled = false;
     latest_ = flow;
     const uint64_t turn_ends = lane.staged_bytes + (flow->keeps_turn ? profile_.transmit.turn : 0);
-    bool pulled = Pull(lane, *flow);
-    while (pulled && lane.staged_bytes < turn_ends && flow->eligible_at <= now) {
-      pulled = Pull(lane, *flow);
+    bool pulled = Pull(lane, decision, true);
+    while (pulled && lane.staged_bytes < turn_ends &&
+           (flow->pace == nullptr || flow->pace->due() <= now)) {
+      pulled = Pull(lane, decision, false);
     }
-    if (pulled && !std::exchange(flow->scheduled, true)) lane.scheduler->Add(now, *flow);
+    if (pulled && !flow->scheduled) pacer_.Add(now, *flow);
   }
 }
 
-bool Transmitter::Pull(Lane& lane, PacedFlow& flow) {
+bool Transmitter::Pull(Lane& lane, const Pacer::Decision& decision, bool first) {
   const Time now = simulation_.now();
+  PacedFlow& flow = *decision.flow;
   dma_.StartTally();
   PacketPtr packet = flow.flow->NextPacket();
   if (!packet) return false;
-  packet->wire_size = WireSize(*packet);
   packet->markable = true;
-  if (const std::optional<Rate> rate = flow.flow->rate_limit()) {
-    flow.eligible_at = now + rate->TimeFor(packet->wire_size);
+  if (flow.pace != nullptr && flow.pace->congestion() != nullptr) {
+    flow.pace->congestion()->Prepare(*packet);
   }
+  const uint32_t size = packet->wire_size = WireSize(*packet);
 
   const Profile::Transmit& costs = profile_.transmit;
   const Opcode opcode = OpcodeOf(*packet);
-  const Time context = contexts_.Fetch(flow.qp.serial);
   const uint32_t first_cycles = opcode.is_response() ? costs.read_cycles : costs.request_cycles;
-  const uint32_t cycles = costs.packet_cycles + (opcode.first ? first_cycles : 0) +
-                          (context > Time::zero() ? profile_.context_fill_cycles : 0);
-  const Time pipeline =
-      pipeline_.Serve(now, cycles * cycle_) + (costs.latency_cycles * cycle_) - now;
-  const Time misses = context + dma_.tally().misses;
+  const Time decided_at = first ? pacer_.Spend(now, decision) : lane.staged.back().pulled_at;
+  const auto [out_at, context_miss] =
+      pipeline_.Pass(decided_at, flow.qp.serial, opcode.first ? first_cycles : 0);
+  const Time misses = context_miss + dma_.tally().misses;
 
-  lane.staged_bytes += packet->wire_size;
+  lane.staged_bytes += size;
   lane.staged.Push({.packet = std::move(packet),
                     .flow = &flow,
                     .qp = flow.qp,
-                    .pulled_at = now,
-                    .pipeline = pipeline,
+                    .pulled_at = decided_at,
+                    .pipeline = out_at - decided_at,
                     .misses = misses,
-                    .ready_at = now + pipeline + misses + dma_.tally().bus});
+                    .ready_at = out_at + misses + dma_.tally().bus,
+                    .pacing = pacer_.Charge(now, flow, size)});
   return true;
 }
 
@@ -257,7 +279,8 @@ void Transmitter::Send(const Lane& lane, Staged& staged) {
 
   if (now > port_free_at_) port_busy_since_ = now;
   const std::array stages = StagesOf(lane, staged);
-  simulation_.Emit(event::PacketSent{.qp = staged.qp, .packet = packet, .stages = stages});
+  simulation_.Emit(event::PacketSent{
+      .qp = staged.qp, .packet = packet, .stages = stages, .pacing = staged.pacing});
   port_free_at_ = port_.Send(std::move(staged.packet));
 }
 

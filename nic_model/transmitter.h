@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/event_queue.h"
@@ -11,18 +11,21 @@
 #include "core/simulation.h"
 #include "nic_model/cache.h"
 #include "nic_model/dma_engine.h"
+#include "nic_model/pacing/pacer.h"
+#include "nic_model/pipeline.h"
 #include "nic_model/profile.h"
-#include "nic_model/resources.h"
-#include "nic_model/scheduler.h"
 
 namespace fauxnic {
 
-// The pacer and the pipeline behind it. Packets are pulled from the flows that a scheduler picks,
+// The pacer and the pipeline behind it. Packets are pulled from the flows that it picks,
 // wait in the transmit buffer for their payloads, and leave in that order.
 class Transmitter final : private Alarm {
  public:
-  Transmitter(Simulation& simulation, const Profile& profile, Cache& contexts, DmaEngine& dma,
-              Port& port);
+  Transmitter(Simulation& simulation, const Profile& profile, const PacingPolicies& policies,
+              Cache& contexts, DmaEngine& dma, Port& port);
+
+  Pacer& pacer() { return pacer_; }
+  const Pacer& pacer() const { return pacer_; }
 
   // Comes first, and again only after Withdraw.
   void Enrol(PacedFlow& paced, Flow* flow, uint8_t priority);
@@ -31,6 +34,10 @@ class Transmitter final : private Alarm {
   void Wake(PacedFlow& flow) {
     if (flow.flow != nullptr && !flow.scheduled) Schedule(flow);
   }
+
+  // Either may be null. It is also for when the pace itself has changed.
+  void Repace(PacedFlow& flow, Pace* pace, Group* group);
+  absl::Status SetShare(Group& group, const Share& share);
 
   // Forgets the flow, and discards those of its packets that have not left.
   void Withdraw(PacedFlow& flow);
@@ -49,16 +56,16 @@ class Transmitter final : private Alarm {
     PacketPtr packet;
     PacedFlow* flow = nullptr;
     QpId qp;
-    Time pulled_at{};
+    Time pulled_at{};  // Once the decision to do so was made.
     Time pipeline{};
     Time misses{};
     Time ready_at{};  // The rest of the wait is PCIe's.
+    std::optional<event::Pacing> pacing = {};
   };
 
   // Each priority has its own way to the port, so that pausing one never holds up another.
   struct Lane {
     uint8_t priority = 0;
-    std::unique_ptr<Scheduler> scheduler;
     uint64_t staged_bytes = 0;
     Time resumed_at{};
     Fifo<Staged> staged = {};
@@ -71,7 +78,7 @@ class Transmitter final : private Alarm {
   void OnExpiry() override;
   void Anticipate(uintptr_t argument, int round) override;
   void Fill(Lane& lane);
-  bool Pull(Lane& lane, PacedFlow& flow);
+  bool Pull(Lane& lane, const Pacer::Decision& decision, bool first);
   void SendNext();
   void SendStaged(Lane& lane);
   void Send(const Lane& lane, Staged& staged);
@@ -87,9 +94,8 @@ class Transmitter final : private Alarm {
   uint16_t next_ip_id_ = 0;
   const PacedFlow* latest_ = nullptr;  // Likely to be pulled from next.
   const Profile& profile_;
-  Time cycle_;
-  Server pipeline_;
-  Cache& contexts_;
+  Pacer pacer_;
+  Pipeline pipeline_;
   DmaEngine& dma_;
   Port& port_;
   Rate port_rate_;

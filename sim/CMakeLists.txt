@@ -5,9 +5,9 @@ fauxnic_layer(network FOLDER network HOT
   USES fauxnic_core)
 
 fauxnic_layer(fabric FOLDER fabric
-  SOURCES config.cc fabric.cc systemc_host.cc
+  SOURCES config.cc fabric.cc pacing_config.cc policy_catalogue.cc systemc_host.cc
   USES fauxnic_network fauxnic_nic_model
-  HIDES PkgConfig::systemc)
+  HIDES PkgConfig::systemc ${CMAKE_DL_LIBS})
 target_compile_definitions(fauxnic_fabric PRIVATE SC_CPLUSPLUS=${FAUXNIC_SYSTEMC_STANDARD})
 # SystemC's library must be able to see its sc_main.
 set_source_files_properties(fabric/systemc_host.cc PROPERTIES COMPILE_OPTIONS -fvisibility=default)

@@ -1,5 +1,7 @@
 fauxnic_layer(transport FOLDER . HOT
   SOURCES
+    congestion/agent.cc congestion/dcqcn.cc congestion/dcqcn_hpcc.cc congestion/hpcc.cc
+    congestion/swift.cc congestion/timely.cc
     message_assembler.cc reliable_requester.cc reliable_requester_selective.cc
     reliable_responder.cc reorder_buffer.cc reply_queue.cc requester.cc responder.cc roce_codec.cc
     scoreboard.cc unreliable_requester.cc unreliable_responder.cc

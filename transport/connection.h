@@ -40,10 +40,6 @@ struct ConnectionSettings {
   uint8_t min_rnr_timer = 0;
   uint8_t max_reads_out = 0;
   uint8_t max_reads_in = 0;
-
-  // Verbs has no attributes for these. They must not change once the queue pair can receive.
-  Recovery recovery = Recovery::kGoBackN;
-  uint32_t reorder_tolerance = 0;  // Under selective repeat, a packet overtaken by more is lost.
 };
 
 struct Connection : ConnectionSettings {
@@ -58,6 +54,8 @@ struct Connection : ConnectionSettings {
   Service service = Service::kReliable;
   uint32_t local_qp = 0;
   uint32_t ack_every = 1;  // At most this many packets share an acknowledgement.
+  Recovery recovery = Recovery::kGoBackN;
+  uint32_t reorder_tolerance = 0;  // Under selective repeat, a packet overtaken by more is lost.
 };
 
 // Why a responder gave up, if no receive completion says so.

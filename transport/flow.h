@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
-
 #include "core/packet.h"
-#include "core/units.h"
 
 namespace fauxnic {
 
@@ -20,8 +17,6 @@ class Flow {
   // were pulled after it.
   virtual void OnDeparture(const Packet& packet) = 0;
   virtual void OnLoadFault(const Packet& packet) = 0;
-
-  virtual std::optional<Rate> rate_limit() const { return std::nullopt; }
 };
 
 }  // namespace fauxnic

@@ -17,6 +17,7 @@ enum class PacketKind : uint8_t {
   kReadRequest,
   kCompareSwap,
   kFetchAdd,
+  kCongestionNotice,
   kReadResponse,
   kAcknowledge,
   kAtomicAcknowledge,
@@ -70,6 +71,9 @@ inline constexpr std::array<Opcode, 32> kOpcodes = {{
     {PacketKind::kFetchAdd},
 }};
 
+// RoCEv2's CNP belongs to no service.
+inline constexpr uint8_t kCongestionNoticeOpcode = 0x81;
+
 constexpr Service ServiceOf(const Packet& packet) {
   return static_cast<Service>(packet.opcode >> 5);
 }
@@ -87,6 +91,7 @@ inline constexpr auto kOpcodesOfServices = [] {
     if (send || opcode.kind == PacketKind::kWrite) of(Service::kUnreliable) = opcode;
     if (send && opcode.first && opcode.last) of(Service::kDatagram) = opcode;
   }
+  all[kCongestionNoticeOpcode] = {PacketKind::kCongestionNotice};
   return all;
 }();
 

@@ -30,14 +30,15 @@ bool IsFetch(const Packet& packet) {
 }  // namespace
 
 ReliableRequester::ReliableRequester(const TransportContext& context, SendWork& work,
-                                     CongestionControl& congestion, uint32_t first_psn)
-    : Requester(context, work, congestion),
+                                     CongestionAgent* congestion, uint32_t first_psn)
+    : Requester(context, work),
       oldest_(work.oldest()),
       sending_(oldest_),
       acknowledged_(first_psn),
       next_(first_psn),
       high_water_(first_psn),
       awaited_(first_psn),
+      congestion_(congestion),
       timer_(context.simulation.events, [this] { OnTimer(); }) {
   if (context.connection.recovery == Recovery::kSelectiveRepeat) {
     selective_ = std::make_unique<Selective>(
@@ -95,7 +96,8 @@ bool ReliableRequester::Start(const SendRequest& request) {
 
 bool ReliableRequester::WindowIsFull() const {
   if (selective_ && next_ - acknowledged_ >= kReorderWindow) return true;
-  const std::optional<uint64_t> window = congestion_.allowance().window_bytes;
+  if (congestion_ == nullptr) return false;
+  const std::optional<uint64_t> window = congestion_->control().allowance().window_bytes;
   return window && next_ > acknowledged_ &&
          (next_ - acknowledged_) * context_.connection.mtu >= *window;
 }
@@ -114,7 +116,11 @@ size_t ReliableRequester::SpanOf(uint64_t sequence) const {
 
 // The timer starts here and not at the pull, so that waiting for the port is never a timeout.
 void ReliableRequester::OnDeparture(const Packet& packet) {
-  congestion_.OnSent(context_.simulation.now(), packet.wire_size);
+  if (congestion_ != nullptr) {
+    if (const std::optional<uint64_t> sequence = OutstandingSequence(packet.psn)) {
+      congestion_->OnDeparture(context_.simulation.now(), packet, *sequence);
+    }
+  }
   if (!packet.ack_request && !(selective_ && IsFetch(packet))) return;
   // A read is still owed its last response, even if its first has come since it was pulled.
   const bool read = OpcodeOf(packet).kind == PacketKind::kReadRequest;
@@ -142,11 +148,14 @@ void ReliableRequester::OnLoadFault(const Packet& packet) {
 }
 
 void ReliableRequester::OnResponse(PacketPtr packet) {
+  const std::optional<uint64_t> sequence = OutstandingSequence(packet->psn);
+  if (congestion_ != nullptr && sequence && syndrome::IsAck(packet->syndrome)) {
+    congestion_->OnAck(context_.simulation.now(), *packet, *sequence, acknowledged_, high_water_);
+  }
   if (selective_) {
     OnSelectiveResponse(std::move(packet));
     return;
   }
-  const std::optional<uint64_t> sequence = OutstandingSequence(packet->psn);
   if (!sequence) return;  // A duplicate, or from before a reset.
   if (OpcodeOf(*packet).kind == PacketKind::kAcknowledge) {
     OnAcknowledge(*sequence, packet->syndrome);
@@ -226,7 +235,6 @@ bool ReliableRequester::AcknowledgeBefore(uint64_t end) {
 }
 
 void ReliableRequester::Advance(uint64_t acknowledged, const Retirement& retirement) {
-  congestion_.OnAcknowledged(context_.simulation.now(), acknowledged - acknowledged_);
   acknowledged_ = acknowledged;
   for (uint32_t i = 0; i < retirement.requests; ++i) spans_.DropFront();
   oldest_ += retirement.requests;
@@ -272,7 +280,7 @@ void ReliableRequester::OnTimer() {
     return;
   }
   ++context_.counters.timeouts;
-  Retry();
+  Retry(true);
 }
 
 // Every response behind a lost one implies the same NAK, which is worth only one retry.
@@ -282,7 +290,12 @@ void ReliableRequester::OnImpliedNak() {
   Retry();
 }
 
-void ReliableRequester::Retry() {
+void ReliableRequester::ReportLoss(bool timed_out) {
+  if (congestion_ != nullptr) congestion_->control().OnLoss(context_.simulation.now(), timed_out);
+}
+
+void ReliableRequester::Retry(bool timed_out) {
+  ReportLoss(timed_out);
   if (retries_used_++ >= context_.connection.retry_count) {
     Fail(WorkStatus::kRetriesExceeded);
     return;

@@ -21,7 +21,7 @@ namespace fauxnic {
 // A "sequence" here is a PSN that never wraps. Always, acknowledged_ <= next_ <= high_water_.
 class ReliableRequester final : public Requester, private SyncListener {
  public:
-  ReliableRequester(const TransportContext& context, SendWork& work, CongestionControl& congestion,
+  ReliableRequester(const TransportContext& context, SendWork& work, CongestionAgent* congestion,
                     uint32_t first_psn);
 
   PacketPtr NextPacket() override;
@@ -83,8 +83,9 @@ class ReliableRequester final : public Requester, private SyncListener {
   bool AcknowledgeBefore(uint64_t end);
   void Advance(uint64_t acknowledged, const Retirement& retirement);
   void OnImpliedNak();
-  void Retry();
+  void Retry(bool timed_out = false);
   void Rewind();
+  void ReportLoss(bool timed_out);
   void RestartTimer();
   void NoteDefect(const Defect& defect);
   void Fail(WorkStatus status);
@@ -98,6 +99,7 @@ class ReliableRequester final : public Requester, private SyncListener {
   uint64_t high_water_;  // Everything before it was sent at least once.
   uint64_t awaited_;     // A reply is due for everything before it; the timer runs for those only.
 
+  CongestionAgent* congestion_;           // May be null.
   std::unique_ptr<Selective> selective_;  // Null under go-back-N.
   Fifo<Retirement> retirements_;
   std::optional<Defect> defect_;

@@ -22,6 +22,7 @@ PacketPtr ReliableRequester::NextLostPacket() {
       NoteDefect({.request = number, .status = WorkStatus::kLocalProtection});
       continue;
     }
+    ReportLoss(false);
     packet->resent = true;
     ++context_.counters.retransmits;
     selective_->scoreboard.OnSent(*sequence);

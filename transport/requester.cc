@@ -44,11 +44,11 @@ void Address(const DatagramTarget& target, const Connection& connection, Packet&
 }  // namespace
 
 std::unique_ptr<Requester> Requester::Create(const TransportContext& context, SendWork& work,
-                                             CongestionControl& congestion, uint32_t first_psn) {
+                                             CongestionAgent* congestion, uint32_t first_psn) {
   if (context.connection.service == Service::kReliable) {
     return std::make_unique<ReliableRequester>(context, work, congestion, first_psn);
   }
-  return std::make_unique<UnreliableRequester>(context, work, congestion, first_psn);
+  return std::make_unique<UnreliableRequester>(context, work, first_psn);
 }
 
 WorkStatus Requester::Vet(const SendRequest& request) const {

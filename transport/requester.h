@@ -5,7 +5,7 @@
 
 #include "core/packet.h"
 #include "core/work_status.h"
-#include "transport/congestion_control.h"
+#include "transport/congestion/agent.h"
 #include "transport/connection.h"
 #include "transport/flow.h"
 #include "transport/work.h"
@@ -15,9 +15,9 @@ namespace fauxnic {
 // The sending half of a queue pair: it cuts requests into packets and retires them.
 class Requester : public Flow {
  public:
-  // Starts at the oldest request of `work`.
+  // Starts at the oldest request of `work`. `congestion` may be null.
   static std::unique_ptr<Requester> Create(const TransportContext& context, SendWork& work,
-                                           CongestionControl& congestion, uint32_t first_psn);
+                                           CongestionAgent* congestion, uint32_t first_psn);
 
   virtual void OnResponse(PacketPtr packet) = 0;
 
@@ -28,11 +28,8 @@ class Requester : public Flow {
 
   virtual void AddTo(Footprint& footprint) const { footprint.Add(this); }
 
-  std::optional<Rate> rate_limit() const final { return congestion_.allowance().rate; }
-
  protected:
-  Requester(const TransportContext& context, SendWork& work, CongestionControl& congestion)
-      : context_(context), work_(work), congestion_(congestion) {}
+  Requester(const TransportContext& context, SendWork& work) : context_(context), work_(work) {}
 
   // What is wrong with a request, as far as can be told before sending it.
   WorkStatus Vet(const SendRequest& request) const;
@@ -43,7 +40,6 @@ class Requester : public Flow {
 
   TransportContext context_;
   SendWork& work_;
-  CongestionControl& congestion_;
 };
 
 }  // namespace fauxnic

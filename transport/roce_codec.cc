@@ -25,6 +25,7 @@ constexpr uint8_t kIpv4WithoutOptions = 0x45;
 constexpr uint16_t kDontFragment = 0x4000;
 constexpr uint8_t kUdpProtocol = 17;
 constexpr uint16_t kRocePort = 4791;
+constexpr uint8_t kBackwardCongestion = 0x40;
 
 class Writer {
  public:
@@ -35,6 +36,7 @@ class Writer {
       rest_[size - 1 - i] = static_cast<std::byte>(value >> (8 * i));
     Take(size);
   }
+  void Reserved(size_t size) { Take(size); }
   void Bytes(std::span<const uint8_t> bytes) {
     std::ranges::copy(std::as_bytes(bytes), Take(bytes.size()).begin());
   }
@@ -61,6 +63,7 @@ class Reader {
     for (const std::byte byte : Take(size)) value = value << 8 | static_cast<uint8_t>(byte);
     return static_cast<T>(value);
   }
+  void Reserved(size_t size) { Take(size); }
   void Bytes(std::span<uint8_t> bytes) {
     for (uint8_t& byte : bytes) byte = Next<uint8_t>();
   }
@@ -75,6 +78,7 @@ class Reader {
 
 struct Measurer {
   void Field(uint64_t /*value*/, uint32_t field_size) { size += field_size; }
+  void Reserved(uint32_t field_size) { size += field_size; }
   uint32_t size = 0;
 };
 
@@ -101,6 +105,7 @@ void VisitExtendedHeaders(Visitor& visitor, MaybeConstPacket& packet) {
   }
   if (opcode.kind == PacketKind::kAtomicAcknowledge) visitor.Field(packet.atomic_value, 8);
   if (opcode.immediate) visitor.Field(packet.immediate, 4);
+  if (opcode.kind == PacketKind::kCongestionNotice) visitor.Reserved(16);
 }
 
 uint32_t PaddingOf(const Packet& packet) { return -packet.payload_size & 3; }
@@ -117,7 +122,9 @@ uint32_t UdpLength(const Packet& packet) {
 }
 
 uint32_t FrameSize(const Packet& packet) {
-  return kEthernetSize + IpHeaderSize(packet) + UdpLength(packet);
+  const Telemetry* const telemetry = packet.telemetry();
+  return kEthernetSize + IpHeaderSize(packet) + UdpLength(packet) +
+         (telemetry != nullptr ? Telemetry::WireSize(telemetry->room) : 0);
 }
 
 uint16_t InternetChecksum(std::span<const std::byte> header) {
@@ -189,9 +196,23 @@ void WriteUdpAndBaseHeaders(const Packet& packet, Writer& out) {
   out.Field((packet.solicited ? 0x80 : 0) | (packet.migrated ? 0x40 : 0) | PaddingOf(packet) << 4,
             1);
   out.Field(packet.partition_key, 2);
-  out.Field(packet.destination_qp, 4);
+  out.Field(packet.opcode == kCongestionNoticeOpcode ? kBackwardCongestion : 0, 1);
+  out.Field(packet.destination_qp, 3);
   out.Field(packet.ack_request ? 0x80 : 0, 1);
   out.Field(packet.psn, 3);
+}
+
+// It follows the datagram, where switches can write without spoiling the ICRC, and where other
+// readers take it for padding. docs/congestion.md gives the fields, which wrap or saturate.
+void WriteTelemetry(const Telemetry& telemetry, Writer& out) {
+  constexpr uint64_t kMaxField = 0xffff;
+  out.Field(telemetry.room, 1);
+  out.Field(telemetry.count, 1);
+  for (const HopReport& hop : telemetry.reports()) {
+    out.Field(hop.time / 1ns, 3);
+    out.Field(hop.bytes_sent / 128, 3);
+    out.Field(std::min(hop.queue_bytes / 128, kMaxField), 2);
+  }
 }
 
 absl::Status Require(bool condition, const char* otherwise) {
@@ -276,8 +297,10 @@ std::vector<std::byte> EncodeFrame(const Packet& packet, const MacAddresses& mac
   VisitExtendedHeaders(out, packet);
   std::ranges::copy(packet.bytes(), out.Take(packet.payload_size + PaddingOf(packet)).begin());
 
-  const auto covered = std::span(frame).first(frame.size() - kIcrcSize).subspan(kEthernetSize);
+  const auto covered =
+      std::span(frame).subspan(kEthernetSize, ip_size + UdpLength(packet) - kIcrcSize);
   std::ranges::copy(Icrc(covered, ip_size), out.Take(kIcrcSize).begin());
+  if (const Telemetry* const telemetry = packet.telemetry()) WriteTelemetry(*telemetry, out);
   if (packet.damaged_bit != 0) {
     const size_t bit = (packet.damaged_bit - 1) % (frame.size() * 8);
     frame[bit / 8] ^= std::byte{0x80} >> (bit % 8);

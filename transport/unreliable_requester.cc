@@ -28,7 +28,6 @@ PacketPtr UnreliableRequester::NextPacket() {
 }
 
 void UnreliableRequester::OnDeparture(const Packet& packet) {
-  congestion_.OnSent(context_.simulation.now(), packet.wire_size);
   if (!OpcodeOf(packet).last) return;
   work_.RetireOldest(WorkStatus::kSuccess);
   FailIfOldest();

@@ -9,9 +9,8 @@ namespace fauxnic {
 // UC and UD: a request is complete once its last packet has left.
 class UnreliableRequester final : public Requester {
  public:
-  UnreliableRequester(const TransportContext& context, SendWork& work,
-                      CongestionControl& congestion, uint32_t first_psn)
-      : Requester(context, work, congestion), sending_(work.oldest()), psn_(first_psn) {}
+  UnreliableRequester(const TransportContext& context, SendWork& work, uint32_t first_psn)
+      : Requester(context, work), sending_(work.oldest()), psn_(first_psn) {}
 
   PacketPtr NextPacket() override;
   void OnDeparture(const Packet& packet) override;

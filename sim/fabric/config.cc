@@ -18,7 +18,6 @@ namespace fauxnic {
 namespace {
 
 constexpr const char* kProfileKey = "nic.profile";
-constexpr auto kCongestionNames = std::to_array<std::string_view>({"none"});
 
 Schema SchemaOf(Config& config) {
   Schema schema;
@@ -26,15 +25,15 @@ Schema SchemaOf(Config& config) {
   BindNetworkSettings(schema, config.network);
   schema.Text(kProfileKey, config.nic.name);
   BindProfile(schema, "nic.", config.nic);
-  schema.Choice("pacing.congestion_control", config.congestion_control, kCongestionNames);
+  BindPacing(schema, config.pacing);
   return schema;
 }
 
 absl::Status RefuseScenarioKeys(const std::vector<Assignment>& assignments) {
   for (const Assignment& assignment : assignments) {
     const std::string first = assignment.key.substr(0, assignment.key.find('.'));
-    for (const char* key : {"flow", "workload", "format", "duration", "warmup", "sample_interval",
-                            "ack_timeout", "retries"}) {
+    for (const char* key : {"flow", "workload", "group", "format", "duration", "warmup",
+                            "sample_interval", "ack_timeout", "retries"}) {
       if (first != key) continue;
       return absl::InvalidArgumentError(assignment.origin + ": \"" + first +
                                         "\" is part of a scenario, and only for `fauxnic sim`");
@@ -89,7 +88,7 @@ void WarnOfHeadroom(Config& config) {
   uint64_t at_switch = 0;
   uint64_t at_slow_nic = 0;
   for (const Cable& cable : config.topology.cables) {
-    const uint64_t needed = HeadroomFor(cable, network.switch_delay, nic.mtu);
+    const uint64_t needed = HeadroomFor(cable, network.switch_delay, config.largest_load());
     if (std::max(cable.one, cable.other) >= network.hosts) at_switch = std::max(at_switch, needed);
     if (std::min(cable.one, cable.other) < network.hosts && nic.pcie.generation > 0 &&
         WriteRateOf(nic.pcie, nic.mtu) < cable.rate) {
@@ -111,8 +110,10 @@ void WarnOfHeadroom(Config& config) {
 }  // namespace
 
 absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
-                                  const std::function<void(Schema&)>& bind_more) {
+                                  const std::function<void(Schema&)>& bind_more,
+                                  const std::vector<std::string>& plugins) {
   Config config;
+  FAUXNIC_ASSIGN_OR_RETURN(config.pacing.catalogue, PolicyCatalogue::Load(plugins));
   Schema schema = SchemaOf(config);
   if (bind_more) bind_more(schema);
   if (!bind_more) FAUXNIC_RETURN_IF_ERROR(RefuseScenarioKeys(assignments));
@@ -130,6 +131,7 @@ absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
   FAUXNIC_ASSIGN_OR_RETURN(config.topology, SettleNetwork(schema, config.network));
   config.nic.name = profile_name;
   FAUXNIC_RETURN_IF_ERROR(SettleNic(schema, config));
+  FAUXNIC_RETURN_IF_ERROR(SettlePacing(schema, config));
   WarnOfUnusedKeys(schema, config);
   WarnOfHeadroom(config);
   return config;

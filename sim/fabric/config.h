@@ -10,19 +10,21 @@
 #include "core/assignments.h"
 #include "core/schema.h"
 #include "nic_model/profile.h"
+#include "sim/fabric/pacing_config.h"
 #include "sim/network/network_config.h"
 #include "sim/network/topology.h"
 
 namespace fauxnic {
 
-enum class CongestionAlgorithm : uint8_t { kNone };
-
 // Everything that a fabric is built from. docs/configuration.md lists the keys.
 struct Config {
+  // The most that a packet can carry beside its headers.
+  uint32_t largest_load() const { return nic.mtu + pacing.telemetry_size; }
+
   uint64_t seed = 1;
   NetworkConfig network;
   Profile nic;
-  CongestionAlgorithm congestion_control = CongestionAlgorithm::kNone;
+  PacingConfig pacing;
 
   // These follow from the above.
   Topology topology;
@@ -30,9 +32,10 @@ struct Config {
 };
 
 // Starts from the defaults and the chosen profile; later assignments win. `bind_more` adds the keys
-// that only one command has.
+// that only one command has. `plugins` are the files of --plugin.
 absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
-                                  const std::function<void(Schema&)>& bind_more = nullptr);
+                                  const std::function<void(Schema&)>& bind_more = nullptr,
+                                  const std::vector<std::string>& plugins = {});
 
 // Every key with its value, in a form that MakeConfig accepts.
 Schema::Values EffectiveSettings(Config config);

@@ -23,6 +23,9 @@ class Fabric {
   Nic& nic(HostId host) { return *nics_[host]; }
   const Nic& nic(HostId host) const { return *nics_[host]; }
 
+  // Sums over the NICs, but the state of the one with most.
+  Pacer::Totals PacerTotals() const;
+
  private:
   Config config_;
   Simulation simulation_;

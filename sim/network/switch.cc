@@ -7,8 +7,6 @@
 namespace fauxnic {
 namespace {
 
-constexpr uint8_t kCongestionExperienced = 3;
-
 // Set in the argument of an event that says that the link is free. The rest is the address of the
 // packet that is likely to go, so that it gets prefetched.
 constexpr uintptr_t kWake = 1;
@@ -73,7 +71,7 @@ void SharedBuffer::MarkAtRandom(Packet& packet, uint64_t queued) {
     return;
   }
   packet.markable = false;
-  packet.route.traffic_class |= kCongestionExperienced;
+  packet.route.traffic_class |= ecn::kCongested;
   cabling_.simulation.Emit(event::PacketMarked{packet});
 }
 
@@ -99,7 +97,7 @@ void SwitchPort::OnEvent(uintptr_t argument) {
   }
   PacketPtr packet = PacketIn(argument);
   if (free && (ready() | (paused_ & Only(packet->priority))) == 0) {
-    link_.Send(std::move(packet));
+    Send(std::move(packet));
   } else {
     Enqueue(std::move(packet));
   }
@@ -136,6 +134,17 @@ void SwitchPort::SendNext() {
   queue.bytes -= packet->wire_size;
   packet->queued += link_.cabling().simulation.now();
   buffer_.Release(*packet);
+  Send(std::move(packet));
+}
+
+void SwitchPort::Send(PacketPtr packet) {
+  if (packet->collects_telemetry) {
+    packet->telemetry()->Append({.time = link_.cabling().simulation.now(),
+                                 .link_rate = link_.rate(),
+                                 .queue_bytes = queues_[packet->priority].bytes,
+                                 .bytes_sent = bytes_sent_});
+  }
+  bytes_sent_ += packet->wire_size;
   link_.Send(std::move(packet));
 }
 

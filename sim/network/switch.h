@@ -95,6 +95,7 @@ class alignas(128) SwitchPort final : public Station {
   Queue& NextQueue();
   void Enqueue(PacketPtr packet);
   void SendNext();
+  void Send(PacketPtr packet);
   void WakeWhenFree();
 
   Link link_;
@@ -102,6 +103,7 @@ class alignas(128) SwitchPort final : public Station {
   Priorities waiting_ = 0;
   Priorities paused_ = 0;
   bool will_wake_ = false;
+  uint32_t bytes_sent_ = 0;
   std::array<Queue, kPriorityCount> queues_{};
 };
 

@@ -54,7 +54,6 @@ FlowProgram::FlowProgram(Nic& nic, const Role& role)
                 .receive_queue = receives_,
                 .receive_queue_is_shared = false,
                 .receive_completions = completions_,
-                .congestion = congestion_,
                 .on_event = [](AsyncEvent /*event*/) {}}) {}
 
 void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings) {

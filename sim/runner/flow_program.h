@@ -101,7 +101,6 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   SyntheticReceiveRing receive_ring_;
   CompletionQueue completions_;
   ReceiveQueue receives_;
-  NoCongestionControl congestion_;
   QueuePair qp_;
 };
 

@@ -24,8 +24,6 @@ ConnectionSettings SettingsFor(const Scenario& scenario, const FlowSpec& spec, u
   settings.rnr_retry = 7;      // For ever,
   settings.min_rnr_timer = 1;  // every 10 us.
   settings.max_reads_out = settings.max_reads_in = read_depth;
-  settings.recovery = profile.recovery;
-  settings.reorder_tolerance = profile.reorder_tolerance.value_or(0);
   return settings;
 }
 

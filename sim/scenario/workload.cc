@@ -8,6 +8,7 @@
 
 #include "core/quantity.h"
 #include "core/status_macros.h"
+#include "nic_model/page_table.h"
 #include "transport/connection.h"
 
 namespace fauxnic {
@@ -39,7 +40,7 @@ void BindFlowKeys(Schema& schema, FlowSpec& flow) {
   schema.Size("inline", flow.max_inline, 0, kMaxMessageSize);
   schema.Count("priority", flow.priority, 0, 7);
   schema.Size("working_set", flow.working_set, 0, kLargestTransfer);
-  schema.SizeAmong("page_size", flow.page_size, {4 << 10, 2 << 20, 1 << 30});
+  schema.SizeAmong("page_size", flow.page_size, {kPageSizes.begin(), kPageSizes.end()});
   schema.Flag("register", flow.registers);
   schema.Choice("wait", flow.waiting, kWaitingNames);
   schema.Duration("start", flow.start, 0s, kLongestScenario);

@@ -78,7 +78,6 @@ struct Firmware::Qp {
                            .receive_queue = receives,
                            .receive_queue_is_shared = false,
                            .receive_completions = receive_cq->model,
-                           .congestion = congestion,
                            .on_event = [&owner](AsyncEvent /*event*/) {
                              owner.raise_(device::cause::kQueueError);
                            }}) {}
@@ -88,7 +87,6 @@ struct Firmware::Qp {
   DmaSendRing send_ring;
   DmaReceiveRing receive_ring;
   ReceiveQueue receives;
-  NoCongestionControl congestion;
   QueuePair model;
 };
 
@@ -217,9 +215,7 @@ Reply Firmware::ConnectQp(const Arguments& arguments) {
       .rnr_retry = static_cast<uint8_t>(rnr_retry),
       .min_rnr_timer = static_cast<uint8_t>(rnr_timer),
       .max_reads_out = read_depth,
-      .max_reads_in = read_depth,
-      .recovery = profile.recovery,
-      .reorder_tolerance = profile.reorder_tolerance.value_or(0)};
+      .max_reads_in = read_depth};
   qp.Modify(QpState::kReadyToReceive, settings);
   qp.Modify(QpState::kReadyToSend, settings);
   return {};

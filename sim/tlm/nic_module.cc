@@ -117,7 +117,7 @@ NicModule::Parts::Parts(const Options& options, Config config)
       thread_(simulation_.events, options.run_ahead),
       registers_(options.host),
       port_(simulation_, options.host, config_, wire_),
-      nic_(simulation_, options.host, config_.nic, port_),
+      nic_(simulation_, options.host, config_.nic, config_.pacing.policies, port_),
       firmware_(nic_, memory_, [this](uint64_t causes) { Raise(causes); }) {
   simulation_.observers.push_back(&statistics_);
   port_.ConnectTo(nic_);

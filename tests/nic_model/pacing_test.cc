@@ -17,6 +17,10 @@ class Pacing : public ::testing::Test, public ModelRig {
  protected:
   Pacing() { Connect(client, server); }
 
+  void Limit(Rate rate) {
+    client.qp.SetLimit(client.nic.rate_table().Share({.rate = rate}).value());
+  }
+
   double WireGbps() const {
     const std::vector<SentPacket> sent = SentBy(0);
     double bits = 0;
@@ -49,7 +53,7 @@ TEST_F(Pacing, FlowsShareThePortEqually) {
 }
 
 TEST_F(Pacing, ARateHoldsForRetransmissionsToo) {
-  client.congestion.value.rate = Rate::Gbps(10);
+  Limit(Rate::Gbps(10));
   Afflict(0, 300, {.lost = true}, 1);
   client.Post(client.Request(kWrite, server, kMegabyte));
   RunToRest();
@@ -58,7 +62,9 @@ TEST_F(Pacing, ARateHoldsForRetransmissionsToo) {
 }
 
 TEST_F(Pacing, AWindowBoundsWhatIsUnacknowledged) {
-  client.congestion.value.window_bytes = 3 * 1024;
+  FixAllowance({.rate = {}, .window_bytes = 3 * 1024});
+  for (ModelPeer* peer : {&client, &server}) peer->qp.Modify(QpState::kReset, kDefaults);
+  Connect(client, server);
   client.Post(client.Request(kWrite, server, 9 * 1024));
   RunToRest();
   std::vector<HostId> senders;
@@ -68,7 +74,7 @@ TEST_F(Pacing, AWindowBoundsWhatIsUnacknowledged) {
 }
 
 TEST_F(Pacing, WaitingForOnesTurnIsNeverATimeout) {
-  client.congestion.value.rate = Rate::BitsPerSecond(10'000'000);
+  Limit(Rate::BitsPerSecond(10'000'000));
   client.Post(client.Request(kWrite, server, 8192));
   RunToRest();
   EXPECT_GT(client.completed.sends.at(0).at, 10 * kTimeout);
@@ -76,7 +82,7 @@ TEST_F(Pacing, WaitingForOnesTurnIsNeverATimeout) {
 }
 
 TEST_F(Pacing, AFlowThatIsHeldBackCanBeWithdrawn) {
-  client.congestion.value.rate = Rate::Gbps(1);
+  Limit(Rate::Gbps(1));
   client.Post(client.Request(kWrite, server, 8192));
   RunFor(2us);
   client.qp.Modify(QpState::kError, kDefaults);

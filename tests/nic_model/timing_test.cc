@@ -43,7 +43,7 @@ TEST_F(NicTiming, EachLatencyCountsAsOftenAsASmallWriteMeetsIt) {
   EXPECT_EQ(more_with("nic.transmit.latency_cycles=200"), 2 * 100ns);  // The request, and its ACK.
   EXPECT_EQ(more_with("nic.receive.latency_cycles=350"), 2 * 100ns);
   EXPECT_EQ(more_with("nic.completions.latency_cycles=120"), 100ns);
-  EXPECT_EQ(more_with("nic.clock=500MHz"), (4 + 2 * (4 + 100 + 4 + 250) + 20) * 1ns);
+  EXPECT_EQ(more_with("nic.clock=500MHz"), (4 + 4 + 2 * (4 + 100 + 4 + 250) + 20) * 1ns);
 }
 
 TEST_F(NicTiming, APushedEntrySavesTwoReadsAndAnyInlineOneSavesOne) {

@@ -17,6 +17,25 @@ Config ConfigWith(const std::vector<std::string>& settings) {
   return MakeConfig(assignments).value();
 }
 
+struct FixedControl final : CongestionControl {
+  explicit FixedControl(const Allowance& fixed) : value(fixed) {}
+  Signals signals() const override { return {}; }
+  Allowance allowance() const override { return value; }
+
+  Allowance value;
+};
+
+struct FixedPolicy final : Policy<CongestionControl> {
+  explicit FixedPolicy(const Allowance& fixed) : value(fixed) {}
+  void Declare(Parameters& /*parameters*/) override {}
+  std::unique_ptr<CongestionControl> Make(
+      const CongestionControl::Context& /*context*/) const override {
+    return std::make_unique<FixedControl>(value);
+  }
+
+  Allowance value;
+};
+
 uint64_t LengthOf(const std::vector<Segment>& segments) {
   uint64_t length = 0;
   for (const Segment& segment : segments) length += segment.length;
@@ -50,7 +69,6 @@ ModelPeer::ModelPeer(Nic& host_nic, Service service, size_t buffer_size)
                .receive_queue = receive_queue,
                .receive_queue_is_shared = false,
                .receive_completions = cq,
-               .congestion = congestion,
                .on_event = [this](AsyncEvent event) { events.push_back(event); }}) {
   RandomStream random(qp.number(), "buffer");
   memory.bytes.resize(buffer_size);
@@ -109,6 +127,10 @@ std::vector<WorkStatus> ModelPeer::SendStatuses() const {
 ModelRig::ModelRig(const std::vector<std::string>& settings) : fabric(ConfigWith(settings)) {
   fabric.simulation().observers.push_back(this);
   fabric.simulation().decisions = this;
+}
+
+void ModelRig::FixAllowance(const Allowance& allowance) {
+  config().pacing.policies.congestion_control = std::make_shared<FixedPolicy>(allowance);
 }
 
 ModelPeer& ModelRig::AddPeer(HostId host, Service service, size_t buffer_size) {

@@ -59,11 +59,6 @@ struct TestCompletionRing final : CompletionRing {
   std::vector<TimedCompletion> receives;
 };
 
-struct FixedAllowance final : CongestionControl {
-  Allowance allowance() const override { return value; }
-  Allowance value;
-};
-
 // A queue pair with a registered buffer of seeded bytes.
 class ModelPeer {
  public:
@@ -89,7 +84,6 @@ class ModelPeer {
   TestRing<SendRing, SendRequest> send_ring;
   TestReceiveRing receive_ring;
   TestCompletionRing completed;
-  FixedAllowance congestion;
   std::vector<AsyncEvent> events;
   CompletionQueue cq;
   ReceiveQueue receive_queue;
@@ -120,6 +114,10 @@ class ModelRig : private Observer, private Decisions {
   // Each setting is "key=value". There are two hosts unless one says otherwise.
   explicit ModelRig(const std::vector<std::string>& settings = {});
 
+  // These two are for the queue pairs that are connected afterwards.
+  Profile& profile() { return config().nic; }
+  void FixAllowance(const Allowance& allowance);
+
   ModelPeer& AddPeer(HostId host, Service service = Service::kReliable,
                      size_t buffer_size = 1 << 16);
   static void Connect(ModelPeer& one, ModelPeer& other, ConnectionSettings settings = kDefaults,
@@ -141,6 +139,8 @@ class ModelRig : private Observer, private Decisions {
   std::function<PacketFate(const Packet&)> fate_of;  // Asked on every link.
 
  private:
+  Config& config() { return const_cast<Config&>(fabric.config()); }
+
   using Observer::On;
   void On(Time now, const event::PacketSent& event) override;
   void On(Time /*now*/, const event::PacketDropped& event) override {

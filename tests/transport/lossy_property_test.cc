@@ -147,22 +147,27 @@ void PostReceives(End& end) {
     end.peer.PostReceive(segments);
 }
 
-Recovery Connect(End& one, End& other, RandomStream& random) {
+Recovery Connect(End& one, End& other, Profile& profile, RandomStream& random) {
   ConnectionSettings settings = ModelRig::kDefaults;
   settings.mtu = 256U << random.Below(5);
   settings.first_send_psn = WrapPsn(random.Chance(0.5) ? random.Next() : -random.Below(100));
   settings.max_reads_out = settings.max_reads_in = static_cast<uint8_t>(1 + random.Below(8));
-  settings.recovery = random.Chance(0.5) ? Recovery::kGoBackN : Recovery::kSelectiveRepeat;
-  settings.reorder_tolerance = random.Chance(0.3) ? 0 : 1U << random.Below(7);
+  profile.recovery = random.Chance(0.5) ? Recovery::kGoBackN : Recovery::kSelectiveRepeat;
+  profile.reorder_tolerance = random.Chance(0.3) ? 0 : 1U << random.Below(7);
   ModelRig::Connect(one.peer, other.peer, settings, random.Chance(0.5) ? 0 : 2);
-  return settings.recovery;
+  return profile.recovery;
 }
 
 // Each operation has a seed of its own, so that a failing list can be shrunk.
 void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operations,
                            std::map<Recovery, QpCounters>& seen) {
   RandomStream world(seed, "world");
-  ModelRig rig({"nic.ack_every=" + std::to_string(1 << world.Below(5))});
+  constexpr std::array kSchedulers = {"timing-wheel", "token-bucket", "exact"};
+  constexpr std::array kControls = {"none", "none", "none", "dcqcn", "timely", "swift", "hpcc"};
+  ModelRig rig(
+      {"nic.ack_every=" + std::to_string(1 << world.Below(5)),
+       std::string("pacing.scheduler=") + kSchedulers[world.Below(kSchedulers.size())],
+       std::string("pacing.congestion_control=") + kControls[world.Below(kControls.size())]});
   double late = 0.02;
   rig.fate_of = [&](const Packet&) {
     return PacketFate{.lost = world.Chance(0.01),
@@ -172,7 +177,7 @@ void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operation
   };
   std::array ends = {End(rig.AddPeer(0, Service::kReliable, kBufferSize)),
                      End(rig.AddPeer(world.Below(2), Service::kReliable, kBufferSize))};
-  const Recovery recovery = Connect(ends[0], ends[1], world);
+  const Recovery recovery = Connect(ends[0], ends[1], rig.profile(), world);
   if (recovery == Recovery::kSelectiveRepeat && world.Chance(0.5)) late = 1;  // Packet spraying.
 
   for (const uint64_t operation : operations) {

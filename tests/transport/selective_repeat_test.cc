@@ -32,8 +32,7 @@ constexpr PacketFate kLate = {.extra_delay = kRoundTrip / 4};
 
 class SelectiveRepeat : public ::testing::Test, public ModelRig {
  protected:
-  SelectiveRepeat() : ModelRig({"network.link_delay=10us"}) {
-    settings.recovery = Recovery::kSelectiveRepeat;
+  SelectiveRepeat() : ModelRig({"network.link_delay=10us", "nic.recovery=selective-repeat"}) {
     settings.timeout = 8;
   }
 
@@ -144,7 +143,7 @@ TEST_F(SelectiveRepeat, APacketThatNeverArrivesUsesUpTheRetries) {
 }
 
 TEST_F(SelectiveRepeat, ReorderingWithinTheToleranceResendsNothing) {
-  settings.reorder_tolerance = 3;
+  profile().reorder_tolerance = 3;
   Start();
   Afflict(0, 100, kLate);
   Post(kWrite, 4 * kMtu);
@@ -155,7 +154,7 @@ TEST_F(SelectiveRepeat, ReorderingWithinTheToleranceResendsNothing) {
 }
 
 TEST_F(SelectiveRepeat, ReorderingBeyondTheToleranceResendsOnlyTheLatePacket) {
-  settings.reorder_tolerance = 3;
+  profile().reorder_tolerance = 3;
   Start();
   Afflict(0, 100, kLate);
   Post(kWrite, 5 * kMtu);
@@ -179,7 +178,7 @@ TEST_F(SelectiveRepeat, ALateFirstCopyIsNotTakenForItsRetransmission) {
 }
 
 TEST_F(SelectiveRepeat, SprayingResendsNothingOfAnyOperation) {
-  settings.reorder_tolerance = 1000;
+  profile().reorder_tolerance = 1000;
   Start();
   RandomStream random(1, "spray");
   fate_of = [&](const Packet&) { return PacketFate{.extra_delay = Time(random.Below(5'000'000))}; };
@@ -266,7 +265,7 @@ TEST_F(SelectiveRepeat, AnAtomicResentNeedlesslyExecutesOnceAndCancelsNoLaterRep
 }
 
 TEST_F(SelectiveRepeat, ReadResponsesAndAcksMayOvertakeWithinTheTolerance) {
-  settings.reorder_tolerance = 3;
+  profile().reorder_tolerance = 3;
   Start();
   Afflict(1, 101, kLate);
   Post(kRead, 4 * kMtu);
@@ -277,7 +276,7 @@ TEST_F(SelectiveRepeat, ReadResponsesAndAcksMayOvertakeWithinTheTolerance) {
 }
 
 TEST_F(SelectiveRepeat, ALostReadResponseMakesTheRequesterGoBack) {
-  settings.reorder_tolerance = 2;
+  profile().reorder_tolerance = 2;
   Start();
   Afflict(1, 101, kLost);
   Post(kRead, 4 * kMtu);
@@ -289,7 +288,7 @@ TEST_F(SelectiveRepeat, ALostReadResponseMakesTheRequesterGoBack) {
 }
 
 TEST_F(SelectiveRepeat, AnErrorThatOvertakesAReadResponseFailsItsOwnRequest) {
-  settings.reorder_tolerance = 1;
+  profile().reorder_tolerance = 1;
   Start();
   Afflict(1, 100, kLate);
   Post(kRead, 64);
@@ -312,7 +311,7 @@ TEST_F(SelectiveRepeat, AFaultInARetransmissionFailsOnlyItsOwnRequest) {
 }
 
 TEST_F(SelectiveRepeat, AFullCongestionWindowLetsARetransmissionThrough) {
-  client.congestion.value.window_bytes = 4 * kMtu;
+  FixAllowance({.rate = {}, .window_bytes = 4 * kMtu});
   Start();
   Afflict(0, 100, kLost);
   Post(kWrite, 8 * kMtu);

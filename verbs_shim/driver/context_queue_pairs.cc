@@ -133,7 +133,6 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
                                 .receive_queue = receives->model,
                                 .receive_queue_is_shared = shared,
                                 .receive_completions = receive_cq->model,
-                                .congestion = qp->congestion,
                                 .on_event = std::bind_front(&Qp::OnEvent, qp.get())};
   qp->model = std::make_unique<QueuePair>(device_.nic, parts);
   qps_by_number_.emplace(qp->model->number(), qp->model.get());

@@ -9,7 +9,6 @@
 #include "nic_model/nic.h"
 #include "nic_model/queue_pair.h"
 #include "nic_model/receive_queue.h"
-#include "transport/congestion_control.h"
 #include "verbs_shim/driver/arena.h"
 #include "verbs_shim/driver/device.h"
 #include "verbs_shim/driver/event_socket.h"
@@ -72,7 +71,6 @@ struct Qp {
   ibv_qp_attr attributes;
   Arena::Block send_memory;
   NativeSendRing send_ring;
-  NoCongestionControl congestion = {};
   std::unique_ptr<QueuePair> model = nullptr;
 };
 

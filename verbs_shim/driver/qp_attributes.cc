@@ -219,9 +219,7 @@ ConnectionSettings SettingsFrom(const Device& device, const ibv_qp_attr& attribu
           .rnr_retry = attributes.rnr_retry,
           .min_rnr_timer = attributes.min_rnr_timer,
           .max_reads_out = attributes.max_rd_atomic,
-          .max_reads_in = attributes.max_dest_rd_atomic,
-          .recovery = device.nic.profile().recovery,
-          .reorder_tolerance = device.nic.profile().reorder_tolerance.value_or(0)};
+          .max_reads_in = attributes.max_dest_rd_atomic};
 }
 
 }  // namespace fauxnic::driver

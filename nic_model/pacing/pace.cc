@@ -1,0 +1,55 @@
+#include "nic_model/pacing/pace.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fauxnic {
+
+std::optional<Rate> Pace::CurrentRate() const {
+  std::optional<Rate> rate;
+  if (congestion_ != nullptr) rate = congestion_->control().allowance().rate;
+  if (entry_ != nullptr && (!rate || limit_.rate < *rate)) return limit_.rate;
+  return rate ? std::optional(std::max(*rate, kLowestLimit)) : std::nullopt;
+}
+
+void Pace::SetLimit(Time now, RateTable::Reference entry) {
+  entry_ = std::move(entry);
+  limit_ = entry_ != nullptr ? entry_->limit : RateLimit{};
+  const std::optional<Rate> before = std::exchange(latest_rate_, CurrentRate());
+  if (!before || due_ <= now) return;
+  const Time gap = latest_rate_ ? latest_rate_->TimeFor(latest_size_) : Time::zero();
+  const Time due = std::max(now, due_ - before->TimeFor(latest_size_) + gap);
+  excused_ += due - std::exchange(due_, due);
+}
+
+void Pace::Describe(ScheduledFlow& flow) const {
+  flow.due = std::max(due_, woken_at_);
+  flow.rate = latest_rate_;
+  flow.burst = limit_.burst;
+}
+
+void Pace::OnWake(Time now) {
+  if (due_ < now) woken_at_ = now;
+}
+
+std::optional<event::Pacing> Pace::Charge(Time now, uint32_t wire_size, ScheduledFlow& flow,
+                                          const Scheduler& scheduler) {
+  if (congestion_ != nullptr) congestion_->control().OnSent(now, wire_size);
+  const std::optional<Rate> rate = flow.rate = latest_rate_ = CurrentRate();
+  latest_size_ = wire_size;
+  if (!rate) {
+    due_ = woken_at_ = now;
+    return std::nullopt;
+  }
+
+  const Scheduler::Leeway leeway = scheduler.LeewayOf(flow);
+  const Time after_idling = std::max(due_, woken_at_ - leeway.after_idling);
+  const event::Pacing pacing = {.rate = *rate,
+                                .due = std::max(due_, woken_at_),
+                                .excused = std::exchange(excused_, {}) + after_idling - due_,
+                                .limited = entry_ != nullptr && *rate == limit_.rate};
+  due_ = std::max(after_idling, now - leeway.after_waiting) + rate->TimeFor(wire_size);
+  return pacing;
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include <fauxnic/scheduler.h>
+
+#include "core/counters.h"
+#include "core/observer.h"
+#include "core/prefetch.h"
+#include "transport/flow.h"
+
+namespace fauxnic {
+
+class Group;
+class Pace;
+
+// The pacer's record of one flow.
+struct PacedFlow : ScheduledFlow {
+  Flow* flow = nullptr;    // Null while there is none to pull from.
+  Pace* pace = nullptr;    // Null if nothing bounds its rate.
+  Group* group = nullptr;  // Null for the root.
+  QpCounters* counters = nullptr;
+  QpId qp;
+  uint8_t priority = 0;
+  bool keeps_turn = false;  // For as many packets as the profile allows, and not just one.
+  bool scheduled = false;
+  Footprint footprint = {};  // Of pulling a packet from it, or handing it one.
+};
+
+}  // namespace fauxnic

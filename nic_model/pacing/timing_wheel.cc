@@ -1,0 +1,149 @@
+#include "nic_model/pacing/timing_wheel.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace fauxnic {
+namespace {
+
+constexpr int64_t kNoSlot = INT64_MAX;
+constexpr int64_t kMostSlots = 1 << 20;
+constexpr uint32_t kDecisionCycles = 4;
+
+}  // namespace
+
+void TimingWheel::Settings::Declare(Parameters& parameters) {
+  parameters.Duration("slot", slot, 1ns, 1s);
+  parameters.Duration("horizon", horizon, 1ns, 3600s);
+  parameters.Require("horizon", "must be from 1 to 1048576 times the slot",
+                     [this] { return horizon >= slot && horizon / slot <= kMostSlots; });
+}
+
+TimingWheel::TimingWheel(const Settings& settings, const Context& /*context*/)
+    : slot_width_(settings.slot), slot_count_(settings.horizon / settings.slot) {}
+
+void TimingWheel::Add(Time now, ScheduledFlow& flow) {
+  if (flow.due <= now) {
+    // It doesn't overtake those whose slots have begun.
+    if (next_turn_ <= now) TurnTo(now);
+    ready_.Push(flow);
+    return;
+  }
+  TurnTo(now);
+  if (slots_.empty()) {
+    slots_.resize(slot_count_);
+    occupied_.resize((slot_count_ + 63) / 64);
+    nodes_.resize(1);
+  }
+  const int64_t slot = (flow.due + slot_width_ - Time(1)) / slot_width_;
+  const uint32_t node = NewNode(flow, slot);
+  int64_t turn = slot;
+  if (slot < cursor_ + slot_count_) {
+    PutInSlot(node);
+  } else {
+    Append(later_laps_[slot / slot_count_], node);
+    turn -= slot % slot_count_;
+    ++moves_owed_;
+  }
+  next_turn_ = std::min(next_turn_, turn * slot_width_);
+}
+
+void TimingWheel::Remove(ScheduledFlow& flow) {
+  if (TurnQueue::Holds(flow)) {
+    ready_.Remove(flow);
+    return;
+  }
+  nodes_[flow.ticket - TurnQueue::kFirstFreeTicket].flow = nullptr;
+  --waiting_;
+}
+
+ScheduledFlow* TimingWheel::Pick(Time now) {
+  if (next_turn_ <= now) TurnTo(now);
+  ScheduledFlow* const flow = ready_.Pop();
+  if (flow != nullptr && moves_owed_ > 0) --moves_owed_;
+  return flow;
+}
+
+// A slot is a link, and a flow has a link and a time.
+Scheduler::Cost TimingWheel::cost() const {
+  return {
+      .cycles_per_decision = moves_owed_ > 0 ? 2 * kDecisionCycles : kDecisionCycles,
+      .state_bytes = (4 * static_cast<uint64_t>(slot_count_)) + (8 * (ready_.size() + waiting_))};
+}
+
+uint32_t TimingWheel::NewNode(ScheduledFlow& flow, int64_t slot) {
+  uint32_t node = free_nodes_;
+  if (node != 0) {
+    free_nodes_ = nodes_[node].next;
+  } else {
+    node = static_cast<uint32_t>(nodes_.size());
+    nodes_.emplace_back();
+  }
+  nodes_[node] = {.flow = &flow, .slot = slot};
+  flow.ticket = TurnQueue::kFirstFreeTicket + node;
+  ++waiting_;
+  return node;
+}
+
+void TimingWheel::Append(List& list, uint32_t node) {
+  nodes_[node].next = list == 0 ? node : std::exchange(nodes_[list].next, node);
+  list = node;
+}
+
+uint32_t TimingWheel::PopFront(List& list) {
+  const uint32_t first = nodes_[list].next;
+  nodes_[list].next = nodes_[first].next;
+  if (first == list) list = 0;
+  return first;
+}
+
+void TimingWheel::PutInSlot(uint32_t node) {
+  const int64_t index = nodes_[node].slot % slot_count_;
+  Append(slots_[index], node);
+  occupied_[index / 64] |= uint64_t{1} << (index % 64);
+  ++in_slots_;
+}
+
+void TimingWheel::TurnTo(Time now) {
+  while (next_turn_ <= now) {
+    cursor_ = next_turn_ / slot_width_;
+    OpenSlot();
+    const int64_t next = NextSlotWithWork();
+    next_turn_ = next == kNoSlot ? kNever : next * slot_width_;
+  }
+  cursor_ = (now / slot_width_) + 1;
+}
+
+void TimingWheel::OpenSlot() {
+  const int64_t index = cursor_ % slot_count_;
+  if (index == 0) {
+    auto lap = later_laps_.extract(cursor_ / slot_count_);
+    while (lap && lap.mapped() != 0) PutInSlot(PopFront(lap.mapped()));
+  }
+  while (slots_[index] != 0) {
+    const uint32_t node = PopFront(slots_[index]);
+    nodes_[node].next = std::exchange(free_nodes_, node);
+    --in_slots_;
+    if (nodes_[node].flow == nullptr) continue;
+    --waiting_;
+    ready_.Push(*nodes_[node].flow);
+  }
+  occupied_[index / 64] &= ~(uint64_t{1} << (index % 64));
+}
+
+int64_t TimingWheel::NextSlotWithWork() const {
+  const int64_t lap_start =
+      later_laps_.empty() ? kNoSlot : later_laps_.begin()->first * slot_count_;
+  if (in_slots_ == 0) return lap_start;
+  for (int64_t slot = cursor_, index = slot % slot_count_; slot < lap_start;) {
+    const uint64_t rest = occupied_[index / 64] >> (index % 64);
+    if (rest != 0) return std::min(lap_start, slot + std::countr_zero(rest));
+    const int64_t step = std::min(64 - (index % 64), slot_count_ - index);
+    slot += step;
+    index = index + step < slot_count_ ? index + step : 0;
+  }
+  return lap_start;
+}
+
+}  // namespace fauxnic

@@ -1,0 +1,86 @@
+#include "transport/congestion/agent.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "transport/opcode.h"
+
+namespace fauxnic {
+namespace {
+
+// A datagram queue pair has no peer of its own, so the packet says whom to tell.
+PacketPtr NoticeOf(const Packet& marked, const TransportContext& context) {
+  constexpr uint8_t kHopLimit = 64;
+  PacketPtr notice = context.NewPacket({}, 0);
+  notice->opcode = kCongestionNoticeOpcode;
+  if (context.connection.service == Service::kDatagram) {
+    notice->route = marked.route;
+    std::swap(notice->route.source, notice->route.destination);
+    notice->route.hop_limit = kHopLimit;
+    notice->destination_qp = marked.source_qp;
+  }
+  notice->route.traffic_class &= ~ecn::kMask;
+  return notice;
+}
+
+}  // namespace
+
+CongestionAgent::CongestionAgent(std::unique_ptr<CongestionControl> control, Rate port_rate,
+                                 uint32_t switches)
+    : control_(std::move(control)),
+      signals_(control_->signals()),
+      port_rate_(port_rate),
+      switches_(switches) {}
+
+void CongestionAgent::Prepare(Packet& packet) const {
+  if (signals_.notice_interval) {
+    packet.route.traffic_class = (packet.route.traffic_class & ~ecn::kMask) | ecn::kCapable;
+  }
+  // Only an RC request is acknowledged, and nothing else could bring the reports back.
+  if (signals_.telemetry && ServiceOf(packet) == Service::kReliable &&
+      !OpcodeOf(packet).is_response()) {
+    packet.AttachTelemetry(packet.pool->NewTelemetry(switches_));
+    packet.collects_telemetry = true;
+  }
+}
+
+// After a resend nobody can tell which copy an acknowledgement answers (Karn's rule).
+void CongestionAgent::OnDeparture(Time now, const Packet& packet, uint64_t sequence) {
+  if (packet.resent) {
+    while (!departures_.empty()) departures_.DropFront();
+  } else if (packet.ack_request) {
+    departures_.Push({.sequence = sequence, .time = now + port_rate_.TimeFor(packet.wire_size)});
+  }
+}
+
+void CongestionAgent::OnAck(Time now, const Packet& packet, uint64_t sequence, uint64_t oldest,
+                            uint64_t next) {
+  if (sequence < acknowledged_) return;
+  AckSample sample = {.packets = sequence + 1 - std::max(acknowledged_, oldest),
+                      .acknowledged = sequence + 1,
+                      .next_to_send = next,
+                      .switches = packet.switches_passed()};
+  acknowledged_ = sample.acknowledged;
+  for (; !departures_.empty() && departures_.front().sequence <= sequence;
+       departures_.DropFront()) {
+    if (departures_.front().sequence == sequence)
+      sample.round_trip = now - departures_.front().time;
+  }
+  if (const Telemetry* telemetry = packet.telemetry()) sample.telemetry = telemetry->reports();
+  control_->OnAck(now, sample);
+}
+
+PacketPtr CongestionAgent::OnArrival(const TransportContext& context, Packet& packet) {
+  if (packet.collects_telemetry) to_echo_ = packet.DetachTelemetry();
+  const Time now = context.simulation.now();
+  const bool marked = (packet.route.traffic_class & ecn::kMask) == ecn::kCongested;
+  if (!marked || !signals_.notice_interval || now < next_notice_at_) return nullptr;
+  next_notice_at_ = now + *signals_.notice_interval;
+  return NoticeOf(packet, context);
+}
+
+void CongestionAgent::Echo(Packet& reply) {
+  if (to_echo_) reply.AttachTelemetry(std::move(to_echo_));
+}
+
+}  // namespace fauxnic

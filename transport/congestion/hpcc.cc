@@ -1,0 +1,57 @@
+#include "transport/congestion/hpcc.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fauxnic {
+
+void Hpcc::Settings::Declare(Parameters& parameters) {
+  parameters.Number("eta", eta, 0.01, 2);
+  parameters.Count("max_stage", max_stage, 0, 1'000);
+  parameters.Bandwidth("additive_step", additive_step, kSlowestSetting, kFastestLink);
+  parameters.Bandwidth("lowest_rate", lowest_rate, kSlowestSetting, kFastestLink);
+}
+
+Allowance Hpcc::allowance() const {
+  return {.rate = rate_.rate(), .window_bytes = std::llround(rate_.value() * base_round_trip_ / 8)};
+}
+
+void Hpcc::OnAck(Time /*now*/, const AckSample& sample) {
+  if (sample.telemetry.empty()) return;
+  const bool first = previous_.empty();
+  const bool measured = !first && MeasureUtilisation(sample.telemetry);
+  previous_.assign(sample.telemetry.begin(), sample.telemetry.end());
+  if (first) round_ends_after_ = sample.next_to_send;
+  if (!measured) return;
+
+  const bool scales = utilisation_ >= settings_.eta || stage_ >= settings_.max_stage;
+  rate_.Set((scales ? reference_ * settings_.eta / utilisation_ : reference_) +
+            InBitsPerSecond(settings_.additive_step));
+  if (sample.acknowledged <= round_ends_after_) return;
+  round_ends_after_ = sample.next_to_send;
+  reference_ = rate_.value();
+  stage_ = scales ? 0 : stage_ + 1;
+}
+
+// Returns false if no hop's report is later than the one before.
+bool Hpcc::MeasureUtilisation(std::span<const HopReport> hops) {
+  double busiest = 0;
+  double its_span = 0;
+  for (size_t i = 0; i < std::min(hops.size(), previous_.size()); ++i) {
+    const HopReport& before = previous_[i];
+    const double span = InSeconds(hops[i].time - before.time);
+    if (span <= 0) continue;
+    const double sent = hops[i].bytes_sent - before.bytes_sent;
+    const auto queued = static_cast<double>(std::min(hops[i].queue_bytes, before.queue_bytes));
+    const double load =
+        ((sent / span) + (queued / base_round_trip_)) * 8 / InBitsPerSecond(hops[i].link_rate);
+    if (load <= busiest) continue;
+    busiest = load;
+    its_span = span;
+  }
+  const double weight = std::min(1.0, its_span / base_round_trip_);
+  utilisation_ = ((1 - weight) * utilisation_) + (weight * busiest);
+  return its_span > 0;
+}
+
+}  // namespace fauxnic
