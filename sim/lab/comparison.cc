@@ -59,19 +59,21 @@ void Round(const Estimate& estimate, Dimension dimension, Unit unit, Cell& cell)
   const double margin = estimate.margin.value_or(0) / unit.size;
   const int decimals = DecimalsFor(mean, dimension);
   cell.mean = absl::StrFormat("%.*f", decimals, mean);
-  if (margin > 0) cell.margin = absl::StrFormat("%.*f", decimals, margin);
+  // Never down to zero, which would claim too much.
+  const double last_place = std::pow(10.0, -decimals);
+  if (margin > 0) cell.margin = absl::StrFormat("%.*f", decimals, std::max(margin, last_place));
 }
 
 }  // namespace
 
 bool ComparisonColumn::AllZero() const { return SmallestButZero(cells) == 0; }
 
-std::vector<ComparisonColumn> Compare(std::span<const Group> groups) {
+std::vector<ComparisonColumn> Compare(std::span<const RunGroup> groups) {
   std::vector<ComparisonColumn> columns;
   for (const Metric& metric : kMetrics) {
     if (metric.name == nullptr) continue;
     std::vector<Cell> cells;
-    for (const Group& group : groups) {
+    for (const RunGroup& group : groups) {
       const std::optional<Estimate> estimate =
           group.Mean([&](const Figures& figures) { return figures.headline.*metric.figure; });
       cells.push_back({estimate, "-", "", estimate && estimate->samples < group.results.size()});

@@ -27,6 +27,6 @@ struct ComparisonColumn {
 };
 
 // Leaves out the metrics that no group has.
-std::vector<ComparisonColumn> Compare(std::span<const Group> groups);
+std::vector<ComparisonColumn> Compare(std::span<const RunGroup> groups);
 
 }  // namespace fauxnic

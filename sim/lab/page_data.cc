@@ -36,7 +36,7 @@ Json ToJson(const std::optional<Estimate>& estimate) {
   return {{"mean", Rounded(estimate->mean)}, {"margin", Rounded(estimate->margin)}};
 }
 
-Json Pooled(const Group& group, Distribution Figures::* distribution) {
+Json Pooled(const RunGroup& group, Distribution Figures::* distribution) {
   std::vector<const Distribution*> parts(group.results.size());
   std::ranges::transform(group.results, parts.begin(),
                          [&](const Figures* result) { return &(result->*distribution); });
@@ -48,7 +48,7 @@ Json Pooled(const Group& group, Distribution Figures::* distribution) {
   return points;
 }
 
-Json SlowdownBySize(const Group& group) {
+Json SlowdownBySize(const RunGroup& group) {
   std::map<int, uint64_t> flows;
   for (const Figures* result : group.results) {
     for (const auto& [place, sized] : result->by_size) flows[place] += sized.flows;
@@ -69,7 +69,7 @@ Json SlowdownBySize(const Group& group) {
   return classes;
 }
 
-Json RateErrors(const Group& group) {
+Json RateErrors(const RunGroup& group) {
   std::map<int, LimitClass> classes;
   for (const Figures* result : group.results) {
     for (const auto& [place, limited] : result->by_limit) {
@@ -87,7 +87,7 @@ Json RateErrors(const Group& group) {
   return flows;
 }
 
-Json Breakdown(const Group& group) {
+Json Breakdown(const RunGroup& group) {
   Json means;
   for (size_t cause = 0; cause < kDelayNames.size(); ++cause) {
     means[std::string(kDelayNames[cause])] =
@@ -97,7 +97,7 @@ Json Breakdown(const Group& group) {
 }
 
 // A mean over seeds would smooth away the swings that these charts are for, so this is of one run.
-Json FirstTimeline(const Group& group) {
+Json FirstTimeline(const RunGroup& group) {
   for (const Figures* result : group.results) {
     const StoredTimeline& timeline = result->timeline;
     if (timeline.interval_ns <= 0) continue;
@@ -115,7 +115,7 @@ Json FirstTimeline(const Group& group) {
   return nullptr;
 }
 
-Json ToJson(const Group& group) {
+Json ToJson(const RunGroup& group) {
   Json runs = Json::array();
   for (const Study::Run* run : group.runs) {
     // JavaScript's numbers can't hold every seed.
@@ -151,9 +151,9 @@ Json ToJson(const ComparisonColumn& column) {
           {"all_zero", column.AllZero()},    {"cells", cells}};
 }
 
-Json Differences(const std::vector<Group>& groups) {
+Json Differences(const std::vector<RunGroup>& groups) {
   std::vector<const Settings*> settings;
-  for (const Group& group : groups) {
+  for (const RunGroup& group : groups) {
     if (!group.results.empty()) settings.push_back(&group.results.front()->settings);
   }
   std::vector<std::string> keys = KeysThatDiffer(settings);
@@ -162,7 +162,7 @@ Json Differences(const std::vector<Group>& groups) {
   Json rows = Json::array();
   for (const std::string& key : keys) {
     Json values = Json::array();
-    for (const Group& group : groups) {
+    for (const RunGroup& group : groups) {
       values.push_back(group.results.empty() ? "" : ValueOf(group.results.front()->settings, key));
     }
     rows.push_back({{"key", key}, {"values", values}});
@@ -173,7 +173,7 @@ Json Differences(const std::vector<Group>& groups) {
 }  // namespace
 
 std::string PageData(const Study& study) {
-  const std::vector<Group> groups = GroupsOf(study);
+  const std::vector<RunGroup> groups = GroupsOf(study);
   Json data = {{"format", kFormat},
                {"version", FAUXNIC_VERSION},
                {"title", study.title},
@@ -181,7 +181,7 @@ std::string PageData(const Study& study) {
                {"groups", Json::array()},
                {"columns", Json::array()},
                {"differences", Differences(groups)}};
-  for (const Group& group : groups) data["groups"].push_back(ToJson(group));
+  for (const RunGroup& group : groups) data["groups"].push_back(ToJson(group));
   for (const ComparisonColumn& column : Compare(groups)) data["columns"].push_back(ToJson(column));
   // Users' text need not be UTF-8, but JSON must.
   return data.dump(-1, ' ', true, Json::error_handler_t::replace);

@@ -7,7 +7,8 @@
 
 namespace fauxnic {
 
-std::optional<Estimate> Group::Mean(const std::function<Figure(const Figures&)>& figure_of) const {
+std::optional<Estimate> RunGroup::Mean(
+    const std::function<Figure(const Figures&)>& figure_of) const {
   std::vector<double> samples;
   for (const Figures* result : results) {
     if (const Figure figure = figure_of(*result)) samples.push_back(*figure);
@@ -15,7 +16,7 @@ std::optional<Estimate> Group::Mean(const std::function<Figure(const Figures&)>&
   return EstimateMean(samples);
 }
 
-std::string Group::Outcomes() const {
+std::string RunGroup::Outcomes() const {
   std::map<std::string, size_t> counts;
   for (const Study::Run* run : runs) ++counts[run->outcome()];
   if (counts.size() == 1) return counts.begin()->first;
@@ -24,13 +25,13 @@ std::string Group::Outcomes() const {
   });
 }
 
-std::vector<Group> GroupsOf(const Study& study) {
-  std::vector<Group> groups;
+std::vector<RunGroup> GroupsOf(const Study& study) {
+  std::vector<RunGroup> groups;
   std::map<std::vector<std::string>, size_t> places;
   for (const Study::Run& run : study.runs) {
     const auto [place, is_new] = places.try_emplace(run.values, groups.size());
     if (is_new) groups.push_back({.values = run.values, .runs = {}, .results = {}});
-    Group& group = groups[place->second];
+    RunGroup& group = groups[place->second];
     group.runs.push_back(&run);
     if (run.figures.ok()) group.results.push_back(&*run.figures);
   }

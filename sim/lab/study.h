@@ -32,7 +32,7 @@ struct Study {
 };
 
 // The runs of a study that have the same values. It points into the study.
-struct Group {
+struct RunGroup {
   // Over the runs that have this figure.
   std::optional<Estimate> Mean(const std::function<Figure(const Figures&)>& figure_of) const;
   // Such as "complete", or "2 complete, 1 failed".
@@ -44,6 +44,6 @@ struct Group {
 };
 
 // In the order of their first runs.
-std::vector<Group> GroupsOf(const Study& study);
+std::vector<RunGroup> GroupsOf(const Study& study);
 
 }  // namespace fauxnic

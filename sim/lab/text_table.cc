@@ -64,19 +64,19 @@ std::string Paragraph(const Lines& block) {
 }
 
 template <typename Cell>
-Lines ColumnOf(Lines heading, std::span<const Group> groups, Cell cell) {
-  for (const Group& group : groups) heading.push_back(cell(group));
+Lines ColumnOf(Lines heading, std::span<const RunGroup> groups, Cell cell) {
+  for (const RunGroup& group : groups) heading.push_back(cell(group));
   std::ranges::transform(heading, heading.begin(), Printable);
   return FlushLeft(std::move(heading));
 }
 
-Lines LabelsOf(const Study& study, std::span<const Group> groups) {
+Lines LabelsOf(const Study& study, std::span<const RunGroup> groups) {
   Lines labels;
   for (size_t i = 0; i < study.keys.size(); ++i) {
     const std::string& key = study.keys[i];
     const size_t last_part = key.rfind('.') + 1;
     AddColumn(labels, ColumnOf({key.substr(0, last_part), key.substr(last_part)}, groups,
-                               [i](const Group& group) { return group.values[i]; }));
+                               [i](const RunGroup& group) { return group.values[i]; }));
   }
   return labels;
 }
@@ -125,14 +125,14 @@ std::string Notes(const Study& study, std::span<const ComparisonColumn> columns)
 }  // namespace
 
 std::string TextTable(const Study& study) {
-  const std::vector<Group> groups = GroupsOf(study);
+  const std::vector<RunGroup> groups = GroupsOf(study);
   const std::vector<ComparisonColumn> columns = Compare(groups);
   std::vector<std::string> paragraphs;
 
   Lines labels = LabelsOf(study, groups);
   if (WidthOf(labels) > kWidestLabels) {
     // They are given once, and the blocks refer to them by number.
-    const Lines numbers = ColumnOf({"", "#"}, groups, [&](const Group& group) {
+    const Lines numbers = ColumnOf({"", "#"}, groups, [&](const RunGroup& group) {
       return absl::StrCat(&group - groups.data() + 1);
     });
     Lines legend = numbers;
@@ -143,9 +143,9 @@ std::string TextTable(const Study& study) {
 
   Lines block = labels;
   AddColumn(block, ColumnOf({"", "runs"}, groups,
-                            [](const Group& group) { return absl::StrCat(group.runs.size()); }));
-  AddColumn(block,
-            ColumnOf({"", "outcome"}, groups, [](const Group& group) { return group.Outcomes(); }));
+                            [](const RunGroup& group) { return absl::StrCat(group.runs.size()); }));
+  AddColumn(block, ColumnOf({"", "outcome"}, groups,
+                            [](const RunGroup& group) { return group.Outcomes(); }));
   for (const ComparisonColumn& column : columns) {
     if (column.AllZero() && column.metric->figure != &Headline::flows_finished) continue;
     const Lines lines = ColumnOf(column);
