@@ -26,12 +26,14 @@ fauxnic_test_program(unit_tests
     nic_model/profile_test.cc nic_model/timing_test.cc
     sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
     sim/import_test.cc sim/runner_test.cc sim/scenario_test.cc sim/switch_test.cc
+    sim/lab/reader_test.cc sim/lab/study_test.cc
     sim/workload_test.cc
     sim/figures_test.cc
     support/model_rig.cc support/scenario_files.cc support/scenario_runs.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/selective_repeat_test.cc transport/unreliable_test.cc
   USES fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
+target_link_libraries(unit_tests PRIVATE fauxnic_lab)
 fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
@@ -92,6 +94,7 @@ fauxnic_script_tests(clients/tshark.sh clients)
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
+fauxnic_script_tests(sim/lab/report_command.sh sim)
 fauxnic_script_tests(sim/sim_command.sh sim)
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")

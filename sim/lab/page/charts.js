@@ -1,11 +1,7 @@
-// What the report shows. A chart's `plot` takes the groups to draw, and returns null if they have no
-// data for it; `lacking` then says why.
+// What the report shows. A chart's `plot` takes the groups to draw, and returns null if they have
+// no data for it; `lacking` then says why.
 
-const OLD = "these results come from a release that didn't record it";
-const NO_TIMELINE = "These results have no timeline: they come from live programs, or an older release.";
-const NO_SLOWDOWN = "No flow has a slowdown: none of a set size finished, or these results come from " +
-                    "live programs or an older release.";
-
+const FEW_FLOWS = 10;
 const CAUSES = [
   ["host", "Host", "#9c8f7a"],
   ["pcie", "PCIe", "#5f7f99"],
@@ -18,6 +14,20 @@ const CAUSES = [
 ];
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 
+// A result has the figure `key` just if its release recorded what the chart needs.
+function ifRecorded(key, reason) {
+  return (groups) => groups.some((group) => group.estimates[key])
+    ? reason : "These results come from an older release, which didn't record this.";
+}
+const ifMeasured = (reason) => ifRecorded("pfc_pause_ns", reason);
+const ifPacerMeasured = (reason) => ifRecorded("scheduler_state_bytes", reason);
+
+// Only a scenario's result has a timeline.
+function ifSimulated(reason) {
+  return (groups) => groups.some((group) => group.timeline)
+    ? reason : ifMeasured("A run of live programs doesn't record this.")(groups);
+}
+
 // A line for each group that has points.
 function groupLines(groups, pointsOf, x, y, style) {
   const lines = groups
@@ -28,12 +38,18 @@ function groupLines(groups, pointsOf, x, y, style) {
 
 function slowdown(percentile) {
   const pointOf = ({bytes, flows, [percentile]: {mean, margin}}) =>
-    ({x: Math.max(bytes, 1), y: mean, margin, note: ` (${counted(flows, "flow")})`});
+    ({x: Math.max(bytes, 1), y: mean, margin, flows, note: ` (${counted(flows, "flow")})`});
+  const isThin = (point) => point?.flows < FEW_FLOWS;
+  const style = {
+    pointRadius: 3,
+    pointBackgroundColor: ({raw, dataset}) =>
+      isThin(raw) ? themeColour("card") : dataset.borderColor,
+    segment: {borderDash: ({p0, p1}) => isThin(p0.raw) || isThin(p1.raw) ? [2, 4] : undefined},
+  };
   return (groups) => groupLines(
     groups, (group) => group.slowdown.map(pointOf),
     {title: "Flow size", unit: units.bytes, log: true},
-    {title: `Slowdown, ${percentile}`, unit: units.times, log: true, from: 1},
-    {pointRadius: 2.5});
+    {title: `Slowdown, ${percentile}`, unit: units.times, log: true, from: 1}, style);
 }
 
 // A log axis has no 0, so what is under 1 ns or 1 byte is drawn there.
@@ -69,13 +85,9 @@ function overTime(key, axis) {
     const timed = groups.filter((group) => group.timeline);
     const timelines = timed.map((group) => group.timeline);
     if (!timelines.some((timeline) => timeline[key].some(Boolean))) return null;
-    return groupLines(timed, ({timeline}) => samplesOf(timeline, timeline[key]), timeAxis(timelines),
-                      {from: 0, ...axis});
+    return groupLines(timed, ({timeline}) => samplesOf(timeline, timeline[key]),
+                      timeAxis(timelines), {from: 0, ...axis}, {borderWidth: 1.2});
   };
-}
-
-function unlessUntimed(reason) {
-  return (groups) => groups.some((group) => group.timeline) ? reason : NO_TIMELINE;
 }
 
 // Shades and dashes tell the flows apart, since the colour stands for the group.
@@ -128,16 +140,16 @@ const SECTIONS = [
     id: "slowdown-p50",
     title: "Median slowdown",
     reading: "A flow's completion time over its time alone on an idle path, so 1× is ideal. Each " +
-             "point is a class of sizes, and whiskers are 95% intervals over seeds.",
+             `point is a class of sizes, and is hollow if it has under ${FEW_FLOWS} flows.`,
     plot: slowdown("p50"),
-    lacking: NO_SLOWDOWN,
+    lacking: ifSimulated("No flow of a set size finished."),
   }, {
     id: "slowdown-p99",
     title: "99th percentile of slowdown",
-    reading: "Queues raise the left end, and too little bandwidth the right. In a class of under " +
-             "100 flows, this is the worst flow.",
+    reading: "Queues raise the left end, and too little bandwidth the right. Where a run has " +
+             "under 100 flows in a class, this is the worst of them.",
     plot: slowdown("p99"),
-    lacking: NO_SLOWDOWN,
+    lacking: ifSimulated("No flow of a set size finished."),
   }]],
 
   ["Latency", [{
@@ -145,13 +157,13 @@ const SECTIONS = [
     title: "Distribution of message latency",
     reading: "From post to completion, over all seeds. Further left is faster.",
     plot: cumulative("latency_ns", "Latency", units.nanoseconds, "Messages"),
-    lacking: `No message completed after the warm-up, or ${OLD}.`,
+    lacking: ifMeasured("No message completed after the warm-up."),
   }, {
     id: "latency-tail",
     title: "Tail of message latency",
     reading: "The same messages, with the slowest magnified. A line crosses 1% at its p99.",
     plot: latencyTail,
-    lacking: `No message completed after the warm-up, or ${OLD}.`,
+    lacking: ifMeasured("No message completed after the warm-up."),
   }]],
 
   ["Rate and queue over time", [{
@@ -159,20 +171,20 @@ const SECTIONS = [
     title: "Goodput of all flows",
     reading: "Payload delivered, in each group's first run. Dips are capacity left unused.",
     plot: overTime("goodput_gbps", {title: "Goodput", unit: units.gbps}),
-    lacking: unlessUntimed("Nothing was delivered."),
+    lacking: ifSimulated("Nothing was delivered."),
   }, {
     id: "queue",
     title: "Longest queue",
     reading: "The fullest switch port, in each group's first run. A plateau is a standing queue.",
     plot: overTime("longest_queue_bytes", {title: "Queue length", unit: units.bytes}),
-    lacking: unlessUntimed("No queue formed in any switch."),
+    lacking: ifSimulated("No queue formed in any switch."),
   }, {
     id: "flow-rates",
     title: "Goodput of each flow",
     reading: "In one group's first run. Flows that share a bottleneck fairly settle at one level.",
     oneGroupOf: (group) => group.timeline?.flows.length > 0,
     plot: flowRates,
-    lacking: unlessUntimed("Only a scenario of at most 16 flows records the rate of each."),
+    lacking: ifSimulated("Only a scenario of at most 16 flows records the rate of each."),
   }]],
 
   ["Packet gaps and burstiness", [{
@@ -180,39 +192,39 @@ const SECTIONS = [
     title: "Gaps between a flow's packets",
     reading: "Even pacing is one steep step. Bursts make two: short gaps within, long ones between.",
     plot: cumulative("gap_ns", "Gap", units.nanoseconds, "Gaps"),
-    lacking: `No flow sent two packets, or ${OLD}.`,
+    lacking: ifPacerMeasured("No flow sent two packets after the warm-up."),
   }, {
     id: "trains",
     title: "Packet trains",
     reading: "What a flow sent back to back. Further left is smoother, and easier on buffers.",
     plot: cumulative("train_bytes", "Train size", units.bytes, "Trains"),
-    lacking: `No flow sent data, or ${OLD}.`,
+    lacking: ifPacerMeasured("No flow sent data after the warm-up."),
   }, {
     id: "lateness",
     title: "Lateness of paced packets",
     reading: "How long after its ideal time each packet left. One on time is drawn at 1 ns.",
     plot: cumulative("lateness_ns", "Lateness", units.nanoseconds, "Packets"),
-    lacking: `No flow was paced, or ${OLD}.`,
+    lacking: ifPacerMeasured("No flow was paced."),
   }, {
     id: "rate-error",
     title: "Rate error against the limit",
     reading: "Below 0% a flow fell short. Of flows with like limits, the two extremes are drawn.",
     plot: rateErrors,
-    lacking: `No flow had a rate limit to be measured against, or ${OLD}.`,
+    lacking: ifPacerMeasured("No flow had a rate limit to be measured against."),
   }]],
 
   ["Fairness", [{
     id: "fairness",
     title: "Jain's index after the warm-up",
-    reading: "1 means equal rates, and 1/n that one of n flows took all. Whiskers are 95% intervals.",
+    reading: "1 means equal rates, and 1/n that one of n flows took all. Whiskers: 95% intervals.",
     plot: bars("fairness", {title: "Jain's index", unit: units.plain, max: 1}),
-    lacking: `No two flows ran together, or ${OLD}.`,
+    lacking: ifSimulated("No two flows ran together."),
   }, {
     id: "fairness-over-time",
     title: "Jain's index over time",
     reading: "Of the flows active at the time, in each group's first run. A climb is convergence.",
     plot: overTime("fairness", {title: "Jain's index", unit: units.plain, max: 1}),
-    lacking: unlessUntimed("No two flows ran together."),
+    lacking: ifSimulated("No two flows ran together."),
   }]],
 
   ["PFC pauses", [{
@@ -220,14 +232,13 @@ const SECTIONS = [
     title: "Pause time",
     reading: "Summed over links. A pause also stops flows that didn't cause it, so less is better.",
     plot: bars("pfc_pause_ns", {title: "Time paused", unit: units.nanoseconds}),
-    lacking: (groups) => groups.some((group) => group.estimates.pfc_pause_ns)
-      ? "No link was paused." : `There is no pause time: ${OLD}.`,
+    lacking: ifMeasured("No link was paused."),
   }, {
     id: "paused-links",
     title: "Paused links over time",
     reading: "The mean number, in each group's first run. It grows as congestion spreads upstream.",
     plot: overTime("paused_links", {title: "Links paused", unit: units.plain}),
-    lacking: unlessUntimed("No link was paused in any group's first run."),
+    lacking: ifSimulated("No link was paused in any group's first run."),
   }]],
 
   ["Where latency went", [{

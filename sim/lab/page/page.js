@@ -13,7 +13,7 @@ function element(tag, properties, ...children) {
 function labelOf(values) {
   const ends = study.keys.map(lastPartOf);
   const parts = values.map((value, i) => {
-    if (values.length === 1 || !/^([-\d.(]|true$|false$|auto$|$)/.test(value)) return value;
+    if (!/^([-\d.(]|true$|false$|auto$|$)/.test(value)) return value;
     const isUnique = ends.indexOf(ends[i]) === ends.lastIndexOf(ends[i]);
     return `${isUnique ? ends[i] : study.keys[i]}=${value}`;
   });
@@ -49,7 +49,8 @@ function showHeader() {
   const varied = study.keys.length > 0 ? `, by ${study.keys.join(", ")}` : "";
   if (study.title) document.title = document.getElementById("title").textContent = study.title;
   document.getElementById("subtitle").textContent =
-    `${counted(runs, "run")} in ${counted(groups.length, "group")}${varied} · fauxnic ${study.version}`;
+    `${counted(runs, "run")} in ${counted(groups.length, "group")}${varied} · ` +
+    `fauxnic ${study.version}`;
 }
 
 function showComparison() {
@@ -68,7 +69,8 @@ function showComparison() {
 
   fillTable(
     document.getElementById("comparison"),
-    [plain(""), ...study.keys.map(keyHeadingOf), plain("runs"), plain("outcome"), ...columns.map(headingOf)],
+    [plain(""), ...study.keys.map(keyHeadingOf), plain("runs"), plain("outcome"),
+     ...columns.map(headingOf)],
     groups.map((group, row) => [
       element("th", {}, swatchOf(group)),
       ...group.values.map((value) => textCell("td", value)),
@@ -128,9 +130,9 @@ function addFigure(parent, chart) {
   parent.append(figure);
 
   function chooseAmong(candidates) {
-    const chosen = candidates.find((group) => group.number === Number(choice.value)) ?? candidates[0];
-    choice.replaceChildren(...candidates.map((group) =>
-      element("option", {value: group.number, selected: group === chosen}, shortened(group.label, 80))));
+    const chosen = candidates.find(({number}) => number === Number(choice.value)) ?? candidates[0];
+    choice.replaceChildren(...candidates.map((group) => element(
+      "option", {value: group.number, selected: group === chosen}, shortened(group.label, 80))));
     choice.hidden = !chosen || groups.length === 1;
     return chosen ? [chosen] : [];
   }
@@ -150,7 +152,7 @@ function addFigure(parent, chart) {
     figure.classList.toggle("empty", !made);
     frame.hidden = !made;
     if (!made) return;
-    frame.style.height = `${made.height}px`;
+    frame.style.minHeight = `${made.height}px`;
     new Chart(canvas, made.config);
   }
   choice.onchange = draw;
@@ -161,7 +163,8 @@ function addFigure(parent, chart) {
 function addCharts() {
   const figures = SECTIONS.flatMap(([title, charts]) => {
     const grid = element("div", {className: "figures"});
-    document.getElementById("charts").append(element("section", {}, element("h2", {}, title), grid));
+    document.getElementById("charts")
+      .append(element("section", {}, element("h2", {}, title), grid));
     return charts.map((chart) => addFigure(grid, chart));
   });
   return () => {

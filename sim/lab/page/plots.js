@@ -43,35 +43,24 @@ function scaleOf(axis, values = []) {
     ticks: {callback: (value) => axis.unit(value), maxRotation: 0, autoSkipPadding: 12},
   };
   if (axis.log) return {...scale, ...logRange(axis, values), afterBuildTicks: placeLogTicks};
-  scale.ticks.maxTicksLimit = 8;
+  Object.assign(scale.ticks, {maxTicksLimit: 8, includeBounds: false});
   return {...scale, suggestedMin: axis.from, suggestedMax: axis.to, max: axis.max};
 }
 
-// Draws the confidence interval of each point that has a `margin`.
+// Draws the confidence interval of each bar that has a `margin`.
 const whiskers = {
   id: "whiskers",
-  afterDatasetDraw({ctx, chartArea, data, options}, {index, meta}) {
-    const dataset = data.datasets[index];
-    const across = options.indexAxis === "y";
+  afterDatasetDraw({ctx, data, scales}, {index, meta}) {
+    const place = (value) =>
+      scales.x.getPixelForValue(Math.max(scales.x.min, Math.min(value, scales.x.max)));
     ctx.save();
-    Chart.helpers.clipArea(ctx, chartArea);
-    ctx.strokeStyle = across ? themeColour("text") : dataset.borderColor;
+    ctx.strokeStyle = themeColour("text");
     ctx.lineWidth = 1;
-    ctx.beginPath();
-    dataset.data.forEach((point, i) => {
-      if (!point.margin) return;
-      const {x, y} = meta.data[i];
-      const mean = across ? point.x : point.y;
-      const ends = [Math.max(mean - point.margin, meta.vScale.min), mean + point.margin];
-      const [low, high] = ends.map((end) => meta.vScale.getPixelForValue(end));
-      const strokes = [[low, 0, high, 0], [low, -3, low, 3], [high, -3, high, 3]];
-      for (const [from, fromAside, to, toAside] of strokes) {
-        ctx.moveTo(...(across ? [from, y + fromAside] : [x + fromAside, from]));
-        ctx.lineTo(...(across ? [to, y + toAside] : [x + toAside, to]));
-      }
+    data.datasets[index].data.forEach(({x, margin}, row) => {
+      if (!margin) return;
+      const [low, high, y] = [place(x - margin), place(x + margin), meta.data[row].y];
+      ctx.stroke(new Path2D(`M ${low} ${y - 4} v 8 m 0 -4 H ${high} m 0 -4 v 8`));
     });
-    ctx.stroke();
-    Chart.helpers.unclipArea(ctx);
     ctx.restore();
   },
 };
@@ -91,7 +80,7 @@ function plot(type, data, height, options, describe, hasLegend) {
     config: {
       type,
       data,
-      plugins: [whiskers],
+      plugins: type === "bar" ? [whiskers] : [],
       options: {
         animation: false,
         maintainAspectRatio: false,
@@ -126,14 +115,14 @@ function linePlot(lines, x, y, {legend = false, ...style} = {}) {
   return plot("line", {datasets}, legend ? 320 : 270, {scales, interaction}, describe, legend);
 }
 
-// A row for each group. Each of `layers` is {label, colour, estimates}; several are stacked, and one
-// without a colour takes those of the groups.
+// A row for each group. Each of `layers` is {label, colour, estimates}; those with colours are
+// stacked, and one without takes the groups' colours.
 function barPlot(groups, layers, axis) {
   const stacked = layers[0].colour !== undefined;
   const datasets = layers.map(({label, colour, estimates}) => ({
     label,
     backgroundColor: colour ?? groups.map((group) => group.colour),
-    maxBarThickness: 22,
+    maxBarThickness: 28,
     data: estimates.map((estimate, row) => ({
       x: estimate?.mean ?? null,
       y: String(row),
@@ -148,11 +137,13 @@ function barPlot(groups, layers, axis) {
     const fits = groups.every((group) => group.label.length <= room);
     return fits ? label : `${number}: ${shortened(label, room - 4)}`;
   }
+  const ticks = {autoSkip: false, callback: nameRow};
   const scales = {
     x: {...scaleOf({from: 0, to: Math.max(...reach), ...axis}), stacked},
-    y: {type: "category", stacked, grid: {display: false}, ticks: {autoSkip: false, callback: nameRow}},
+    y: {type: "category", stacked, grid: {display: false}, ticks},
   };
-  const describe = ({raw, dataset}) => `${dataset.label}: ${withMargin(axis.unit, raw.x, raw.margin)}`;
+  const describe = ({raw, dataset}) =>
+    `${dataset.label}: ${withMargin(axis.unit, raw.x, raw.margin)}`;
   const height = (stacked ? 110 : 70) + groups.length * (groups.length > PALETTE.length ? 17 : 32);
   const labels = groups.map((_, row) => String(row));
   return plot("bar", {labels, datasets}, height, {indexAxis: "y", scales}, describe, stacked);
