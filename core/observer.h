@@ -31,7 +31,6 @@ struct Pacing {
   Rate rate;
   Time due;      // Its ideal departure.
   Time excused;  // How far idleness or a new limit has moved that, since the packet before.
-  bool limited;  // The rate is a limit, not congestion control's.
 };
 
 // Its first bit leaves a NIC.
@@ -88,6 +87,11 @@ struct QpCreated {
   Footprint& footprint;  // An observer may add what it will touch for each of its packets.
 };
 
+struct QpLimited {
+  QpId qp;
+  Rate limit;
+};
+
 struct QpDestroyed {
   QpId qp;
   const QpCounters& counters;
@@ -131,6 +135,7 @@ class Observer {
   virtual void On(Time /*now*/, const event::CacheMissed& /*event*/) {}
   virtual void On(Time /*now*/, const event::RegionRegistered& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpCreated& /*event*/) {}
+  virtual void On(Time /*now*/, const event::QpLimited& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpDestroyed& /*event*/) {}
   virtual void On(Time /*now*/, const event::SendPosted& /*event*/) {}
   virtual void On(Time /*now*/, const event::SendCompleted& /*event*/) {}

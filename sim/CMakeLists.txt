@@ -14,15 +14,15 @@ set_source_files_properties(fabric/systemc_host.cc PROPERTIES COMPILE_OPTIONS -f
 
 fauxnic_layer(scenario FOLDER scenario
   SOURCES
-    entries.cc explicit_flows.cc host_set.cc hpcc_flows.cc htsim_matrix.cc imported_workload.cc
-    loader.cc patterns.cc poisson.cc size_distribution.cc workload.cc
+    entries.cc explicit_flows.cc groups.cc host_set.cc hpcc_flows.cc htsim_matrix.cc imported_workload.cc
+    loader.cc pacing_keys.cc patterns.cc poisson.cc size_distribution.cc workload.cc
   USES fauxnic_fabric)
 
 fauxnic_layer(report FOLDER report
   SOURCES
     csv.cc latency_histogram.cc latency_ledger.cc output_file.cc recordings.cc report.cc result.cc
     statistics.cc summary.cc
-    fairness.cc histogram.cc pause_clock.cc timeline_recorder.cc
+    fairness.cc histogram.cc pacing_meter.cc pause_clock.cc timeline_recorder.cc
   USES fauxnic_channel fauxnic_fabric
   HIDES absl::str_format fauxnic_traces nlohmann_json::nlohmann_json)
 

@@ -46,8 +46,7 @@ std::optional<event::Pacing> Pace::Charge(Time now, uint32_t wire_size, Schedule
   const Time after_idling = std::max(due_, woken_at_ - leeway.after_idling);
   const event::Pacing pacing = {.rate = *rate,
                                 .due = std::max(due_, woken_at_),
-                                .excused = std::exchange(excused_, {}) + after_idling - due_,
-                                .limited = entry_ != nullptr && *rate == limit_.rate};
+                                .excused = std::exchange(excused_, {}) + after_idling - due_};
   due_ = std::max(after_idling, now - leeway.after_waiting) + rate->TimeFor(wire_size);
   return pacing;
 }

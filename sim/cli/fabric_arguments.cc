@@ -22,6 +22,7 @@ std::vector<NamedInput> FabricArguments::InputsOf(const Config& config) const {
   std::vector<NamedInput> inputs = {{"--config", config_file.value_or("")},
                                     {"network.file", config.network.file}};
   for (const std::string& file : config.nic.files) inputs.push_back({"nic.profile", file});
+  for (const std::string& file : plugins) inputs.push_back({"--plugin", file});
   return inputs;
 }
 

@@ -28,6 +28,7 @@ struct FabricArguments {
   std::optional<std::string> config_file;
   std::optional<std::string> seed;
   std::vector<std::string> settings;
+  std::vector<std::string> plugins;
   std::optional<std::string> pcap_file;
   std::optional<std::string> result_file;
   std::optional<std::string> frames_file;

@@ -74,6 +74,11 @@ void AddFabricOptions(CLI::App& command, FabricArguments& arguments) {
       .add_option("--set", arguments.settings, "Override a setting, as in network.link_rate=25Gbps")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
+  command
+      .add_option("--plugin", arguments.plugins,
+                  "Load schedulers or congestion controls of your own")
+      ->type_name("FILE.so")
+      ->allow_extra_args(false);
   AddValue(command, "--seed", arguments.seed, "N", "Seed the model's random choices (default 1)");
   AddValue(command, "--result", arguments.result_file, "FILE",
            "Write each flow's figures and counters as JSON");

@@ -20,7 +20,7 @@ absl::StatusOr<Config> ConfigFrom(const RunArguments& arguments) {
   if (arguments.hosts) assignments.push_back({"network.hosts", *arguments.hosts, "--hosts"});
   FAUXNIC_ASSIGN_OR_RETURN(const std::vector<Assignment> overrides, arguments.fabric.Overrides());
   assignments.insert(assignments.end(), overrides.begin(), overrides.end());
-  return MakeConfig(assignments);
+  return MakeConfig(assignments, nullptr, arguments.fabric.plugins);
 }
 
 absl::StatusOr<Time> ParseTimeout(const std::string& text) {

@@ -120,8 +120,8 @@ absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
                                  const std::vector<std::string>& command_line) {
   FAUXNIC_ASSIGN_OR_RETURN(const auto before, arguments.fabric.FromFile());
   FAUXNIC_ASSIGN_OR_RETURN(const auto after, arguments.fabric.Overrides());
-  FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario,
-                           LoadScenario(arguments.scenario_file, before, after));
+  FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario, LoadScenario(arguments.scenario_file, before,
+                                                                 after, arguments.fabric.plugins));
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
   CatchInterruptions();
   for (const std::string& warning : scenario.config.warnings) Say("warning: " + warning);

@@ -80,7 +80,7 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
   FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
                            ServePrograms(fabric, std::move(listener), control, recordings));
 
-  absl::Status written = WriteResult(options, ending.outcome, statistics);
+  absl::Status written = WriteResult(options, ending.outcome, statistics, fabric.PacerTotals());
   written.Update(recordings.Flush());
   FAUXNIC_RETURN_IF_ERROR(written);
 
@@ -93,7 +93,7 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
 }
 
 absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
-                         const Statistics& statistics) {
+                         const Statistics& statistics, const Pacer::Totals& pacer) {
   if (!options.result) return absl::OkStatus();
   options.result.Empty();
   return WriteResult({.command = options.command_line,
@@ -101,6 +101,7 @@ absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
                       .settings = EffectiveSettings(options.config),
                       .outcome = outcome,
                       .statistics = statistics,
+                      .pacer = pacer,
                       .flows = FlowsOfQueuePairs(statistics)},
                      options.result);
 }

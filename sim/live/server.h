@@ -8,6 +8,7 @@
 
 #include <absl/status/statusor.h>
 
+#include "nic_model/pacing/pacer.h"
 #include "sim/fabric/config.h"
 #include "sim/report/output_file.h"
 #include "sim/report/report.h"
@@ -34,6 +35,6 @@ struct ServerSummary {
 absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control);
 
 absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
-                         const Statistics& statistics);
+                         const Statistics& statistics, const Pacer::Totals& pacer = {});
 
 }  // namespace fauxnic

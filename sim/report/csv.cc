@@ -18,6 +18,21 @@ std::string Field(std::optional<double> number) {
 
 std::string Field(std::optional<Time> time) { return time ? Field(InNanoseconds(*time)) : ""; }
 
+void AddPacing(const FlowRecord& sender, Row& row) {
+  const PacingMeter& meter = sender.pacing;
+  const std::optional<double> error = meter.RateError();
+  const auto lateness = [&](double fraction) {
+    return meter.was_paced() ? Field(meter.lateness().Percentile(fraction)) : "";
+  };
+  row.insert(row.end(), {{"limit_gbps", sender.limit ? FormatNumber(InGbps(*sender.limit)) : ""},
+                         {"rate_error", error ? absl::StrFormat("%.6f", *error) : ""},
+                         {"lateness_p50_ns", lateness(0.5)},
+                         {"lateness_p99_ns", lateness(0.99)},
+                         {"lateness_max_ns", lateness(1)},
+                         {"largest_burst_bytes",
+                          meter.was_paced() ? absl::StrCat(meter.largest_burst()) : ""}});
+}
+
 Row RowOf(const FlowReport& flow) {
   const FlowRecord& record = *flow.record;
   const bool has_rounds = flow.one_way != nullptr && flow.one_way->count() > 0;
@@ -45,6 +60,7 @@ Row RowOf(const FlowReport& flow) {
   }
   row.emplace_back("ideal_fct_ns", Field(flow.ideal_completion_time));
   row.emplace_back("slowdown", Field(flow.Slowdown()));
+  AddPacing(flow.sender(), row);
   return row;
 }
 

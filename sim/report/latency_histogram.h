@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <vector>
 
 #include "core/units.h"
 
@@ -19,7 +19,12 @@ class LatencyHistogram {
   Time Percentile(double fraction) const;
 
  private:
-  std::map<Time, uint64_t> counts_by_ceiling_;
+  struct Bucket {
+    Time ceiling;
+    uint64_t count;
+  };
+
+  std::vector<Bucket> buckets_;  // Those in use, in order.
   uint64_t count_ = 0;
   Time max_{};
 };

@@ -1,5 +1,8 @@
 #include "sim/report/report.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include <absl/strings/str_format.h>
 
 namespace fauxnic {
@@ -40,6 +43,20 @@ std::optional<double> FlowReport::Slowdown() const {
   return InNanoseconds(*completion_time) / InNanoseconds(*ideal_completion_time);
 }
 
+PacingExtremes ExtremesOf(const std::vector<FlowReport>& flows) {
+  PacingExtremes extremes;
+  for (const FlowReport& flow : flows) {
+    const PacingMeter& meter = flow.sender().pacing;
+    if (!meter.was_paced()) continue;
+    extremes.burst = std::max(extremes.burst.value_or(0), meter.largest_burst());
+    const std::optional<double> error = meter.RateError();
+    if (error && std::abs(*error) >= std::abs(extremes.rate_error.value_or(0))) {
+      extremes.rate_error = error;
+    }
+  }
+  return extremes;
+}
+
 std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics) {
   std::vector<FlowReport> flows(statistics.flow_count());
   uint32_t serial = 0;
@@ -57,7 +74,7 @@ std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics) {
   return flows;
 }
 
-std::array<std::pair<std::string_view, uint64_t>, 16> NamedCounters(const QpCounters& counters) {
+std::array<std::pair<std::string_view, uint64_t>, 18> NamedCounters(const QpCounters& counters) {
   return {{{"packets_sent", counters.packets_sent},
            {"packets_received", counters.packets_received},
            {"wire_bytes_sent", counters.wire_bytes_sent},
@@ -73,7 +90,9 @@ std::array<std::pair<std::string_view, uint64_t>, 16> NamedCounters(const QpCoun
            {"rnr_naks_sent", counters.rnr_naks_sent},
            {"duplicate_requests", counters.duplicate_requests},
            {"out_of_sequence", counters.out_of_sequence},
-           {"error_completions", counters.error_completions}}};
+           {"error_completions", counters.error_completions},
+           {"cnps_sent", counters.cnps_sent},
+           {"cnps_received", counters.cnps_received}}};
 }
 
 }  // namespace fauxnic

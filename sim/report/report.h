@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/schema.h"
+#include "nic_model/pacing/pacer.h"
 #include "sim/report/statistics.h"
 #include "sim/report/timeline.h"
 
@@ -31,6 +32,8 @@ struct FlowReport {
   std::optional<Time> LatencyAt(double fraction) const;
   std::optional<double> MeanDelayNs(size_t cause) const;
   std::optional<double> Slowdown() const;
+  // The end whose pacer lets its data go.
+  const FlowRecord& sender() const { return reads ? *peer : *record; }
 
   std::string name;
   HostId source = 0;
@@ -40,10 +43,18 @@ struct FlowReport {
   std::optional<Time> completion_time;
   std::optional<Time> ideal_completion_time;
   Time measured_for{};
+  bool reads = false;                         // Of a scenario's flow.
   const FlowRecord* record = nullptr;         // An empty one if it never started.
   const FlowRecord* peer = nullptr;           // Of a scenario's flow.
   const LatencyHistogram* one_way = nullptr;  // Of a ping-pong.
 };
+
+// Over the flows that were paced.
+struct PacingExtremes {
+  std::optional<double> rate_error;  // The furthest from 0.
+  std::optional<uint64_t> burst;
+};
+PacingExtremes ExtremesOf(const std::vector<FlowReport>& flows);
 
 struct StuckPort {
   std::string name;
@@ -58,6 +69,7 @@ struct Report {
   Schema::Values settings;
   Outcome outcome = Outcome::kComplete;
   const Statistics& statistics;
+  Pacer::Totals pacer = {};
   std::vector<FlowReport> flows = {};
   std::vector<StuckPort> stuck_ports = {};
   // A scenario's run has these.
@@ -68,6 +80,6 @@ struct Report {
 // One for each queue pair, in the order of creation.
 std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics);
 
-std::array<std::pair<std::string_view, uint64_t>, 16> NamedCounters(const QpCounters& counters);
+std::array<std::pair<std::string_view, uint64_t>, 18> NamedCounters(const QpCounters& counters);
 
 }  // namespace fauxnic

@@ -34,6 +34,34 @@ Json ToJson(const LatencyHistogram& latency) {
   return {{"p50", at(0.5)}, {"p99", at(0.99)}, {"p999", at(0.999)}, {"max", at(1)}};
 }
 
+Json PacingOf(const FlowRecord& sender) {
+  const PacingMeter& meter = sender.pacing;
+  if (!meter.was_paced()) return {};
+  const auto at = [&](double fraction) {
+    return InNanoseconds(meter.lateness().Percentile(fraction));
+  };
+  return {{"limit_gbps", sender.limit ? Json(InGbps(*sender.limit)) : Json()},
+          {"rate_error", OrNull(meter.RateError())},
+          {"lateness_ns", {{"p50", at(0.5)}, {"p99", at(0.99)}, {"max", at(1)}}},
+          {"largest_burst_bytes", meter.largest_burst()}};
+}
+
+Json PacingOf(const Report& report) {
+  const Histogram& lateness = report.statistics.spacing().lateness;
+  const auto at = [&](double fraction) {
+    return InNanoseconds(Time(lateness.Percentile(fraction)));
+  };
+  const PacingExtremes extremes = ExtremesOf(report.flows);
+  return {
+      {"decisions", report.pacer.decisions},
+      {"cycles", report.pacer.cycles},
+      {"state_bytes", report.pacer.state_bytes},
+      {"worst_rate_error", OrNull(extremes.rate_error)},
+      {"lateness_ns",
+       lateness.count() > 0 ? Json{{"p50", at(0.5)}, {"p99", at(0.99)}, {"max", at(1)}} : Json()},
+      {"largest_burst_bytes", OrNull(extremes.burst)}};
+}
+
 Json ToJson(const FlowReport& flow) {
   const FlowRecord& record = *flow.record;
   Json json;
@@ -58,6 +86,7 @@ Json ToJson(const FlowReport& flow) {
   }
   json["goodput_gbps"] = flow.GbpsOf(record.delivered);
   json["wire_gbps"] = flow.GbpsOf(record.wire);
+  json["pacing"] = PacingOf(flow.sender());
   json["counters"] = ToJson(record.counters);
   if (flow.peer != nullptr) json["peer_counters"] = ToJson(flow.peer->counters);
   return json;
@@ -100,6 +129,7 @@ Json TotalsOf(const Report& report) {
           {"drops_by_reason", drops_by_reason},
           {"retransmits", totals.retransmits},
           {"ecn_marks", totals.ecn_marks},
+          {"cnps", totals.cnps},
           {"pfc_pauses", totals.pfc_pauses},
           {"pfc_pause_ns", report.statistics.pause_clock().NanosecondsBy(end)},
           {"context_cache_misses", totals.context_misses},
@@ -134,6 +164,7 @@ absl::Status WriteResult(const Report& report, const OutputFile& file) {
                {"sim_time_ns", InNanoseconds(statistics.last_completion())},
                {"totals", TotalsOf(report)},
                {"fairness", OrNull(report.fairness)},
+               {"pacing", PacingOf(report)},
                {"stuck_ports", Json::array()},
                {"config", ToJson(report.settings)}};
   for (const StuckPort& port : report.stuck_ports) {
@@ -150,7 +181,10 @@ absl::Status WriteResult(const Report& report, const OutputFile& file) {
     out.Append(absl::StrFormat(",\n  \"%s\": %s", key, Dump(value, -1)));
   };
   append_line("distributions",
-              {{"latency_ns", DistributionOf(statistics.latencies(), kPicosecondsPerNs)}});
+              {{"latency_ns", DistributionOf(statistics.latencies(), kPicosecondsPerNs)},
+               {"gap_ns", DistributionOf(statistics.spacing().gaps, kPicosecondsPerNs)},
+               {"train_bytes", DistributionOf(statistics.spacing().train_bytes, 1)},
+               {"lateness_ns", DistributionOf(statistics.spacing().lateness, kPicosecondsPerNs)}});
   if (report.timeline) append_line("timeline", TimelineOf(*report.timeline, report.flows));
   out.Append(",\n  \"flows\": [");
   for (const FlowReport& flow : report.flows) {

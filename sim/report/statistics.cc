@@ -17,7 +17,11 @@ void Statistics::Add(Time time, uint64_t bytes, Volume& volume) const {
 void Statistics::On(Time now, const event::PacketSent& event) {
   const Packet& packet = event.packet;
   const Opcode opcode = OpcodeOf(packet);
+  if (opcode.kind == PacketKind::kCongestionNotice) return;
   FlowRecord& flow = FlowOf(event.qp);
+  if ((opcode.kind != PacketKind::kAcknowledge || event.pacing) && now >= warmup_) {
+    flow.pacing.OnDeparture(now, event, spacing_);
+  }
   if (!opcode.is_response()) {
     if (flow.wire.total == 0) {
       flow.destination = HostAt(packet.route.destination);
@@ -71,11 +75,15 @@ void Statistics::On(Time /*now*/, const event::CacheMissed& event) {
 }
 
 void Statistics::On(Time /*now*/, const event::QpCreated& event) {
-  constexpr size_t kBytesUsedPerPacket = 256;
+  constexpr size_t kBytesUsedPerPacket = 256 + sizeof(PacingMeter);
   FlowRecord& flow = *flows_.emplace_back(std::make_unique<FlowRecord>());
   flow.qp = event.qp;
   flow.service = event.service;
   event.footprint.Add(&flow, kBytesUsedPerPacket);
+}
+
+void Statistics::On(Time /*now*/, const event::QpLimited& event) {
+  FlowOf(event.qp).limit = event.limit;
 }
 
 void Statistics::On(Time /*now*/, const event::QpDestroyed& event) {
@@ -83,7 +91,9 @@ void Statistics::On(Time /*now*/, const event::QpDestroyed& event) {
   flow.counters = event.counters;
   totals_.data_packets += event.counters.data_packets_sent;
   totals_.retransmits += event.counters.retransmits;
+  totals_.cnps += event.counters.cnps_sent;
   flow.ledger.Close();
+  flow.pacing.Close(spacing_);
 }
 
 void Statistics::On(Time /*now*/, const event::SendPosted& event) {

@@ -12,6 +12,7 @@
 #include "sim/report/histogram.h"
 #include "sim/report/latency_histogram.h"
 #include "sim/report/latency_ledger.h"
+#include "sim/report/pacing_meter.h"
 #include "sim/report/pause_clock.h"
 
 namespace fauxnic {
@@ -29,11 +30,13 @@ struct alignas(64) FlowRecord {
   uint64_t untaken = 0;             // What TakeDeliveries has yet to give of that.
   FlowRecord* requester = nullptr;  // Whom its queue pair answers.
   QpId qp;
+  PacingMeter pacing;  // Of what its queue pair sent, after the warm-up.
   LatencyLedger ledger;
 
   std::string_view service;
   std::optional<HostId> destination;  // Of its first request.
   uint16_t source_port = 0;           // The same. It decides the path.
+  std::optional<Rate> limit;          // The latest that its queue pair had.
   uint64_t posted = 0;
   uint64_t succeeded = 0;
   uint64_t succeeded_bytes = 0;
@@ -54,8 +57,9 @@ struct Delivery {
 class Statistics final : public Observer {
  public:
   struct Totals {
-    uint64_t data_packets = 0;  // These two are of the queue pairs that have been destroyed.
+    uint64_t data_packets = 0;  // These three are of the queue pairs that have been destroyed.
     uint64_t retransmits = 0;
+    uint64_t cnps = 0;
     uint64_t bytes_delivered = 0;
     uint64_t ecn_marks = 0;
     uint64_t pfc_pauses = 0;
@@ -74,6 +78,7 @@ class Statistics final : public Observer {
   void On(Time now, const event::PauseSent& event) override;
   void On(Time now, const event::CacheMissed& event) override;
   void On(Time now, const event::QpCreated& event) override;
+  void On(Time now, const event::QpLimited& event) override;
   void On(Time now, const event::QpDestroyed& event) override;
   void On(Time now, const event::SendPosted& event) override;
   void On(Time now, const event::SendCompleted& event) override;
@@ -89,6 +94,7 @@ class Statistics final : public Observer {
   const PauseClock& pause_clock() const { return pause_clock_; }
   // Of all messages after the warm-up, in picoseconds.
   const Histogram& latencies() const { return latencies_; }
+  const Spacing& spacing() const { return spacing_; }
 
   // Since the last call, for each flow that has moved. Those that haven't cost nothing.
   std::vector<Delivery> TakeDeliveries();
@@ -109,6 +115,7 @@ class Statistics final : public Observer {
   Totals totals_;
   PauseClock pause_clock_;
   Histogram latencies_;
+  Spacing spacing_;
   uint64_t digest_ = 0;
   Time last_arrival_{};
   Time last_completion_{};

@@ -19,6 +19,10 @@ std::string Scaled(double value, std::initializer_list<const char*> units) {
   return absl::StrFormat("%.4g %s", value, *unit);
 }
 
+std::string ReadableBytes(uint64_t bytes) {
+  return Scaled(static_cast<double>(bytes), {"B", "kB", "MB", "GB", "TB"});
+}
+
 std::string ReadableOrDash(std::optional<Time> time) { return time ? Readable(*time) : "-"; }
 
 // A name can't move the cursor or change the colours.
@@ -36,13 +40,13 @@ std::string FlowTable(const std::vector<FlowReport>& flows) {
       absl::StrFormat("%-*s %5s %5s  %-10s %9s %9s %8s %11s %9s\n", width, "flow", "src", "dst",
                       "status", "data", "time", "Gb/s", "latency p50", "p99");
   for (const FlowReport& flow : listed) {
-    absl::StrAppendFormat(
-        &text, "%-*s %5d %5d  %-10s %9s %9s %8.2f %11s %9s", width, Printable(flow.name),
-        flow.source, flow.destination.value_or(0),
-        std::string(kFlowStatusNames[static_cast<size_t>(flow.status)]),
-        Scaled(static_cast<double>(flow.record->succeeded_bytes), {"B", "kB", "MB", "GB", "TB"}),
-        ReadableOrDash(flow.completion_time), flow.GbpsOf(flow.record->delivered),
-        ReadableOrDash(flow.LatencyAt(0.5)), ReadableOrDash(flow.LatencyAt(0.99)));
+    absl::StrAppendFormat(&text, "%-*s %5d %5d  %-10s %9s %9s %8.2f %11s %9s", width,
+                          Printable(flow.name), flow.source, flow.destination.value_or(0),
+                          std::string(kFlowStatusNames[static_cast<size_t>(flow.status)]),
+                          ReadableBytes(flow.record->succeeded_bytes),
+                          ReadableOrDash(flow.completion_time), flow.GbpsOf(flow.record->delivered),
+                          ReadableOrDash(flow.LatencyAt(0.5)),
+                          ReadableOrDash(flow.LatencyAt(0.99)));
     if (flow.one_way != nullptr && flow.one_way->count() > 0) {
       absl::StrAppend(&text, "  (", Readable(flow.one_way->Percentile(0.5)), " one way)");
     }
@@ -95,6 +99,19 @@ std::string Breakdown(const std::vector<FlowReport>& flows) {
                       ": ", absl::StrJoin(parts, ", "));
 }
 
+std::string Pacing(const Report& report) {
+  const PacingExtremes extremes = ExtremesOf(report.flows);
+  if (!extremes.burst) return "";
+  const Histogram& lateness = report.statistics.spacing().lateness;
+  return absl::StrCat(
+      "pacing   ",
+      extremes.rate_error
+          ? absl::StrFormat("worst rate error %+.2f%%, ", 100 * *extremes.rate_error)
+          : "",
+      "lateness p99 ", Readable(Time(lateness.Percentile(0.99))), ", largest burst ",
+      ReadableBytes(*extremes.burst), ", ", report.statistics.totals().cnps, " CNPs\n");
+}
+
 std::string Drops(const Statistics::Totals& totals) {
   std::vector<std::string> parts;
   for (size_t reason = 0; reason < kDropReasonNames.size(); ++reason) {
@@ -132,13 +149,14 @@ std::string Summarise(const Report& report) {
              "flows    %s%s\n"
              "latency  %s\n"
              "packets  %d with data, %d resent, %d ECN marks, %d PFC pauses\n"
+             "%s"
              "drops    %s\n"
              "misses   %d of QP contexts, %d of translations\n"
              "digest   %016x\n",
              std::string(kOutcomeNames[static_cast<size_t>(report.outcome)]),
              Readable(statistics.last_completion()), Statuses(report.flows),
              CompletionTimes(report.flows), Breakdown(report.flows), totals.data_packets,
-             totals.retransmits, totals.ecn_marks, totals.pfc_pauses, Drops(totals),
+             totals.retransmits, totals.ecn_marks, totals.pfc_pauses, Pacing(report), Drops(totals),
              totals.context_misses, totals.translation_misses, statistics.digest());
 }
 

@@ -67,6 +67,12 @@ void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings
   }
 }
 
+// The scenario's loader has seen to it that the table has room.
+void FlowProgram::Pace(const std::shared_ptr<Group>& group) {
+  if (role_.spec.limit) qp_.SetLimit(nic_.rate_table().Share(*role_.spec.limit).value());
+  if (group) qp_.JoinGroups(group, group);
+}
+
 Time FlowProgram::Prepare() {
   return role_.spec.registers ? Spend(region_.registration_time()) : nic_.simulation().now();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -44,6 +45,9 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
 
   // `settings` has all but what names the peer.
   void ConnectTo(const FlowProgram& peer, ConnectionSettings settings);
+
+  // Gives it the flow's limit, and `group`, which may be null.
+  void Pace(const std::shared_ptr<Group>& group);
 
   // Returns when its memory is registered.
   Time Prepare();

@@ -107,6 +107,7 @@ FlowReport ScenarioRun::ReportOn(size_t index, const std::set<uint32_t>& deadloc
   flow.source = spec.source;
   flow.destination = spec.destination;
   flow.record = flow.peer = &never_started;
+  flow.reads = spec.operation == Operation::kRead;
   flow.one_way = state.one_way.get();
   flow.status = outcome_ == Outcome::kStuck ? FlowStatus::kStuck : FlowStatus::kIdle;
   if (!state.started()) return flow;
@@ -138,7 +139,8 @@ Report ScenarioRun::Finish(std::vector<std::string> command) {
                    .seed = scenario_.config.seed,
                    .settings = EffectiveSettings(scenario_.config),
                    .outcome = outcome_,
-                   .statistics = statistics_};
+                   .statistics = statistics_,
+                   .pacer = fabric_.PacerTotals()};
   report.settings.insert(report.settings.end(), scenario_.settings.begin(),
                          scenario_.settings.end());
   std::set<uint32_t> deadlocked_qps;

@@ -43,6 +43,8 @@ class Traffic::Running final : private FlowProgram::Listener {
     const ConnectionSettings settings = SettingsFor(traffic.scenario_, spec_, random.Next());
     source_.ConnectTo(destination_, settings);
     destination_.ConnectTo(source_, settings);
+    if (spec_.SendsFrom(true)) source_.Pace(traffic.GroupAt(spec_.source, spec_.group));
+    if (spec_.SendsFrom(false)) destination_.Pace(traffic.GroupAt(spec_.destination, spec_.group));
     source_.StartAt(std::max({source_.Prepare(), destination_.Prepare()}));
     state().source_serial = source_.serial();
     state().destination_serial = destination_.serial();
@@ -107,6 +109,18 @@ void Traffic::Abandon() {
 
 Server* Traffic::SharedCore(const FlowSpec& spec, HostId host) {
   return spec.thread ? &shared_cores_[uint64_t{host} << 32 | *spec.thread] : nullptr;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): at most kMaxGroupDepth deep.
+std::shared_ptr<Group> Traffic::GroupAt(HostId host, std::optional<GroupId> group) {
+  if (!group) return nullptr;
+  std::shared_ptr<Group>& made = groups_[uint64_t{host} << 32 | *group];
+  if (!made) {
+    const GroupSpec& spec = scenario_.groups[*group];
+    Pacer& pacer = fabric_.nic(host).transmitter().pacer();
+    made = pacer.MakeGroup(GroupAt(host, spec.parent), spec.share).value();
+  }
+  return made;
 }
 
 void Traffic::StartDue() {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -53,6 +54,7 @@ class Traffic {
   void End(uint32_t flow);
   void Activate(TriggerId trigger);
   Server* SharedCore(const FlowSpec& spec, HostId host);
+  std::shared_ptr<Group> GroupAt(HostId host, std::optional<GroupId> group);
 
   const Scenario& scenario_;
   Fabric& fabric_;
@@ -62,6 +64,7 @@ class Traffic {
   std::vector<uint32_t> started_;
   size_t ended_ = 0;
   std::unordered_map<uint64_t, Server> shared_cores_;
+  std::unordered_map<uint64_t, std::shared_ptr<Group>> groups_;
   Timer next_start_;
   DelayLine<TriggerId> activations_;
   DelayLine<uint32_t> endings_;

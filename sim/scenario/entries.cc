@@ -12,7 +12,7 @@
 namespace fauxnic {
 namespace {
 
-constexpr std::array kTables = {"flow", "workload"};
+constexpr std::array kTables = {"flow", "workload", "group"};
 
 absl::Status Error(const std::string& origin, const std::string& why) {
   return absl::InvalidArgumentError(absl::StrCat(origin, ": ", why));
@@ -117,25 +117,31 @@ const Assignment* Entry::Find(std::string_view key) const {
 }
 
 absl::StatusOr<Document> SortIntoEntries(const std::vector<Assignment>& assignments) {
-  Document document{.entries = Declare(assignments), .settings = {}};
-  auto next = document.entries.begin();
+  std::vector<Entry> entries = Declare(assignments);
+  std::vector<Assignment> settings;
+  auto next = entries.begin();
   for (const Assignment& assignment : assignments) {
     const std::string first = assignment.key.substr(0, assignment.key.find('.'));
     if (IsEntry(assignment)) {
       std::ranges::copy(assignment.members, std::back_inserter(next++->assignments));
     } else if (IsTable(first)) {
-      FAUXNIC_RETURN_IF_ERROR(Deliver(assignment, first, document.entries));
+      FAUXNIC_RETURN_IF_ERROR(Deliver(assignment, first, entries));
     } else {
       for (const char* table : kTables) {
         if (!Resembles(first, table)) continue;
         return Error(assignment.origin,
                      absl::StrCat("unknown table \"", first, "\"; did you mean \"", table, "\"?"));
       }
-      document.settings.push_back(assignment);
+      settings.push_back(assignment);
     }
   }
-  FAUXNIC_RETURN_IF_ERROR(SettleNames(document.entries));
-  return document;
+  Document sorted{.entries = {}, .groups = {}, .settings = std::move(settings)};
+  for (Entry& entry : entries) {
+    (entry.table == "group" ? sorted.groups : sorted.entries).push_back(std::move(entry));
+  }
+  FAUXNIC_RETURN_IF_ERROR(SettleNames(sorted.entries));
+  FAUXNIC_RETURN_IF_ERROR(SettleNames(sorted.groups));
+  return sorted;
 }
 
 }  // namespace fauxnic

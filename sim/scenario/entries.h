@@ -10,20 +10,21 @@
 
 namespace fauxnic {
 
-// One [[flow]] or [[workload]], with all that is assigned to it.
+// One [[flow]], [[workload]] or [[group]], with all that is assigned to it.
 struct Entry {
   // The assignment to `key` that wins, if there is any.
   const Assignment* Find(std::string_view key) const;
 
-  std::string table;  // "flow" or "workload".
-  size_t index = 0;   // Among those of its table.
+  std::string table;
+  size_t index = 0;  // Among those of its table.
   std::string name;
   std::string origin;
   std::vector<Assignment> assignments = {};  // Their keys start from the entry, as in "size".
 };
 
 struct Document {
-  std::vector<Entry> entries;        // In the order of the input.
+  std::vector<Entry> entries;  // Flows and workloads, in the order of the input.
+  std::vector<Entry> groups;
   std::vector<Assignment> settings;  // All the rest.
 };
 

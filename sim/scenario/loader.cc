@@ -9,6 +9,7 @@
 #include "core/quantity.h"
 #include "core/status_macros.h"
 #include "sim/scenario/entries.h"
+#include "sim/scenario/groups.h"
 #include "sim/scenario/workload.h"
 
 namespace fauxnic {
@@ -66,13 +67,14 @@ absl::Status CheckPlacement(const std::vector<Entry>& entries) {
 }
 
 // Fills in all but what comes from the entries.
-absl::Status Configure(std::vector<Assignment> settings, uint32_t hosts, Scenario& scenario) {
+absl::Status Configure(std::vector<Assignment> settings, uint32_t hosts,
+                       const std::vector<std::string>& plugins, Scenario& scenario) {
   // Without an origin it counts as a default, and yields to a topology of fixed size.
   settings.insert(settings.begin(),
                   {"network.hosts", absl::StrCat(std::clamp(hosts, 1U, kMaxHosts)), ""});
   uint32_t format = kFormat;
   const auto bind = [&](Schema& schema) { BindScenarioKeys(schema, scenario, format); };
-  FAUXNIC_ASSIGN_OR_RETURN(scenario.config, MakeConfig(settings, bind));
+  FAUXNIC_ASSIGN_OR_RETURN(scenario.config, MakeConfig(settings, bind, plugins));
   for (const Assignment& given : settings) {
     if (given.key != "nic.host.page_size" && given.key != "nic.host.frames") continue;
     return Error(given.origin,
@@ -111,8 +113,9 @@ absl::StatusOr<std::vector<size_t>> Expand(const Workloads& workloads, Scenario&
   // Random arrivals can come to a few more than expected.
   scenario.flows.reserve(expected + (expected / 64));
   std::vector<size_t> ends;
+  LimitsByHost limits(scenario.config.topology.hosts);
   for (const auto& workload : workloads) {
-    FAUXNIC_RETURN_IF_ERROR(workload->Expand(scenario));
+    FAUXNIC_RETURN_IF_ERROR(workload->Expand(scenario, limits));
     ends.push_back(scenario.flows.size());
     if (ends.back() > kMaxFlows) return RefuseCount(*workload, ends.back());
   }
@@ -175,13 +178,15 @@ std::vector<std::string> SettingFiles(const std::string& path,
 
 absl::StatusOr<Scenario> LoadScenario(const std::string& path,
                                       const std::vector<Assignment>& before,
-                                      const std::vector<Assignment>& after) {
+                                      const std::vector<Assignment>& after,
+                                      const std::vector<std::string>& plugins) {
   FAUXNIC_ASSIGN_OR_RETURN(std::vector<Assignment> assignments, ReadTomlFile(path));
   assignments.insert(assignments.begin(), before.begin(), before.end());
   assignments.insert(assignments.end(), after.begin(), after.end());
   FAUXNIC_RETURN_IF_ERROR(CheckFormat(assignments));
   FAUXNIC_ASSIGN_OR_RETURN(const Document document, SortIntoEntries(assignments));
   FAUXNIC_RETURN_IF_ERROR(CheckPlacement(document.entries));
+  FAUXNIC_RETURN_IF_ERROR(CheckPlacement(document.groups));
 
   Workloads workloads;
   uint32_t hosts = 0;
@@ -192,7 +197,8 @@ absl::StatusOr<Scenario> LoadScenario(const std::string& path,
   }
 
   Scenario scenario;
-  FAUXNIC_RETURN_IF_ERROR(Configure(document.settings, hosts, scenario));
+  FAUXNIC_RETURN_IF_ERROR(Configure(document.settings, hosts, plugins, scenario));
+  FAUXNIC_RETURN_IF_ERROR(AddGroups(document.groups, scenario));
   scenario.input_files = SettingFiles(path, before, scenario.config);
   FAUXNIC_ASSIGN_OR_RETURN(const std::vector<size_t> ends, Expand(workloads, scenario));
   if (workloads.empty()) return Error(path, "there are no flows; add a [[flow]] or a [[workload]]");

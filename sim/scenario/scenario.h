@@ -8,6 +8,8 @@
 #include "core/address.h"
 #include "core/schema.h"
 #include "core/units.h"
+#include "nic_model/pacing/group.h"
+#include "nic_model/pacing/rate_table.h"
 #include "sim/fabric/config.h"
 #include "transport/work.h"
 
@@ -32,8 +34,22 @@ struct Trigger {
   uint32_t count = 1;
 };
 
+using GroupId = uint32_t;  // An index into Scenario::groups.
+
+// Each host that sends flows of the group has its own copy of it.
+struct GroupSpec {
+  std::string name;
+  std::optional<GroupId> parent = {};
+  Share share = {};
+};
+
 // One RC connection, and the program at each end.
 struct FlowSpec {
+  // Its limit and its group apply at the ends that send its data.
+  bool SendsFrom(bool from_source) const {
+    return pattern == Pattern::kPingPong || from_source != (operation == Operation::kRead);
+  }
+
   std::string name;
   HostId source = 0;  // It posts the requests, so a read's data comes towards it.
   HostId destination = 0;
@@ -47,6 +63,8 @@ struct FlowSpec {
   uint32_t batch = 1;                      // Posted in one call, with only the last signalled.
   uint64_t max_inline = 0;                 // Sends and writes up to this size go inline.
   uint8_t priority = 0;
+  std::optional<RateLimit> limit = {};
+  std::optional<GroupId> group = {};
 
   // Each end registers this much, and messages go to random places in it. Never less than `size`.
   uint64_t working_set = 0;
@@ -75,6 +93,7 @@ struct Scenario {
 
   std::vector<FlowSpec> flows;  // In the order of the input.
   std::vector<Trigger> triggers;
+  std::vector<GroupSpec> groups;
 
   // For the result: each of the scenario's own keys with its value, defaults included. An entry's
   // are as in "flow.0.size" and "workload.0.kind".

@@ -115,6 +115,7 @@ absl::Status Workload::CheckMessages() {
 
 absl::StatusOr<uint64_t> Workload::Plan(const Scenario& scenario) {
   FAUXNIC_RETURN_IF_ERROR(CheckLimits(scenario));
+  FAUXNIC_RETURN_IF_ERROR(pacing_.Check(scenario));
   if (!model_.count && !scenario.duration) model_.count = 1;
   return PlanOwn(scenario);
 }
@@ -138,12 +139,14 @@ absl::Status Workload::CheckLimits(const Scenario& scenario) const {
   return absl::OkStatus();
 }
 
-absl::Status Workload::Expand(Scenario& scenario) {
+absl::Status Workload::Expand(Scenario& scenario, LimitsByHost& limits) {
   for (auto& [key, value] : schema_.values()) {
     scenario.settings.emplace_back(absl::StrCat(entry_.table, ".", entry_.index, ".", key),
                                    std::move(value));
   }
-  return AddFlows(scenario);
+  const size_t first = scenario.flows.size();
+  FAUXNIC_RETURN_IF_ERROR(AddFlows(scenario));
+  return pacing_.ApplyTo(scenario, first, limits);
 }
 
 absl::Status Workload::Refuse(const std::string& why) const {

@@ -8,6 +8,7 @@
 
 #include "core/schema.h"
 #include "sim/scenario/entries.h"
+#include "sim/scenario/pacing_keys.h"
 #include "sim/scenario/scenario.h"
 
 namespace fauxnic {
@@ -28,7 +29,7 @@ class Workload {
   // Checks it against all but the flows of `scenario`, and returns how many flows to expect.
   absl::StatusOr<uint64_t> Plan(const Scenario& scenario);
   // Adds its flows, triggers, settings and input files.
-  absl::Status Expand(Scenario& scenario);
+  absl::Status Expand(Scenario& scenario, LimitsByHost& limits);
 
   const Entry& entry() const { return entry_; }
   // For a fault of the entry as a whole.
@@ -67,6 +68,7 @@ class Workload {
   Schema schema_;
   std::string kind_;
   FlowSpec model_;
+  PacingKeys pacing_{schema_};
   size_t added_ = 0;
 };
 

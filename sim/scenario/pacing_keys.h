@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "core/schema.h"
+#include "sim/scenario/scenario.h"
+
+namespace fauxnic {
+
+// For no limit, ceiling or group, so that a sweep or --set can take one away.
+inline constexpr const char* kNone = "none";
+
+absl::StatusOr<Rate> ParseLimit(std::string_view text);
+
+// The different limits of each host. A scenario's all count against its rate table, whenever their
+// flows run, so that none fails half way.
+using LimitsByHost = std::vector<std::set<RateLimit>>;
+
+// The keys of a [[flow]] or a [[workload]] that give its flows their limits and their group.
+class PacingKeys {
+ public:
+  // `schema` must outlive it.
+  explicit PacingKeys(Schema& schema);
+  PacingKeys(const PacingKeys&) = delete;
+  PacingKeys& operator=(const PacingKeys&) = delete;
+
+  // Once the keys are set, and the scenario has its groups.
+  absl::Status Check(const Scenario& scenario);
+  // For the scenario's flows from `first` on.
+  absl::Status ApplyTo(Scenario& scenario, size_t first, LimitsByHost& limits) const;
+
+ private:
+  absl::Status ReadLimit();
+  Rate Draw(uint64_t seed, size_t flow) const;
+
+  Schema& schema_;
+  std::string limit_text_ = kNone;
+  uint32_t steps_ = 64;
+  std::optional<uint64_t> burst_;
+  std::string group_name_ = kNone;
+
+  std::optional<Rate> lowest_;
+  Rate highest_;
+  std::optional<GroupId> group_;
+};
+
+}  // namespace fauxnic
