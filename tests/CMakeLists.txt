@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(mlx5 REQUIRED IMPORTED_TARGET libmlx5)
 include(GoogleTest)
 
 # Optimising the tests takes far longer than it saves.
@@ -46,8 +47,9 @@ fauxnic_test_program(verbs_tests
     verbs_shim/garbage_test.cc verbs_shim/memory_test.cc verbs_shim/process_test.cc
     verbs_shim/qp_state_test.cc verbs_shim/srq_test.cc verbs_shim/threads_test.cc
     verbs_shim/transfer_test.cc
+    support/own_fabric.cc verbs_shim/mlx5dv_test.cc verbs_shim/rate_limit_test.cc
     ../verbs_shim/preload/page_check.cc
-  USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock)
+  USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock PkgConfig::mlx5 PkgConfig::pcap)
 fauxnic_expose_folder(verbs_tests PRIVATE ../verbs_shim/preload)
 target_compile_definitions(verbs_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
 add_dependencies(verbs_tests fauxnic)
@@ -88,6 +90,7 @@ function(fauxnic_script_tests script label)
 endfunction()
 
 fauxnic_script_tests(clients/ibverbs_utils.sh clients)
+fauxnic_script_tests(clients/mlx5.sh clients)
 fauxnic_script_tests(clients/own_programs.sh clients)
 fauxnic_script_tests(clients/perftest.sh clients)
 fauxnic_script_tests(clients/tshark.sh clients)
@@ -103,6 +106,11 @@ add_test(NAME repeatability COMMAND "${here}/sim/repeatability.sh" 3 $<TARGET_FI
 add_test(NAME validation COMMAND "${here}/validate/validate.py" $<TARGET_FILE:fauxnic>)
 set_tests_properties(pagemap repeatability validation PROPERTIES
   LABELS sim TIMEOUT 300 SKIP_RETURN_CODE 77)
+
+add_test(NAME mlx5dv_routing
+  COMMAND fauxnic run --set nic.profile=mlx5 -- "${here}/clients/mlx5dv_routing.py"
+          "${CMAKE_CXX_COMPILER}" "${mlx5_LIBDIR}/libmlx5.so" "${mlx5_INCLUDEDIR}/infiniband/mlx5dv.h")
+set_tests_properties(mlx5dv_routing PROPERTIES LABELS clients TIMEOUT 120)
 
 # SystemC elaborates once in a process, so each of these needs its own. The example's parts serve too.
 fauxnic_test_program(systemc_tests

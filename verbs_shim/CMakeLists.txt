@@ -8,15 +8,15 @@ endforeach()
 
 fauxnic_layer(driver FOLDER driver
   SOURCES
-    arena.cc context.cc context_completions.cc context_queue_pairs.cc device.cc doorbell_reader.cc
-    driver.cc errors.cc event_socket.cc process_memory.cc qp_attributes.cc reactor.cc session.cc
-    sysfs.cc
+    arena.cc context.cc context_completions.cc context_mlx5dv.cc context_queue_pairs.cc device.cc
+    doorbell_reader.cc driver.cc errors.cc event_socket.cc process_memory.cc qp_attributes.cc
+    rate_limits.cc reactor.cc session.cc sysfs.cc
   USES fauxnic_channel fauxnic_nic_model
   HIDES absl::str_format)
 
 set(preload_sources
   completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
-  interpose_device.cc interpose_files.cc page_check.cc provider.cc
+  interpose_device.cc interpose_files.cc mlx5dv_calls.cc mlx5dv_refusals.cc page_check.cc provider.cc
   queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
 list(TRANSFORM preload_sources PREPEND preload/)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")

@@ -28,3 +28,12 @@ test_send_bw() { perftest ib_send_bw 65536; }
 test_write_bw() { perftest ib_write_bw 65536; }
 test_read_bw() { perftest ib_read_bw 65536; }
 test_atomic_bw() { perftest ib_atomic_bw 8; }
+
+test_write_bw_under_each_congestion_control() {
+  local control
+  for control in dcqcn timely swift hpcc; do
+    expect_status 0 fauxnic run --hosts 2 --timeout 120s --result result.json \
+      --set pacing.congestion_control=$control -- pair.sh ib_write_bw -F -b -q 2 -n 50
+    expect_json result.json '[.flows[] | [.status, .messages]] == [range(4) | ["complete", 50]]'
+  done
+}

@@ -136,9 +136,6 @@ TEST_F(Device, WhatItDoesNotReportIsNotSupported) {
   EXPECT_EQ(extended.max_dm_size, 0);
   ibv_alloc_dm_attr device_memory{};
   EXPECT_EQ(Refusal(ibv_alloc_dm(context, &device_memory)), EOPNOTSUPP);
-  EXPECT_EQ(extended.packet_pacing_caps.supported_qpts, 0);
-  ibv_qp_rate_limit_attr rate{};
-  EXPECT_EQ(ibv_modify_qp_rate_limit(peer.qp.get(), &rate), EOPNOTSUPP);
 
   EXPECT_EQ(extended.completion_timestamp_mask, 0);
   ibv_cq_init_attr_ex cq{};

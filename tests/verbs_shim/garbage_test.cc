@@ -5,10 +5,12 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <map>
 
 #include "core/random.h"
 #include "nic_model/abi/doorbells.h"
 #include "tests/support/child_process.h"
+#include "tests/support/own_fabric.h"
 #include "tests/support/verbs_matchers.h"
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
@@ -129,7 +131,7 @@ TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
                      channel::ResizeCq, channel::CreateSrq, channel::ModifySrq, channel::QuerySrq,
                      channel::CreateQp, channel::ModifyQp, channel::QueryQp, channel::DestroyRegion,
                      channel::DestroyCq, channel::DestroySrq, channel::DestroyDomain,
-                     channel::QueryPort>([&](auto command) {
+                     channel::QueryPort, channel::LimitQp>([&](auto command) {
         Scramble(std::as_writable_bytes(std::span(&command, 1)));
         if (const uint32_t first = 1; sizeof(command) >= sizeof(first) && random.Chance(0.7)) {
           std::memcpy(&command, &first, std::min(sizeof(first), sizeof(command)));
@@ -142,6 +144,46 @@ TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
       });
     }
   }
+}
+
+TEST_F(Garbage, RandomPacingCommandsAreAllAnsweredUnderTraffic) {
+  if (RanOnOwnFabric({"nic.profile=mlx5", "nic.pacer.rate_table=8", "nic.pacer.max_groups=16"})) {
+    return;
+  }
+  std::map<channel::CommandType, int> accepted;
+  for (int round = 0; round < 30; ++round) {
+    RawClient raw;
+    const auto qp = raw.MakeLoop(model);
+    const auto small = [&] { return static_cast<uint32_t>(random.Below(5)); };
+    const auto share = [&] { return channel::ElementShare{small(), small(), small()}; };
+    const auto attempt = [&](auto command) {
+      if (random.Chance(0.3)) Scramble(std::as_writable_bytes(std::span(&command, 1)));
+      const int error = raw.Try(command);
+      ASSERT_NE(error, EIO);
+      accepted[command.kType] += error == 0 ? 1 : 0;
+    };
+    raw.Make(channel::CreateElement{});
+    raw.Make(channel::CreateElement{1, 1, {}});
+    for (uint64_t step = 1; step <= 16; ++step) {
+      attempt(channel::LimitQp{qp.handle, {small(), small(), 0, 0}});
+      attempt(channel::CreateRateEntry{{htobe32(small()), small(), 0, 0, {}}, small()});
+      attempt(channel::CreateElement{small(), small() % 2, share()});
+      attempt(channel::ModifyElement{small(), share()});
+      attempt(channel::AttachQp{qp.handle, small(), small()});
+      // An entry of zeros is a send, which is tried again and again for want of a receive.
+      raw.Ring({0, step, qp.number, 0, abi::DoorbellKind::kSend});
+      attempt(channel::DestroyRateEntry{small()});
+      attempt(channel::DestroyElement{small() * small()});
+    }
+    raw.connection.Finish();
+  }
+  for (const auto& [type, count] : accepted) EXPECT_GT(count, 5) << static_cast<int>(type);
+}
+
+TEST_F(Garbage, OnlyAnMlx5TakesItsCommands) {
+  RawClient raw;
+  EXPECT_EQ(raw.Try(channel::CreateRateEntry{{htobe32(100), 0, 0, 0, {}}, 0}), EOPNOTSUPP);
+  EXPECT_EQ(raw.Try(channel::CreateElement{}), EOPNOTSUPP);
 }
 
 TEST_F(Garbage, AWildLengthIsRefusedAndNotPinned) {

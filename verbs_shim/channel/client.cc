@@ -34,10 +34,7 @@ int Client::Open(const char* address, uint32_t host) {
   }
   // The fabric checks too. This side keeps a stranger from posing as one that has ended.
   if (fabric.uid != geteuid()) return Complain(EACCES, "the fabric belongs to another user");
-  Hello::Reply reply{};
-  const int error = Call(Hello{.version = kProtocolVersion, .host = host}, reply);
-  fabric_pid_ = reply.fabric_pid;
-  return error;
+  return Call(Hello{.version = kProtocolVersion, .host = host}, greeting_);
 }
 
 void Client::Finish() {

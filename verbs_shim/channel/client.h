@@ -44,7 +44,8 @@ class Client {
   const char* complaint() const { return complaint_.data(); }
 
   int fd() const { return socket_.get(); }
-  pid_t fabric_pid() const { return fabric_pid_; }
+  pid_t fabric_pid() const { return greeting_.fabric_pid; }
+  bool mlx5dv() const { return greeting_.mlx5dv != 0; }
 
  private:
   int Exchange(CommandType type, std::span<const std::byte> command, std::span<std::byte> reply,
@@ -52,7 +53,7 @@ class Client {
   int Complain(int error, std::span<const char> text);
 
   UniqueFd socket_;
-  pid_t fabric_pid_ = 0;
+  Hello::Reply greeting_{};
   uint64_t sequence_ = 0;
   std::array<char, 200> complaint_{};
 };

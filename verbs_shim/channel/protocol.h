@@ -13,7 +13,7 @@
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -45,6 +45,13 @@ enum class CommandType : uint32_t {
   kModifyQp,
   kQueryQp,
   kDestroyQp,
+  kLimitQp,
+  kCreateRateEntry,
+  kDestroyRateEntry,
+  kCreateElement,
+  kModifyElement,
+  kDestroyElement,
+  kAttachQp,
 };
 
 struct CommandHeader {
@@ -74,6 +81,7 @@ struct Hello {
   uint32_t host;
   struct Reply {
     int32_t fabric_pid;
+    uint32_t mlx5dv;  // Whether the device answers to libmlx5's calls.
   };
 };
 
@@ -115,7 +123,7 @@ struct EnableDma {
 
 struct QueryDevice {
   static constexpr CommandType kType = CommandType::kQueryDevice;
-  using Reply = ibv_device_attr;
+  using Reply = ibv_device_attr_ex;
 };
 
 struct QueryPort {
@@ -263,5 +271,64 @@ struct QueryQp {
   using Reply = ibv_qp_attr;
 };
 using DestroyQp = DestroyWithEvents<CommandType::kDestroyQp>;
+
+struct LimitQp {
+  static constexpr CommandType kType = CommandType::kLimitQp;
+  Handle handle;
+  ibv_qp_rate_limit_attr attributes;
+  using Reply = Nothing;
+};
+
+// The rest are libmlx5's calls, which only some devices take.
+
+struct CreateRateEntry {
+  static constexpr CommandType kType = CommandType::kCreateRateEntry;
+  // The firmware's packet pacing context, which is big-endian.
+  struct Description {
+    uint32_t rate_kbps;
+    uint32_t burst;
+    uint16_t mode;
+    uint16_t typical_packet;
+    std::array<uint8_t, 36> reserved;
+  } description;
+  uint32_t dedicated;
+  struct Reply {
+    Handle handle;
+    uint32_t index;
+  };
+};
+static_assert(sizeof(CreateRateEntry::Description) == 48);
+using DestroyRateEntry = Destroy<CommandType::kDestroyRateEntry>;
+
+// Of an element of a scheduling tree. The fields are those of `mlx5dv_sched_attr`.
+struct ElementShare {
+  uint32_t flags;
+  uint32_t bw_share;
+  uint32_t max_avg_bw;
+};
+
+struct CreateElement {
+  static constexpr CommandType kType = CommandType::kCreateElement;
+  Handle parent;
+  uint32_t leaf;
+  ElementShare share;
+  using Reply = Created;
+};
+
+struct ModifyElement {
+  static constexpr CommandType kType = CommandType::kModifyElement;
+  Handle handle;
+  ElementShare share;
+  using Reply = Nothing;
+};
+using DestroyElement = Destroy<CommandType::kDestroyElement>;
+
+struct AttachQp {
+  static constexpr CommandType kType = CommandType::kAttachQp;
+  Handle handle;
+  Handle requester_leaf;
+  Handle responder_leaf;
+  using Reply = Nothing;
+};
 
 }  // namespace fauxnic::channel

@@ -51,7 +51,7 @@ Context::Context(Device& device, Reactor& reactor, Arena& arena, AddressSpace& m
 Context::~Context() = default;
 
 Context::Result<channel::QueryDevice> Context::Execute(const channel::QueryDevice& /*command*/) {
-  return device_.attributes();
+  return device_.extended_attributes();
 }
 
 Context::Result<channel::QueryPort> Context::Execute(const channel::QueryPort& command) {

@@ -23,7 +23,9 @@ namespace fauxnic::driver {
 struct AddressHandle;
 struct Cq;
 struct Domain;
+struct Element;
 struct Qp;
+struct RateEntry;
 struct Registration;
 struct Rq;
 
@@ -69,8 +71,16 @@ class Context {
 
   Result<channel::CreateQp> Execute(const channel::CreateQp& command);
   Result<channel::ModifyQp> Execute(const channel::ModifyQp& command);
+  Result<channel::LimitQp> Execute(const channel::LimitQp& command);
   Result<channel::QueryQp> Execute(const channel::QueryQp& command);
   Result<channel::DestroyQp> Execute(const channel::DestroyQp& command, Attachments& fds);
+
+  Result<channel::CreateRateEntry> Execute(const channel::CreateRateEntry& command);
+  Result<channel::DestroyRateEntry> Execute(const channel::DestroyRateEntry& command);
+  Result<channel::CreateElement> Execute(const channel::CreateElement& command);
+  Result<channel::ModifyElement> Execute(const channel::ModifyElement& command);
+  Result<channel::DestroyElement> Execute(const channel::DestroyElement& command);
+  Result<channel::AttachQp> Execute(const channel::AttachQp& command);
 
   // Null unless the queue pair is this context's.
   QueuePair* FindQueuePair(uint32_t number) const;
@@ -91,6 +101,8 @@ class Context {
                                                        Quota::Share share);
   absl::Status CheckQueueSize(uint32_t depth, uint32_t max_segments) const;
   absl::StatusOr<Arena::Block> AllocateCompletionRing(uint32_t depth);
+  // `limit` counts only under IBV_QP_RATE_LIMIT. A failure changes nothing.
+  Result<channel::ModifyQp> Modify(const channel::ModifyQp& command, const RateLimit& limit);
 
   Device& device_;
   Reactor& reactor_;
@@ -105,6 +117,8 @@ class Context {
   HandleTable<EventSocket> channels_;
   HandleTable<Cq> cqs_;
   HandleTable<Rq> srqs_;
+  HandleTable<RateEntry> rate_entries_;
+  HandleTable<Element> elements_;
   HandleTable<Qp> qps_;
   std::unordered_map<uint32_t, QueuePair*> qps_by_number_;
 };

@@ -6,6 +6,7 @@
 #include "verbs_shim/driver/context.h"
 #include "verbs_shim/driver/objects.h"
 #include "verbs_shim/driver/qp_attributes.h"
+#include "verbs_shim/driver/rate_limits.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -142,14 +143,35 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
                                   .receive_ring = Arena::OffsetOf(receives->memory)};
 }
 
-Context::Result<channel::ModifyQp> Context::Execute(const channel::ModifyQp& command) {
+Context::Result<channel::ModifyQp> Context::Modify(const channel::ModifyQp& command,
+                                                   const RateLimit& limit) {
   FAUXNIC_ASSIGN_OR_RETURN(const auto qp, qps_.Find(command.handle));
   qp->attributes.qp_state = static_cast<ibv_qp_state>(qp->model->state());
-  FAUXNIC_ASSIGN_OR_RETURN(qp->attributes, ApplyChange(device_, qp->service, qp->attributes,
-                                                       command.attributes, command.mask));
-  qp->model->Modify(static_cast<QpState>(qp->attributes.qp_state),
-                    SettingsFrom(device_, qp->attributes));
+  FAUXNIC_ASSIGN_OR_RETURN(const ibv_qp_attr next, ApplyChange(device_, qp->service, qp->attributes,
+                                                               command.attributes, command.mask));
+  if ((command.mask & IBV_QP_RATE_LIMIT) != 0) {
+    FAUXNIC_ASSIGN_OR_RETURN(RateTable::Reference entry,
+                             LimitForQp(device_.nic.rate_table(), limit));
+    qp->model->SetLimit(std::move(entry));
+  }
+  qp->attributes = next;
+  qp->model->Modify(static_cast<QpState>(next.qp_state), SettingsFrom(device_, next));
   return channel::Nothing{};
+}
+
+Context::Result<channel::ModifyQp> Context::Execute(const channel::ModifyQp& command) {
+  return Modify(command, {.rate = FromKbps(command.attributes.rate_limit)});
+}
+
+Context::Result<channel::LimitQp> Context::Execute(const channel::LimitQp& command) {
+  const ibv_qp_rate_limit_attr& limit = command.attributes;
+  if (limit.comp_mask != 0) return absl::InvalidArgumentError("comp_mask must be 0");
+  channel::ModifyQp change = {
+      .handle = command.handle, .mask = IBV_QP_RATE_LIMIT, .attributes = {}};
+  change.attributes.rate_limit = limit.rate_limit;
+  return Modify(change, {.rate = FromKbps(limit.rate_limit),
+                         .burst = limit.max_burst_sz,
+                         .typical_packet = limit.typical_pkt_sz});
 }
 
 Context::Result<channel::QueryQp> Context::Execute(const channel::QueryQp& command) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "transport/connection.h"
+#include "verbs_shim/driver/rate_limits.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -84,6 +85,16 @@ ibv_device_attr Device::attributes() const {
   device.max_pkeys = 1;
   device.local_ca_ack_delay = 8;  // 4.096 us times 2 to this power: about 1 ms.
   device.phys_port_cnt = 1;
+  return device;
+}
+
+// The capabilities that stay zero are missing.
+ibv_device_attr_ex Device::extended_attributes() const {
+  ibv_device_attr_ex device{};
+  device.orig_attr = attributes();
+  device.device_cap_flags_ex = device.orig_attr.device_cap_flags;
+  device.phys_port_cnt_ex = device.orig_attr.phys_port_cnt;
+  device.packet_pacing_caps = PacingCapabilities(nic.rate_table());
   return device;
 }
 

@@ -38,7 +38,9 @@ struct Device {
 
   uint64_t guid() const;
   ibv_mtu active_mtu() const;
+  bool mlx5dv() const { return nic.profile().identity.mlx5dv; }
   ibv_device_attr attributes() const;
+  ibv_device_attr_ex extended_attributes() const;
   ibv_port_attr port_attributes() const;
 
   Nic& nic;
@@ -49,6 +51,7 @@ struct Device {
   Quota cqs;
   Quota srqs;
   Quota qps;
+  Quota rate_entries{1 << 20};  // Any number of them may share a place in the rate table.
 };
 
 constexpr uint32_t BytesOf(ibv_mtu mtu) { return 128U << mtu; }

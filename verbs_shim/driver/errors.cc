@@ -11,6 +11,7 @@ int ErrnoOf(const absl::Status& status) {
     case absl::StatusCode::kNotFound: return ENOENT;
     case absl::StatusCode::kFailedPrecondition: return EBUSY;
     case absl::StatusCode::kResourceExhausted: return ENOMEM;
+    case absl::StatusCode::kUnavailable: return ENOSPC;
     case absl::StatusCode::kUnimplemented: return EOPNOTSUPP;
     case absl::StatusCode::kPermissionDenied: return EACCES;
     case absl::StatusCode::kOutOfRange: return EFAULT;

@@ -54,6 +54,19 @@ struct Rq {
   ReceiveQueue model{domain->model, ring, async_events.Handler()};
 };
 
+struct RateEntry {
+  Quota::Share share;
+  RateTable::Reference model;
+};
+
+// A node or a leaf of a scheduling tree. Queue pairs hold only its group, so they never keep it
+// from being destroyed.
+struct Element {
+  std::shared_ptr<Element> parent;
+  bool leaf;
+  std::shared_ptr<Group> model;
+};
+
 struct Qp {
   void OnEvent(AsyncEvent event) {
     if (event != AsyncEvent::kSendQueueDrained || attributes.en_sqd_async_notify != 0) {

@@ -37,7 +37,8 @@ constexpr uint32_t kResponding = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIME
 constexpr uint32_t kRequesting =
     IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 constexpr uint32_t kMigration = IBV_QP_PATH_MIG_STATE;
-constexpr uint32_t kUnsupported = IBV_QP_ALT_PATH | IBV_QP_CAP | IBV_QP_RATE_LIMIT;
+constexpr uint32_t kLimit = IBV_QP_RATE_LIMIT;
+constexpr uint32_t kUnsupported = IBV_QP_ALT_PATH | IBV_QP_CAP;
 
 constexpr Masks kRcSending = {0, kCurrent | kRights | kMigration | IBV_QP_MIN_RNR_TIMER};
 constexpr Masks kUcSending = {0, kCurrent | kRights | kMigration};
@@ -54,15 +55,19 @@ constexpr auto kTransitions = std::to_array<Transition>({
      {0, kPort | kQueueKey}},
     {IBV_QPS_INIT,
      IBV_QPS_RTR,
-     {kPeer | kResponding, kRights | kPartition},
+     {kPeer | kResponding, kRights | kPartition | kLimit},
      {kPeer, kRights | kPartition},
      {0, kPartition | kQueueKey}},
     {IBV_QPS_RTR,
      IBV_QPS_RTS,
-     {IBV_QP_SQ_PSN | kRequesting, kRcSending.optional},
-     {IBV_QP_SQ_PSN, kUcSending.optional},
-     {IBV_QP_SQ_PSN, kUdSending.optional}},
-    {IBV_QPS_RTS, IBV_QPS_RTS, kRcSending, kUcSending, kUdSending},
+     {IBV_QP_SQ_PSN | kRequesting, kRcSending.optional | kLimit},
+     {IBV_QP_SQ_PSN, kUcSending.optional | kLimit},
+     {IBV_QP_SQ_PSN, kUdSending.optional | kLimit}},
+    {IBV_QPS_RTS,
+     IBV_QPS_RTS,
+     {0, kRcSending.optional | kLimit},
+     {0, kUcSending.optional | kLimit},
+     {0, kUdSending.optional | kLimit}},
     {IBV_QPS_RTS, IBV_QPS_SQD, kDraining, kDraining, kDraining},
     {IBV_QPS_SQD, IBV_QPS_RTS, kRcSending, kUcSending, kUdSending},
     {IBV_QPS_SQD,
@@ -103,7 +108,7 @@ absl::Status CheckMask(Service service, uint32_t from, uint32_t to, uint32_t mas
   if ((extra & ~kUnsupported) != 0) {
     return absl::InvalidArgumentError(absl::StrCat("this move can't set 0x", absl::Hex(extra)));
   }
-  if (extra != 0) return absl::UnimplementedError("no alternate path, resizing or rate limit");
+  if (extra != 0) return absl::UnimplementedError("no alternate path or resizing");
   return absl::OkStatus();
 }
 
@@ -196,6 +201,7 @@ absl::StatusOr<ibv_qp_attr> ApplyChange(const Device& device, Service service,
   take(IBV_QP_MAX_DEST_RD_ATOMIC, &ibv_qp_attr::max_dest_rd_atomic);
   take(IBV_QP_MIN_RNR_TIMER, &ibv_qp_attr::min_rnr_timer);
   take(IBV_QP_DEST_QPN, &ibv_qp_attr::dest_qp_num);
+  take(IBV_QP_RATE_LIMIT, &ibv_qp_attr::rate_limit);
   return next;
 }
 

@@ -98,7 +98,8 @@ bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> bod
   return DispatchAmong<EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
                        DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq,
                        ResizeCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp,
-                       ModifyQp, QueryQp, DestroyQp>(type, body, fds);
+                       ModifyQp, QueryQp, DestroyQp, LimitQp, CreateRateEntry, DestroyRateEntry,
+                       CreateElement, ModifyElement, DestroyElement, AttachQp>(type, body, fds);
 }
 
 template <typename... Commands>
@@ -161,7 +162,7 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
                      channel::kProtocolVersion, "; they are from different releases"));
   }
   FAUXNIC_ASSIGN_OR_RETURN(device_, driver_.DeviceOf(command.host));
-  return channel::Hello::Reply{.fabric_pid = getpid()};
+  return channel::Hello::Reply{.fabric_pid = getpid(), .mlx5dv = device_->mlx5dv() ? 1U : 0U};
 }
 
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,

@@ -1,12 +1,12 @@
 #include "verbs_shim/hook/library_layout.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <optional>
 #include <utility>
+
+#include "verbs_shim/hook/loaded_function.h"
 
 namespace fauxnic::shim {
 namespace {
@@ -32,13 +32,9 @@ Table MakeProbes(std::index_sequence<Slots...> /*slots*/) {
   return {reinterpret_cast<AnyFunction>(&Probe<Slots>)...};
 }
 
-// Through its handle, because a program may have loaded it where RTLD_NEXT doesn't look.
 template <typename Function>
 Function* LibraryFunction(const char* name) {
-  void* const library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  void* const function = dlsym(library != nullptr ? library : RTLD_NEXT, name);
-  if (library != nullptr) dlclose(library);
-  return reinterpret_cast<Function*>(function);
+  return LoadedFunction<Function>(kVerbsLibrary, name);
 }
 
 template <typename T>

@@ -23,7 +23,7 @@ class ContextRegistry {
   }
 
   std::mutex mutex;
-  std::unordered_map<int, std::unique_ptr<Context>> contexts;
+  std::unordered_map<int, std::shared_ptr<Context>> contexts;
 
  private:
   ContextRegistry() {
@@ -45,7 +45,7 @@ ino_t InodeOf(int fd) {
 }  // namespace
 
 int Context::Open(int device_fd) {
-  auto context = std::make_unique<Context>();
+  auto context = std::make_shared<Context>();
   if (const int error = context->Connect()) return error;
   ContextRegistry& registry = ContextRegistry::Get();
   const std::lock_guard lock(registry.mutex);

@@ -20,7 +20,7 @@ namespace fauxnic::shim {
 
 // The shim's side of an ibv_context: its connection to the fabric and the memory they share.
 // Functions that return an int give 0 or an errno value.
-class Context {
+class Context : public std::enable_shared_from_this<Context> {
  public:
   // Contexts are found by the descriptor of their device file. Open tells the user why it fails.
   static int Open(int device_fd);
@@ -64,6 +64,7 @@ class Context {
   channel::Handle ChannelHandle(int fd);
 
   const channel::OpenContext::Reply& port() const { return port_; }
+  bool mlx5dv() const { return client_.mlx5dv(); }
   abi::ContextPage& page() { return *page_; }
   int fabric_cpu() const { return fabric().cpu.load(std::memory_order_relaxed); }
 
@@ -72,6 +73,8 @@ class Context {
 
   // The stock provider's way to free its part of the ibv_context.
   void (*free_stock_context)(ibv_context*) = nullptr;
+  // Whether mlx5dv_open_device was asked for DEVX.
+  bool devx = false;
 
  private:
   struct EventSocket {

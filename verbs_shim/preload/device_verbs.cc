@@ -1,5 +1,6 @@
 // Queries, protection domains, memory regions and address handles.
 
+#include <algorithm>
 #include <cstring>
 
 #include "verbs_shim/preload/destruction.h"
@@ -24,22 +25,17 @@ int DestroyAndFree(Public* verbs) {
 
 }  // namespace
 
-// The extended capabilities all stay zero, which says that they are missing.
+// The program's headers may be older or newer than ours, and `size` is from them.
 int QueryDevice(ibv_context* verbs, const ibv_query_device_ex_input* input,
                 ibv_device_attr_ex* attributes, size_t size) {
   if ((input != nullptr && input->comp_mask != 0) || size < sizeof(ibv_device_attr)) {
     return Result(EINVAL);
   }
-  std::memset(attributes, 0, size);
-  if (const int error = Context::Of(verbs).Call(channel::QueryDevice{}, attributes->orig_attr)) {
+  ibv_device_attr_ex known{};
+  if (const int error = Context::Of(verbs).Call(channel::QueryDevice{}, known))
     return Result(error);
-  }
-  if (size >= offsetof(ibv_device_attr_ex, tso_caps)) {
-    attributes->device_cap_flags_ex = attributes->orig_attr.device_cap_flags;
-  }
-  if (size >= offsetof(ibv_device_attr_ex, phys_port_cnt_ex) + sizeof(uint32_t)) {
-    attributes->phys_port_cnt_ex = attributes->orig_attr.phys_port_cnt;
-  }
+  std::memset(attributes, 0, size);
+  std::memcpy(attributes, &known, std::min(size, sizeof(known)));
   return 0;
 }
 

@@ -57,6 +57,7 @@ auto VisibleOperations() {
       Extended(offsetof(verbs_context, query_device_ex), QueryDevice),
       Extended(offsetof(verbs_context, create_srq_ex), CreateSrqEx),
       Extended(offsetof(verbs_context, create_qp_ex), CreateQpEx),
+      Extended(offsetof(verbs_context, modify_qp_rate_limit), ModifyQpRateLimit),
   });
 }
 

@@ -58,6 +58,7 @@ int PostRecv(ibv_qp* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request);
 ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes);
 ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes);
 int ModifyQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask);
+int ModifyQpRateLimit(ibv_qp* verbs, ibv_qp_rate_limit_attr* attributes);
 int QueryQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* init_attributes);
 int DestroyQp(ibv_qp* verbs);
 

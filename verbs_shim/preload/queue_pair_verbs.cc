@@ -128,6 +128,12 @@ int ModifyQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask) {
   return Result(qp.context->Call(command, nothing));
 }
 
+int ModifyQpRateLimit(ibv_qp* verbs, ibv_qp_rate_limit_attr* attributes) {
+  channel::Nothing nothing;
+  return Result(
+      Own<QueuePair>(verbs).context->Call(channel::LimitQp{verbs->handle, *attributes}, nothing));
+}
+
 int QueryQp(ibv_qp* verbs, ibv_qp_attr* attributes, int /*mask*/,
             ibv_qp_init_attr* init_attributes) {
   auto& qp = Own<QueuePair>(verbs);
