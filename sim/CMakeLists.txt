@@ -40,19 +40,25 @@ fauxnic_layer(live FOLDER live
   USES fauxnic_driver fauxnic_report)
 
 fauxnic_layer(launcher FOLDER launcher
-  SOURCES command.cc fabric_process.cc keeper.cc launcher.cc processes.cc
+  SOURCES command.cc fabric_process.cc interruptions.cc keeper.cc launcher.cc processes.cc
   USES fauxnic_live
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
   FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>")
 
+fauxnic_layer(sweep FOLDER sweep
+  SOURCES
+    axis.cc fingerprint.cc folder.cc lock_file.cc plan.cc point_process.cc rank.cc sweep.cc worker.cc
+  USES fauxnic_launcher
+  HIDES absl::str_format fauxnic_lab PkgConfig::isal)
+
 add_executable(fauxnic
   cli/fabric_arguments.cc cli/main.cc cli/profile_command.cc cli/progress_bar.cc cli/run_command.cc
-  cli/report_command.cc cli/sim_command.cc)
+  cli/report_command.cc cli/sim_command.cc cli/sweep_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE fauxnic_launcher fauxnic_runner absl::str_format CLI11::CLI11)
-target_link_libraries(fauxnic PRIVATE fauxnic_lab)
+target_link_libraries(fauxnic PRIVATE fauxnic_lab fauxnic_sweep)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(fauxnic fauxnic_preload)
 

@@ -99,6 +99,7 @@ fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
 fauxnic_script_tests(sim/lab/report_command.sh sim)
 fauxnic_script_tests(sim/sim_command.sh sim)
+fauxnic_script_tests(sim/sweep.sh sim)
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME pagemap COMMAND "${here}/sim/pagemap.sh" $<TARGET_FILE:fauxnic> $<TARGET_FILE:register_pages>)

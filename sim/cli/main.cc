@@ -10,6 +10,7 @@
 #include "sim/cli/report_command.h"
 #include "sim/cli/run_command.h"
 #include "sim/cli/sim_command.h"
+#include "sim/cli/sweep_command.h"
 #include "sim/launcher/launcher.h"
 
 namespace fauxnic {
@@ -50,6 +51,17 @@ Example:
 The exit status is 0, or:
   1  flows were stuck or failed, or the run was interrupted
   2  the input is bad, or a file can't be written)";
+
+constexpr const char* kSweepFooter =
+    R"(DIR gets results.csv, report.html, and each point's result in points/. The same command resumes an
+interrupted sweep. Under mpirun or srun, the ranks share the points.
+
+Example:
+  fauxnic sweep examples/scenarios/incast.toml --vary nic.profile=cx5-100g,cx6-200g --seeds 3 --out study
+
+The exit status is 0, or:
+  1  a point was invalid, failed or got stuck, or the sweep was interrupted
+  2  the input is bad, or DIR can't be used)";
 
 class Formatter final : public CLI::Formatter {
  public:
@@ -98,6 +110,25 @@ CLI::App& AddSim(CLI::App& app, SimArguments& arguments) {
   sim.add_flag("--lock-step", arguments.lock_step, "Never run ahead of the SystemC kernel");
   sim.footer(kSimFooter);
   return sim;
+}
+
+CLI::App& AddSweep(CLI::App& app, SweepArguments& arguments) {
+  CLI::App& sweep =
+      *app.add_subcommand("sweep", "Simulate a scenario with many settings, and compare them");
+  sweep.add_option("SCENARIO", arguments.scenario_file, "A TOML file")->required()->type_name("");
+  sweep.add_option("--vary", arguments.varied, "Try each value, with each of every other --vary")
+      ->type_name("KEY=A,B,C")
+      ->allow_extra_args(false);
+  AddValue(sweep, "--seeds", arguments.seeds, "N", "Run each with N seeds in a row (default 1)");
+  AddValue(sweep, "--out", arguments.folder, "DIR", "Keep the results in this folder");
+  sweep.get_option("--out")->required();
+  AddValue(sweep, "--jobs", arguments.jobs, "N", "Run N points at once (default: one a core)");
+  AddFabricOptions(sweep, arguments.fabric);
+  for (const char* of_one_run : {"--result", "--pcap", "--frames"}) {
+    sweep.remove_option(sweep.get_option(of_one_run));
+  }
+  sweep.footer(kSweepFooter);
+  return sweep;
 }
 
 CLI::App& AddProfile(CLI::App& app, std::string& name) {
@@ -180,6 +211,8 @@ int Main(const std::vector<std::string>& command_line) {
   std::string profile_name;
   const CLI::App& run = AddRun(app, run_arguments);
   const CLI::App& sim = AddSim(app, sim_arguments);
+  SweepArguments sweep_arguments;
+  const CLI::App& sweep = AddSweep(app, sweep_arguments);
   ReportArguments report_arguments;
   const CLI::App& report = AddReport(app, report_arguments);
   const CLI::App& profile = AddProfile(app, profile_name);
@@ -205,6 +238,7 @@ int Main(const std::vector<std::string>& command_line) {
   }
   if (run.parsed()) return RunCommand(run_arguments, command_line);
   if (sim.parsed()) return SimCommand(sim_arguments, command_line);
+  if (sweep.parsed()) return SweepCommand(sweep_arguments, command_line);
   if (report.parsed()) return ReportCommand(report_arguments);
   return profile.got_subcommand("list") ? ListProfilesCommand() : ShowProfileCommand(profile_name);
 }

@@ -2,17 +2,18 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdlib>
 
 #include <absl/strings/str_cat.h>
 
 #include "core/status_macros.h"
 #include "sim/cli/progress_bar.h"
+#include "sim/launcher/interruptions.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
 #include "sim/report/csv.h"
@@ -25,30 +26,6 @@
 
 namespace fauxnic {
 namespace {
-
-volatile std::sig_atomic_t interrupted = 0;
-
-// A second signal does no more than the first, so that the result is never cut short.
-void CatchInterruptions() {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
-// A large model misses in the TLB at nearly every step, unless its heap is in huge pages. Where the
-// kernel gives those only on request, this makes it a quarter faster.
-void AskForHugePages() {
-  constexpr int kRoom = 512 << 20;
-  constexpr uintptr_t kPage = 4096;
-  const auto start = reinterpret_cast<uintptr_t>(sbrk(0)) / kPage * kPage;
-  mallopt(M_TOP_PAD, kRoom);
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  void* volatile const growth = std::malloc(1 << 20);
-  std::free(growth);
-  madvise(reinterpret_cast<void*>(start), reinterpret_cast<uintptr_t>(sbrk(0)) - start,
-          MADV_HUGEPAGE);
-}
 
 struct Outputs {
   bool UseStandardOutput() const {
@@ -86,8 +63,6 @@ absl::Status CheckOutputsFit(const SimArguments& arguments, const Scenario& scen
 absl::StatusOr<Outputs> OpenOutputsFor(const SimArguments& arguments, const Scenario& scenario) {
   FAUXNIC_RETURN_IF_ERROR(CheckOutputsFit(arguments, scenario));
   const FabricArguments& fabric = arguments.fabric;
-  std::vector<NamedInput> inputs = fabric.InputsOf(scenario.config);
-  for (const std::string& file : scenario.input_files) inputs.push_back({"the scenario", file});
   Outputs outputs;
   FAUXNIC_RETURN_IF_ERROR(OpenOutputs({{{"--result", fabric.result_file, outputs.result, true},
                                         {"--csv", arguments.csv_file, outputs.csv, true},
@@ -95,7 +70,7 @@ absl::StatusOr<Outputs> OpenOutputsFor(const SimArguments& arguments, const Scen
                                         {"--frames", fabric.frames_file, outputs.frames, true},
                                         {"--pcap", fabric.pcap_file, outputs.pcap, true},
                                         {"--vcd", arguments.vcd_file, outputs.vcd}}},
-                                      inputs));
+                                      InputsOf(scenario, fabric)));
   return outputs;
 }
 
@@ -103,7 +78,7 @@ void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
   ProgressBar bar;
   run.on_progress = [&](double done, Time now) {
     bar.Show(done, now);
-    return interrupted == 0;
+    return !Interruptions::came();
   };
   Simulation& simulation = run.fabric().simulation();
   Waveforms waveforms(run.fabric());
@@ -118,12 +93,10 @@ void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
 
 absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
                                  const std::vector<std::string>& command_line) {
-  FAUXNIC_ASSIGN_OR_RETURN(const auto before, arguments.fabric.FromFile());
-  FAUXNIC_ASSIGN_OR_RETURN(const auto after, arguments.fabric.Overrides());
-  FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario, LoadScenario(arguments.scenario_file, before,
-                                                                 after, arguments.fabric.plugins));
+  FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario,
+                           LoadScenarioWith(arguments.scenario_file, arguments.fabric));
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
-  CatchInterruptions();
+  const Interruptions interruptions;
   for (const std::string& warning : scenario.config.warnings) Say("warning: " + warning);
 
   Recordings recordings;
@@ -146,6 +119,45 @@ absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
 }
 
 }  // namespace
+
+absl::StatusOr<Scenario> LoadScenarioWith(const std::string& file, const FabricArguments& fabric,
+                                          const std::vector<Assignment>& last) {
+  FAUXNIC_ASSIGN_OR_RETURN(const auto before, fabric.FromFile());
+  FAUXNIC_ASSIGN_OR_RETURN(auto after, fabric.Overrides());
+  after.insert(after.end(), last.begin(), last.end());
+  return LoadScenario(file, before, after, fabric.plugins);
+}
+
+std::vector<NamedInput> InputsOf(const Scenario& scenario, const FabricArguments& fabric) {
+  std::vector<NamedInput> inputs = fabric.InputsOf(scenario.config);
+  for (const std::string& file : scenario.input_files) inputs.push_back({"the scenario", file});
+  return inputs;
+}
+
+// A large model misses in the TLB at nearly every step, unless its heap is in huge pages. Where the
+// kernel gives those only on request, this makes it a quarter faster.
+void AskForHugePages() {
+  constexpr int kRoom = 512 << 20;
+  constexpr uintptr_t kPage = 4096;
+  // Under `ulimit -v` or `-d`, the unused room would count, and could fail the next allocation.
+  for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return;
+  }
+  const auto start = reinterpret_cast<uintptr_t>(sbrk(0)) / kPage * kPage;
+  mallopt(M_TOP_PAD, kRoom);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  void* volatile const growth = std::malloc(1 << 20);
+  std::free(growth);
+  madvise(reinterpret_cast<void*>(start), reinterpret_cast<uintptr_t>(sbrk(0)) - start,
+          MADV_HUGEPAGE);
+}
+
+absl::Status SimulateQuietly(const Scenario& scenario, const std::vector<std::string>& command_line,
+                             const OutputFile& result) {
+  ScenarioRun run(scenario);
+  RunUnderSystemC(run.fabric().simulation().events, run);
+  return WriteResult(run.Finish(command_line), result);
+}
 
 int SimCommand(const SimArguments& arguments, const std::vector<std::string>& command_line) {
   ReserveStandardStreams();

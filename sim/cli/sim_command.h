@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/cli/fabric_arguments.h"
+#include "sim/scenario/scenario.h"
 
 namespace fauxnic {
 
@@ -20,5 +21,13 @@ struct SimArguments {
 
 // Checks them all before anything runs. Returns the exit status.
 int SimCommand(const SimArguments& arguments, const std::vector<std::string>& command_line);
+
+// The parts that each point of a sweep shares with it. `last` overrides even --set.
+absl::StatusOr<Scenario> LoadScenarioWith(const std::string& file, const FabricArguments& fabric,
+                                          const std::vector<Assignment>& last = {});
+std::vector<NamedInput> InputsOf(const Scenario& scenario, const FabricArguments& fabric);
+void AskForHugePages();
+absl::Status SimulateQuietly(const Scenario& scenario, const std::vector<std::string>& command_line,
+                             const OutputFile& result);
 
 }  // namespace fauxnic

@@ -102,6 +102,17 @@ TEST_F(Figures, SharingAndLossSlowAFlowDown) {
   EXPECT_EQ(SlowdownAlone("size='4MB'", {"duration=1ms"}), std::nullopt);
 }
 
+TEST_F(Figures, AnIdealTimeIsTheSameUnderEveryPolicy) {
+  const std::string flow = FlowOf(0, 1, "size='300kB'");
+  const std::optional<Time> ideal = Run(flow).flows.at(0).ideal_completion_time;
+  ASSERT_NE(ideal, std::nullopt);
+  for (const char* policy : {"pacing.scheduler=round-robin", "pacing.scheduler=exact",
+                             "pacing.congestion_control=hpcc", "flow.0.rate_limit=1Gbps"}) {
+    EXPECT_EQ(Run(flow, {policy}).flows.at(0).ideal_completion_time, ideal) << policy;
+  }
+  EXPECT_GT(SlowdownAlone("size='300kB',rate_limit='1Gbps'"), 50);
+}
+
 TEST_F(Figures, FairnessOfLongFlowsIsJainsIndexOfTheirGoodput) {
   const Report report =
       Run(Endless(1, 0) + Endless(2, 0) + Endless(3, 4), {"duration=3ms", "warmup=1ms"});
