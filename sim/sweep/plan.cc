@@ -46,7 +46,9 @@ std::vector<Combination> Combine(const std::vector<Axis>& axes) {
 // overrides it, unless it names something, and then its error says that there is no such thing.
 bool IsMistyped(const Assignment& suspect, const absl::Status& error, const Combination& valid,
                 const Simulator& simulator) {
-  if (absl::IsNotFound(error) || absl::StrContains(error.message(), "is not one of")) return true;
+  for (const char* no_such_thing : {"is not one of", "cannot read"}) {
+    if (absl::StrContains(error.message(), no_such_thing)) return true;
+  }
   std::vector<Assignment> overridden = valid.assignments;
   overridden.insert(overridden.begin(), suspect);
   return !simulator.Inspect(overridden).ok();

@@ -4,10 +4,12 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <exception>
+#include <new>
 #include <string>
 
 #include <absl/strings/str_cat.h>
@@ -21,12 +23,11 @@ namespace {
 // may call exit(0).
 constexpr char kEnded = '.';
 constexpr size_t kLongestMessage = 4096;
+constexpr int kOutOfMemory = 112;  // An exit status.
 
 // An exception must not unwind into the copy of the parent's stack.
 absl::Status Contain(const std::function<absl::Status()>& work) try {
   return work();
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("it ran out of memory");
 } catch (const std::exception& error) {
   return absl::AbortedError(absl::StrCat("it threw an exception: ", error.what()));
 } catch (...) {
@@ -35,6 +36,7 @@ absl::Status Contain(const std::function<absl::Status()>& work) try {
 
 std::string Describe(int wait_status) {
   if (WIFEXITED(wait_status)) {
+    if (WEXITSTATUS(wait_status) == kOutOfMemory) return "it ran out of memory";
     return absl::StrCat("it exited early, with status ", WEXITSTATUS(wait_status));
   }
   const int signal = WTERMSIG(wait_status);
@@ -55,6 +57,8 @@ absl::StatusOr<std::unique_ptr<PointProcess>> PointProcess::Start(
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) return;
     (void)std::signal(SIGTERM, SIG_DFL);
+    // Unwinding from std::bad_alloc would take memory too.
+    std::set_new_handler([] { _exit(kOutOfMemory); });
     const std::string word = kEnded + std::string(Contain(work).message());
     (void)std::fflush(nullptr);
     send(socket, word.data(), std::min(word.size(), kLongestMessage), MSG_NOSIGNAL);

@@ -84,8 +84,8 @@ test_a_result_has_the_figures_that_compare_runs() {
   expect_json r.json '(.sim_time_ns / 10000 | ceil) as $length | .timeline |
     [.goodput_gbps, .longest_queue_bytes, .paused_links, .fairness, .flows[].goodput_gbps] |
     all(length == $length and max > 0)'
-  expect_text f.csv ',ideal_fct_ns,slowdown$'
-  expect_text f.csv "^small,.*,$(printf %.3f "$(jq .flows[1].slowdown r.json)")\$"
+  expect_text f.csv ',ideal_fct_ns,slowdown,'
+  expect_text f.csv "^small,.*,$(printf %.3f "$(jq .flows[1].slowdown r.json)"),"
   expect_status 0 fauxnic sim s.toml --lock-step --series t.csv --result same.json
   expect_equal "$(jq 'del(.command)' same.json)" "$(jq 'del(.command)' r.json)"
 }

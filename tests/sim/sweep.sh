@@ -157,6 +157,46 @@ test_a_point_that_crashes_loses_no_other_and_is_tried_again() {
   expect_equal "$(points_run) $(results_in d)" "1 2"
 }
 
+test_a_plug_in_that_misbehaves_fails_only_its_own_points() {
+  scenario
+  ulimit -c 0
+  cat >bad.cc <<'END'
+#include <cstdlib>
+#include <stdexcept>
+
+#include <fauxnic/plugin.h>
+
+template <void (*Misdeed)()>
+struct Bad : fauxnic::CongestionControl {
+  struct Settings {
+    void Declare(fauxnic::Parameters&) {}
+  };
+  Bad(const Settings&, const Context&) { Misdeed(); }
+  fauxnic::Allowance allowance() const override { return {}; }
+};
+
+void Leave() { std::exit(0); }
+void Throw() { throw std::runtime_error("no luck"); }
+
+FAUXNIC_PLUGIN(registry) {
+  registry.Add<Bad<std::abort>>("aborts");
+  registry.Add<Bad<Leave>>("leaves");
+  registry.Add<Bad<Throw>>("throws");
+}
+END
+  c++ -std=c++20 -shared -fPIC -I "$(dirname "$(command -v fauxnic)")/../include" bad.cc -o bad.so
+  local sweep=(fauxnic sweep s.toml --plugin bad.so --out d
+    --vary 'pacing.congestion_control=aborts,leaves,throws,none')
+  expect_status 1 "${sweep[@]}"
+  expect_text out 'aborts.*ended by SIGABRT'
+  expect_text out 'leaves.*exited early, with status 0'
+  expect_text out 'throws.*no luck'
+  expect_text d/results.csv '^none,1,complete,'
+  echo >>bad.so
+  expect_status 1 "${sweep[@]}"
+  expect_text err 'bad.so changed, so 1 point must run again'
+}
+
 test_a_point_that_runs_out_of_memory_loses_no_other() {
   printf '[[flow]]\nsrc = 0\ndst = 1\nsize = "8B"\n' >s.toml
   expect_status 1 prlimit --as=200000000 fauxnic sweep s.toml --vary flow.0.copies=65000,2 --out d
