@@ -300,6 +300,20 @@ TEST(Mlx5dv, WhatACeilingLeavesGoesToTheSibling) {
   EXPECT_THAT(siblings.RateOf(1), IsNear(80e9, 0.02));
 }
 
+TEST(Mlx5dv, TheLowerOfALimitAndACeilingHolds) {
+  if (RanOnOwnFabric({kMlx5})) return;
+  for (const uint32_t mbps : {100, 400}) {
+    const ConnectedPair pair;
+    ibv_qp_rate_limit_attr limit = {mbps * 1000, 0, 0, 0};
+    ASSERT_EQ(ibv_modify_qp_rate_limit(pair.client.qp.get(), &limit), 0);
+    ASSERT_EQ(Attach(pair.client, Leaf(pair.client, Under(Node(pair.client), 1, 200))), 0);
+    ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 64 * 1024), 0);
+    ASSERT_THAT(pair.client.NextSend(), HasStatus(IBV_WC_SUCCESS));
+    EXPECT_THAT(SteadyRate(DeparturesOf(pair.client, 64)),
+                IsNear(std::min(mbps, 200U) * 1e6, 0.01));
+  }
+}
+
 TEST(Mlx5dv, AResponderLeafBoundsReadsUntilItIsDetached) {
   if (RanOnOwnFabric({kMlx5})) return;
   const ConnectedPair pair;

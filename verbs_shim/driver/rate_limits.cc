@@ -1,6 +1,7 @@
 #include "verbs_shim/driver/rate_limits.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace fauxnic::driver {
 namespace {
@@ -12,9 +13,10 @@ uint32_t ToKbps(Rate rate) {
 }  // namespace
 
 ibv_packet_pacing_caps PacingCapabilities(const RateTable& table) {
-  if (!table.highest()) return {};
+  const std::optional<Rate> highest = table.highest();
+  if (!highest) return {};
   return {.qp_rate_limit_min = ToKbps(kLowestLimit),
-          .qp_rate_limit_max = ToKbps(*table.highest()),
+          .qp_rate_limit_max = ToKbps(*highest),
           .supported_qpts = 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD};
 }
 
