@@ -139,7 +139,7 @@ const SECTIONS = [
   ["Slowdown by flow size", [{
     id: "slowdown-p50",
     title: "Median slowdown",
-    reading: "A flow's completion time over its time alone on an idle path, so 1× is ideal. Each " +
+    reading: "Completion time over the time alone on an idle path, so 1× is ideal. Each " +
              `point is a class of sizes, and is hollow if it has under ${FEW_FLOWS} flows.`,
     plot: slowdown("p50"),
     lacking: ifSimulated("No flow of a set size finished."),
@@ -190,7 +190,7 @@ const SECTIONS = [
   ["Packet gaps and burstiness", [{
     id: "gaps",
     title: "Gaps between a flow's packets",
-    reading: "Even pacing is one steep step. Bursts make two: short gaps within, long ones between.",
+    reading: "Even pacing is one steep step. Bursts make two: gaps within them, and between.",
     plot: cumulative("gap_ns", "Gap", units.nanoseconds, "Gaps"),
     lacking: ifPacerMeasured("No flow sent two packets after the warm-up."),
   }, {

@@ -1,5 +1,7 @@
 // Builds the page from the study. Users' text enters it only through `element`, as text nodes.
 
+const MOST_COLUMNS = 13;  // Of figures, in a table that fits a laptop's window.
+
 const study = JSON.parse(document.getElementById("study").textContent);
 const lastPartOf = (key) => key.slice(key.lastIndexOf(".") + 1);
 
@@ -8,6 +10,9 @@ function element(tag, properties, ...children) {
   made.append(...children);
   return made;
 }
+
+const briefValues =
+  study.keys.map((_, i) => distinctParts(study.groups.map(({values}) => values[i])));
 
 // A word such as "dcqcn" speaks for itself, but "0.5" or "true" needs its key.
 function labelOf(values) {
@@ -23,7 +28,7 @@ function labelOf(values) {
 const groups = study.groups.map((group, index) => ({
   ...group,
   number: index + 1,
-  label: labelOf(group.values),
+  label: labelOf(briefValues.map((values) => values[index])),
   colour: colourOf(index),
   estimates: Object.fromEntries(study.columns.map(({key, cells}) => [key, cells[index].estimate])),
   hasResults: group.runs.some((run) => run.outcome !== "failed"),
@@ -53,32 +58,50 @@ function showHeader() {
     `fauxnic ${study.version}`;
 }
 
-function showComparison() {
-  const isShown = (column) => !column.all_zero || column.key === "flows_finished";
-  const columns = study.columns.filter(isShown);
-  const number = (tag, text, under) =>
-    element(tag, {className: "number"}, text, element("small", {}, under));
-  const nameOf = ({name, detail}) => `${name} ${detail}`.trim();
-  const headingOf = ({name, detail, unit}) => element(
-    "th", {className: "number"}, name, element("div", {}, detail),
-    element("small", {}, unit.replace("us", "µs") || "\u00a0"));
-  const keyHeadingOf = (key) =>
-    textCell("th", element("small", {}, key.slice(0, key.lastIndexOf(".") + 1)), lastPartOf(key),
-             element("small", {}, "\u00a0"));
-  const plain = (name) => element("th", {}, name, element("small", {}, "\u00a0"));
+// In three lines, so that the names of all columns stand level.
+function headingOf(className, above, name, below = "") {
+  return element("th", {className}, above, element("div", {}, name),
+                 element("small", {}, below || "\u00a0"));
+}
 
+function comparisonTable(columns, withOutcomes) {
+  const keyHeadings = study.keys.map((key) => headingOf(
+    "", element("small", {}, key.slice(0, key.lastIndexOf(".") + 1)), lastPartOf(key)));
+  const outcomeHeadings = ["runs", "outcome"].map((name) => headingOf("", "", name));
+  const figureHeadings = columns.map(({name, detail, unit}) =>
+    headingOf("number", detail && name, detail || name, unit.replace("us", "µs")));
+  const outcomeCells = ({runs, outcome}) => [
+    element("td", {}, runs.length),
+    element("td", {className: outcome === "complete" ? "" : "bad"}, outcome),
+  ];
+  const hasMargins = columns.some(({cells}) => cells.some((cell) => cell.margin));
+  const figureCell = ({mean, margin, partial}) => element(
+    "td", {className: "number"}, partial ? `${mean}*` : mean,
+    element("small", {}, margin ? `±${margin}` : hasMargins ? "\u00a0" : ""));
+
+  const table = element("table", {});
   fillTable(
-    document.getElementById("comparison"),
-    [plain(""), ...study.keys.map(keyHeadingOf), plain("runs"), plain("outcome"),
-     ...columns.map(headingOf)],
+    table,
+    [element("th", {}), ...keyHeadings, ...(withOutcomes ? outcomeHeadings : []),
+     ...figureHeadings],
     groups.map((group, row) => [
       element("th", {}, swatchOf(group)),
       ...group.values.map((value) => textCell("td", value)),
-      element("td", {}, group.runs.length),
-      element("td", {className: group.outcome === "complete" ? "" : "bad"}, group.outcome),
-      ...columns.map(({cells: {[row]: {mean, margin, partial}}}) =>
-        number("td", partial ? `${mean}*` : mean, margin && `±${margin}`)),
+      ...(withOutcomes ? outcomeCells(group) : []),
+      ...columns.map(({cells}) => figureCell(cells[row])),
     ]));
+  return element("div", {className: "scrolls card"}, table);
+}
+
+function showComparison() {
+  const isShown = (column) => !column.all_zero || column.key === "flows_finished";
+  const nameOf = ({name, detail}) => `${name} ${detail}`.trim();
+  const columns = study.columns.filter(isShown);
+  const half = Math.floor(columns.length / 2);
+  const parts =
+    columns.length > MOST_COLUMNS ? [columns.slice(0, half), columns.slice(half)] : [columns];
+  document.getElementById("comparison")
+    .append(...parts.map((part, i) => comparisonTable(part, i === 0)));
 
   const cells = columns.flatMap((column) => column.cells);
   const zeros = study.columns.filter((column) => !isShown(column)).map(nameOf);

@@ -99,6 +99,7 @@ function linePlot(lines, x, y, {legend = false, ...style} = {}) {
     backgroundColor: colour,
     borderWidth: lines.length > PALETTE.length ? 1.2 : 1.8,
     borderJoinStyle: "round",
+    clip: 6,
     // A line of one point would be invisible.
     pointRadius: points.filter((point) => point.y !== null).length === 1 ? 3 : 0,
     ...style,

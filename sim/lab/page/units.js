@@ -1,4 +1,4 @@
-// Numbers as people read them. Each unit is a function from a value to its text.
+// Numbers and labels as people read them. Each unit is a function from a value to its text.
 
 function digits(value) {
   return String(Number(value.toPrecision(4)));
@@ -33,5 +33,20 @@ function shortened(text, length) {
   if (letters.length <= length) return text;
   const half = Math.floor((length - 1) / 2);
   return `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
+}
+
+// Long texts, such as paths, lose most of the beginning and the end that they all share.
+function distinctParts(texts) {
+  const CONTEXT = 9;
+  if (new Set(texts).size < 2 || texts.every((text) => text.length <= 30)) return texts;
+  const all = texts.map((text) => [...text]);
+  const shortest = Math.min(...all.map((letters) => letters.length));
+  const agreeAt = (place) => all.every((letters) => letters.at(place) === all[0].at(place));
+  let [head, tail] = [0, 0];
+  while (head < shortest && agreeAt(head)) ++head;
+  while (head + tail < shortest && agreeAt(-1 - tail)) ++tail;
+  [head, tail] = [head, tail].map((shared) => shared > CONTEXT + 1 ? shared - CONTEXT : 0);
+  return all.map((letters) =>
+    (head ? "…" : "") + letters.slice(head, letters.length - tail).join("") + (tail ? "…" : ""));
 }
 

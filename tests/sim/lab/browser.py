@@ -83,7 +83,8 @@ class Browser:
         bottom = self.evaluate(f"document.querySelector({json.dumps(until)})"
                                ".getBoundingClientRect().bottom + scrollY")
         # Capturing beyond the window would resize the canvases, and catch them blank.
-        self._call("Emulation.setDeviceMetricsOverride", height=int(bottom) + margin, **self._window)
+        self._call("Emulation.setDeviceMetricsOverride", **self._window,
+                   height=int(bottom) + margin)
         self.evaluate(NEXT_FRAME)
         return base64.b64decode(self._call("Page.captureScreenshot")["data"])
 

@@ -23,9 +23,9 @@ def main() -> None:
     parser.add_argument("picture", type=Path, help="the PNG file to write")
     parser.add_argument("charts", nargs="*", help="such as slowdown-p99 or queue (default: all)")
     parser.add_argument("--width", type=int, default=1280, help="of the window")
-    parser.add_argument("--scale", type=float, default=1, help="the picture's pixels to one of those")
+    parser.add_argument("--scale", type=float, default=1, help="2 for twice the pixels each way")
     parser.add_argument("--dark", action="store_true")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if not arguments.report.is_file():
         parser.error(f"there is no {arguments.report}")
 
