@@ -113,6 +113,9 @@ add_test(NAME mlx5dv_routing
           "${CMAKE_CXX_COMPILER}" "${mlx5_LIBDIR}/libmlx5.so" "${mlx5_INCLUDEDIR}/infiniband/mlx5dv.h")
 set_tests_properties(mlx5dv_routing PROPERTIES LABELS clients TIMEOUT 120)
 
+add_test(NAME report_page COMMAND "${here}/sim/lab/page_test.py" $<TARGET_FILE:fauxnic>)
+set_tests_properties(report_page PROPERTIES LABELS browser TIMEOUT 300)
+
 # SystemC elaborates once in a process, so each of these needs its own. The example's parts serve too.
 fauxnic_test_program(systemc_tests
   SOURCES sim/systemc_test.cc support/model_rig.cc

@@ -50,7 +50,8 @@ double SmallestButZero(const std::vector<Cell>& cells) {
 
 // For three significant digits, but a count that is whole stays so.
 int DecimalsFor(double value, Dimension dimension) {
-  if (value == 0 || (dimension == Dimension::kCount && value == std::round(value))) return 0;
+  const bool counts = dimension == Dimension::kCount || dimension == Dimension::kBytes;
+  if (value == 0 || (counts && value == std::round(value))) return 0;
   return static_cast<int>(std::clamp(2 - std::floor(std::log10(std::abs(value))), 0.0, 4.0));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <stdexcept>
@@ -189,7 +190,10 @@ Headline HeadlineOf(const Json& result, const Figures& figures) {
   headline.retransmits = Number(totals, "retransmits");
   headline.ecn_marks = Number(totals, "ecn_marks");
   headline.cnps = Number(totals, "cnps");
-  headline.worst_rate_error = Number(pacing, "worst_rate_error");
+  // With their signs, the errors of two seeds could cancel.
+  if (const Figure error = Number(pacing, "worst_rate_error")) {
+    headline.worst_rate_error = std::abs(*error);
+  }
   headline.lateness_p99_ns = Number(Object(pacing, "lateness_ns"), "p99");
   headline.largest_burst_bytes = Number(pacing, "largest_burst_bytes");
   if (cycles && decisions > 0) headline.cycles_per_decision = *cycles / decisions;

@@ -12,6 +12,7 @@ const CAUSES = [
   ["queues", "Queues", "#c9806a"],
   ["recovery", "Recovery", "#8a4a5e"],
 ];
+const MARKS = ["circle", "crossRot", "triangle", "cross", "rect", "rectRot"];
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 
 // A result has the figure `key` just if its release recorded what the chart needs.
@@ -103,12 +104,14 @@ function flowRates([{timeline, colour}]) {
                   {legend: true, backgroundColor: "transparent"});
 }
 
+// Groups often agree here, and marks of one shape would hide each other.
 function rateErrors(groups) {
+  const pointStyle = ({datasetIndex}) => MARKS[datasetIndex % MARKS.length];
   return groupLines(
     groups, (group) => group.rate_errors.map(([x, y]) => ({x, y})),
     {title: "Rate limit", unit: units.gbps, log: true},
-    {title: "Rate error", unit: units.percent, from: -0.01, to: 0.01},
-    {showLine: false, pointRadius: 3.5, backgroundColor: "transparent"});
+    {title: "Rate error", unit: units.percent, from: -1e-4, to: 1e-4},
+    {showLine: false, pointRadius: 5, backgroundColor: "transparent", pointStyle});
 }
 
 function bars(key, axis) {
@@ -190,7 +193,7 @@ const SECTIONS = [
   ["Packet gaps and burstiness", [{
     id: "gaps",
     title: "Gaps between a flow's packets",
-    reading: "Even pacing is one steep step. Bursts make two: gaps within them, and between.",
+    reading: "Even pacing makes one steep step for each rate. Bursts add shorter gaps.",
     plot: cumulative("gap_ns", "Gap", units.nanoseconds, "Gaps"),
     lacking: ifPacerMeasured("No flow sent two packets after the warm-up."),
   }, {

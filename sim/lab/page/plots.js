@@ -14,11 +14,19 @@ function themeColour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
-// Chart.js would crowd a log axis with every digit of every decade.
+// Chart.js would crowd a log axis with every digit of every decade. These are the ticks in each
+// decade, by how many decades the axis spans.
+const LOG_TICKS = [
+  [2.5, [1]],
+  [1, [1, 2, 5]],
+  [0.5, [1, 1.5, 2, 3, 5, 7]],
+  [0, [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8]],
+];
+
 function placeLogTicks(scale) {
   const decades = Math.log10(scale.max / scale.min);
   const stride = Math.ceil(decades / 8);
-  const multiples = decades > 2.5 ? [1] : decades > 1 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
+  const [, multiples] = LOG_TICKS.find(([least]) => decades >= least);
   const ticks = [];
   for (let power = Math.floor(Math.log10(scale.min)); 10 ** power <= scale.max; power += stride) {
     ticks.push(...multiples.map((multiple) => ({value: Number(`${multiple}e${power}`)})));

@@ -73,6 +73,14 @@ TEST_F(ResultReaderTest, OfLikeLimitsOnlyTheExtremeErrorsStay) {
   EXPECT_EQ(figures.by_limit.begin()->second.fastest.rate_error, 0.1);
 }
 
+TEST_F(ResultReaderTest, ThePacersFiguresCanBeAveraged) {
+  const std::string pacing =
+      R"("pacing": {"decisions": 4, "cycles": 10, "worst_rate_error": -0.5}, )";
+  const Headline headline = Read(Result({""}, pacing)).headline;
+  EXPECT_THAT(headline.cycles_per_decision, Optional(2.5));
+  EXPECT_THAT(headline.worst_rate_error, Optional(0.5));
+}
+
 TEST_F(ResultReaderTest, WhatAnOlderResultLacksIsEmptyRatherThanZero) {
   const Headline headline = Read(Result({R"("status": "complete")"})).headline;
   EXPECT_THAT(headline.flows_finished, Optional(1));
