@@ -111,12 +111,16 @@ class PageTest(unittest.TestCase):
     def open(self, *arguments: str, width: int = 1280, dark: bool = False) -> Any:
         subprocess.run([self.fauxnic, "report", *arguments, "--out", "r.html"],
                        check=True, stdout=subprocess.DEVNULL)
-        self.browser.open(Path("r.html"), width, dark)
+        return self.show(Path("r.html"), width, dark)
+
+    def show(self, page: Path, width: int = 1280, dark: bool = False) -> Any:
+        self.browser.open(page, width, dark)
+        self.page = page
         return self.browser.evaluate(READ_FIGURES)
 
     def tearDown(self) -> None:
         self.assertEqual(self.browser.complaints(), [])
-        self.assertEqual(self.browser.requests(), [Path("r.html").resolve().as_uri()])
+        self.assertEqual(self.browser.requests(), [self.page.resolve().as_uri()])
 
     def texts(self, selector: str) -> Any:
         return self.browser.evaluate(
@@ -222,6 +226,15 @@ class PageTest(unittest.TestCase):
         self.assertEqual({figure["height"] for figure in figures.values()}, {0})
         self.assertIn("live programs", figures["queue"]["sentence"])
         self.assertEqual(self.texts("h1"), ["true"])
+
+    def test_a_sweeps_failed_point_is_shown_beside_the_rest(self) -> None:
+        sweep = subprocess.run([self.fauxnic, "sweep", "s.toml", "--vary", "warmup=1s,100us",
+                                "--out", "study"], capture_output=True)
+        self.assertEqual(sweep.returncode, 1, sweep.stderr)
+        self.assert_all_drawn(self.show(Path("study/report.html")))
+        self.assertEqual(self.texts("#comparison .bad"), ["failed"])
+        [failure] = self.texts("#failures li")
+        self.assertRegex(failure, "^warmup=1s, seed 1, failed: .*the warmup of 1s")
 
     def test_users_text_stays_text(self) -> None:
         file = os.fsdecode(b"<img src=x>\xff.json")
