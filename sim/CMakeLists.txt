@@ -48,7 +48,8 @@ target_compile_definitions(fauxnic_launcher PRIVATE
 
 fauxnic_layer(sweep FOLDER sweep
   SOURCES
-    axis.cc fingerprint.cc folder.cc lock_file.cc plan.cc point_process.cc rank.cc sweep.cc worker.cc
+    axis.cc fingerprint.cc folder.cc inspection.cc lock_file.cc plan.cc rank.cc subprocess.cc
+    sweep.cc worker.cc
   USES fauxnic_launcher
   HIDES absl::str_format fauxnic_lab PkgConfig::isal)
 

@@ -12,6 +12,7 @@
 #include <absl/strings/str_join.h>
 
 #include "core/status_macros.h"
+#include "sim/sweep/inspection.h"
 
 namespace fauxnic {
 namespace {
@@ -51,7 +52,7 @@ bool IsMistyped(const Assignment& suspect, const absl::Status& error, const Comb
   }
   std::vector<Assignment> overridden = valid.assignments;
   overridden.insert(overridden.begin(), suspect);
-  return !simulator.Inspect(overridden).ok();
+  return !Inspect(simulator, overridden).ok();
 }
 
 absl::Status CheckValues(const std::vector<Combination>& combinations, const Combination& valid,
@@ -66,7 +67,7 @@ absl::Status CheckValues(const std::vector<Combination>& combinations, const Com
       if (!checked.insert(suspect.value).second) continue;
       std::vector<Assignment> among_valid = valid.assignments;
       among_valid[axis] = suspect;
-      absl::Status error = simulator.Inspect(among_valid).status();
+      absl::Status error = Inspect(simulator, among_valid).status();
       if (IsMistyped(suspect, error, valid, simulator)) return error;
     }
   }
@@ -146,7 +147,7 @@ absl::StatusOr<Plan> MakePlan(const std::vector<Axis>& axes, uint64_t seeds,
                               const Simulator& simulator) {
   FAUXNIC_RETURN_IF_ERROR(CheckSize(axes, seeds));
   std::vector<Combination> combinations = Combine(axes);
-  for (auto& [assignments, inputs] : combinations) inputs = simulator.Inspect(assignments);
+  for (auto& [assignments, inputs] : combinations) inputs = Inspect(simulator, assignments);
   const auto valid = std::ranges::find_if(
       combinations, [](const Combination& combination) { return combination.inputs.ok(); });
   if (valid == combinations.end()) return combinations.front().inputs.status();

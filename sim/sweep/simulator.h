@@ -24,7 +24,7 @@ class Simulator {
 
   // The command that gives the same result.
   virtual std::vector<std::string> CommandFor(const std::vector<Assignment>& assignments) const = 0;
-  // Checks the input, and runs nothing.
+  // Checks the input, and simulates nothing.
   virtual absl::StatusOr<Inputs> Inspect(const std::vector<Assignment>& assignments) const = 0;
   // At most once in a process.
   virtual absl::Status Run(const std::vector<Assignment>& assignments,

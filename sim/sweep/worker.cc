@@ -14,7 +14,7 @@
 #include "core/status_macros.h"
 #include "sim/launcher/interruptions.h"
 #include "sim/launcher/launcher.h"
-#include "sim/sweep/point_process.h"
+#include "sim/sweep/subprocess.h"
 
 namespace fauxnic {
 namespace {
@@ -34,7 +34,7 @@ struct Job {
   const Point& point;
   SweepFolder::Lock claim;
   Slot slot;
-  std::unique_ptr<PointProcess> process;
+  std::unique_ptr<Subprocess> process;
   Clock::time_point started_at = Clock::now();
 };
 
@@ -95,16 +95,17 @@ class Jobs {
     return std::nullopt;
   }
 
-  absl::StatusOr<std::unique_ptr<PointProcess>> Start(const Point& point) const {
+  absl::StatusOr<std::unique_ptr<Subprocess>> Start(const Point& point) const {
     FAUXNIC_ASSIGN_OR_RETURN(const OutputFile draft, folder_.Begin(point));
-    return PointProcess::Start([&] {
+    return Subprocess::Start([&]() -> absl::StatusOr<std::string> {
       FAUXNIC_RETURN_IF_ERROR(CheckUnchanged(point));
-      return worker_.simulator.Run(point.assignments, draft);
+      FAUXNIC_RETURN_IF_ERROR(worker_.simulator.Run(point.assignments, draft));
+      return "";
     });
   }
 
   absl::Status End(Job& job) const {
-    const absl::Status outcome = job.process->Finish();
+    const absl::Status outcome = job.process->Finish().status();
     FAUXNIC_RETURN_IF_ERROR(folder_.End(job.point, outcome));
     const std::optional<uint64_t> rank = worker_.rank.number;
     Say(absl::StrFormat("point %d of %d %s %.1f s%s: %s", &job.point - plan_.points.data() + 1,

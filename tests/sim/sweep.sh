@@ -22,7 +22,8 @@ ranks() {
 
 results_in() { find "$1/points" -name '*.json' 2>/dev/null | wc -l; }
 has_results() { (($(results_in "$1") >= $2)); }
-has_child() { pgrep -P "$1" >/dev/null; }
+# The processes that check its points have all ended by the time it has a folder.
+runs_a_point() { [[ -d d ]] && pgrep -P "$1" >/dev/null; }
 is_gone() { [[ $(ps -o state= -p "$1") != [RSD] ]]; }
 points_run() { grep -c '^fauxnic: point ' err || true; }
 expect_same() { diff -r "$1" "$2" || fail "$1 and $2 differ"; }
@@ -57,8 +58,10 @@ test_it_runs_a_point_on_each_core_and_none_outlives_it() {
   scenario
   local signal sweep points point
   for signal in KILL TERM; do
+    rm -rf d
     fauxnic sweep s.toml --set duration=1000s --seeds "$(($(nproc) + 1))" --out d 2>err &
     sweep=$!
+    eventually runs_a_point "$sweep"
     eventually bash -c "((\$(pgrep -cP $sweep) == $(nproc)))"
     mapfile -t points < <(pgrep -P "$sweep")
     kill -"$signal" "$sweep"
@@ -135,7 +138,7 @@ test_a_changed_input_reruns_what_it_affects() {
 test_an_input_that_changes_meanwhile_is_not_taken_for_the_old_one() {
   scenario
   fauxnic sweep s.toml --vary duration=1000s,1ms --jobs 1 --out d >out 2>err &
-  eventually has_child $!
+  eventually runs_a_point $!
   echo 'batch = 2' >>s.toml
   kill "$(pgrep -P $!)"
   expect_end 1 $!
@@ -147,7 +150,7 @@ test_a_point_that_crashes_loses_no_other_and_is_tried_again() {
   ulimit -c 0
   local sweep=(fauxnic sweep s.toml --vary 'duration=300ms,1ms' --jobs 1 --out d)
   "${sweep[@]}" >out 2>err &
-  eventually has_child $!
+  eventually runs_a_point $!
   kill -SEGV "$(pgrep -P $!)"
   expect_end 1 $!
   expect_text out 'ended by SIGSEGV'
@@ -172,6 +175,7 @@ struct Bad : fauxnic::CongestionControl {
     void Declare(fauxnic::Parameters&) {}
   };
   Bad(const Settings&, const Context&) { Misdeed(); }
+  Signals signals() const override { return {}; }
   fauxnic::Allowance allowance() const override { return {}; }
 };
 
@@ -293,7 +297,7 @@ test_other_files_in_the_folder_are_kept() {
 test_another_sweep_is_kept_out_only_while_one_runs() {
   scenario
   fauxnic sweep s.toml --set duration=1000s --out d 2>/dev/null &
-  eventually has_child $!
+  eventually runs_a_point $!
   expect_status 2 fauxnic sweep s.toml --out d
   expect_text err 'a sweep with other inputs is running in d'
   kill -KILL $!
@@ -332,7 +336,7 @@ test_the_points_and_the_report_of_a_dead_rank_are_taken_over() {
   local sweep=(fauxnic sweep s.toml --vary 'duration=300ms,1ms' --jobs 1) leader
   SLURM_PROCID=0 "${sweep[@]}" --out d 2>/dev/null &
   leader=$!
-  eventually has_child $leader
+  eventually runs_a_point $leader
   kill -STOP $leader
   SLURM_PROCID=1 "${sweep[@]}" --out d >first 2>err &
   SLURM_PROCID=0 PMI_RANK=2 "${sweep[@]}" --out d >second 2>/dev/null &

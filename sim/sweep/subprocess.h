@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include <absl/status/statusor.h>
@@ -12,22 +13,23 @@ namespace fauxnic {
 
 // Work in a process of its own, since SystemC runs only once in each, and so that a crash loses
 // nothing else. It is killed with this object, or with this process.
-class PointProcess {
+class Subprocess {
  public:
-  static absl::StatusOr<std::unique_ptr<PointProcess>> Start(
-      const std::function<absl::Status()>& work);
-  PointProcess(const PointProcess&) = delete;
-  PointProcess& operator=(const PointProcess&) = delete;
-  ~PointProcess();
+  using Work = std::function<absl::StatusOr<std::string>()>;
+
+  static absl::StatusOr<std::unique_ptr<Subprocess>> Start(const Work& work);
+  Subprocess(const Subprocess&) = delete;
+  Subprocess& operator=(const Subprocess&) = delete;
+  ~Subprocess();
 
   // Readable when the work has ended.
   int fd() const { return child_.socket.get(); }
 
-  // Waits for that, and is called only once.
-  absl::Status Finish();
+  // Waits for what it returns, and is called only once.
+  absl::StatusOr<std::string> Finish();
 
  private:
-  explicit PointProcess(Child child) : child_(std::move(child)) {}
+  explicit Subprocess(Child child) : child_(std::move(child)) {}
 
   int Reap();
 

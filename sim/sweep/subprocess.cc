@@ -1,11 +1,10 @@
-#include "sim/sweep/point_process.h"
+#include "sim/sweep/subprocess.h"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstring>
 #include <exception>
@@ -19,14 +18,14 @@
 namespace fauxnic {
 namespace {
 
-// The child's last word is this and its error, if any. An exit status wouldn't do, since a plug-in
-// may call exit(0).
-constexpr char kEnded = '.';
-constexpr size_t kLongestMessage = 4096;
+// The child's last word starts with one of these. An exit status wouldn't do, since a plug-in may
+// call exit(0).
+constexpr char kReturned = '+';
+constexpr char kFailed = '-';
 constexpr int kOutOfMemory = 112;  // An exit status.
 
 // An exception must not unwind into the copy of the parent's stack.
-absl::Status Contain(const std::function<absl::Status()>& work) try {
+absl::StatusOr<std::string> Contain(const Subprocess::Work& work) try {
   return work();
 } catch (const std::exception& error) {
   return absl::AbortedError(absl::StrCat("it threw an exception: ", error.what()));
@@ -48,8 +47,7 @@ std::string Describe(int wait_status) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PointProcess>> PointProcess::Start(
-    const std::function<absl::Status()>& work) {
+absl::StatusOr<std::unique_ptr<Subprocess>> Subprocess::Start(const Work& work) {
   // If it were ignored, there would be no exit status to collect.
   (void)std::signal(SIGCHLD, SIG_DFL);
   const pid_t parent = getpid();
@@ -59,34 +57,38 @@ absl::StatusOr<std::unique_ptr<PointProcess>> PointProcess::Start(
     (void)std::signal(SIGTERM, SIG_DFL);
     // Unwinding from std::bad_alloc would take memory too.
     std::set_new_handler([] { _exit(kOutOfMemory); });
-    const std::string word = kEnded + std::string(Contain(work).message());
+    const absl::StatusOr<std::string> answer = Contain(work);
+    const std::string word =
+        answer.ok() ? kReturned + *answer : kFailed + std::string(answer.status().message());
     (void)std::fflush(nullptr);
-    send(socket, word.data(), std::min(word.size(), kLongestMessage), MSG_NOSIGNAL);
+    send(socket, word.data(), word.size(), MSG_NOSIGNAL);
   };
   (void)std::fflush(nullptr);
   FAUXNIC_ASSIGN_OR_RETURN(Child child, Fork(body));
-  return std::unique_ptr<PointProcess>(new PointProcess(std::move(child)));
+  return std::unique_ptr<Subprocess>(new Subprocess(std::move(child)));
 }
 
-PointProcess::~PointProcess() {
+Subprocess::~Subprocess() {
   if (child_.pid == 0) return;
   kill(child_.pid, SIGKILL);
   Reap();
 }
 
-int PointProcess::Reap() {
+int Subprocess::Reap() {
   int wait_status = 0;
   const pid_t pid = std::exchange(child_.pid, 0);
   TEMP_FAILURE_RETRY(waitpid(pid, &wait_status, 0));
   return wait_status;
 }
 
-absl::Status PointProcess::Finish() {
-  std::array<char, kLongestMessage> word;
-  const ssize_t size = TEMP_FAILURE_RETRY(recv(fd(), word.data(), word.size(), 0));
+absl::StatusOr<std::string> Subprocess::Finish() {
+  const ssize_t size = TEMP_FAILURE_RETRY(recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC));
+  std::string word(std::max<ssize_t>(size, 0), '\0');
+  const bool answered = size > 0 && recv(fd(), word.data(), word.size(), 0) == size;
   const int wait_status = Reap();
-  if (size <= 0) return absl::AbortedError(Describe(wait_status));
-  return size == 1 ? absl::OkStatus() : absl::AbortedError(std::string(&word[1], size - 1));
+  if (!answered) return absl::AbortedError(Describe(wait_status));
+  if (word.front() == kFailed) return absl::AbortedError(word.substr(1));
+  return word.substr(1);
 }
 
 }  // namespace fauxnic
