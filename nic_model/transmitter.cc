@@ -52,6 +52,7 @@ Transmitter::Lane& Transmitter::LaneOf(const PacedFlow& flow) {
 }
 
 void Transmitter::Schedule(PacedFlow& flow) {
+  if (!flow.in_message) flow.waiting_since = simulation_.now();
   pacer_.Wake(simulation_.now(), flow);
   if (LaneOf(flow).staged_bytes < profile_.transmit.buffer) {
     SetNoLaterThan(pacer_.next_pick(flow.priority));
@@ -203,10 +204,15 @@ bool Transmitter::Pull(Lane& lane, const Pacer::Decision& decision, bool first) 
   const Time misses = context_miss + dma_.tally().misses;
 
   lane.staged_bytes += size;
+  const bool held_back =
+      (flow.pace != nullptr || flow.group != nullptr) && lane.staged_bytes < costs.buffer;
+  const Time waited = now - std::exchange(flow.waiting_since, now);
+  flow.in_message = !opcode.last;
   lane.staged.Push({.packet = std::move(packet),
                     .flow = &flow,
                     .qp = flow.qp,
                     .pulled_at = decided_at,
+                    .held = held_back ? waited : Time::zero(),
                     .pipeline = out_at - decided_at,
                     .misses = misses,
                     .ready_at = out_at + misses + dma_.tally().bus,
@@ -248,22 +254,24 @@ void Transmitter::SendStaged(Lane& lane) {
 }
 
 // In a stream a packet's waits overlap those of earlier packets, and only their end shows. So the
-// longest, which is the bottleneck, is put last. None counts while the port was busy anyway.
+// longest, which is the bottleneck, is put last, and the pacer's after even that if it held the
+// flow back. None counts while the port was busy anyway.
 std::array<Stage, 8> Transmitter::StagesOf(const Lane& lane, const Staged& staged) const {
   const Time now = simulation_.now();
   const Time bus = staged.ready_at - staged.pulled_at - staged.pipeline - staged.misses;
   Delay slowest = bus > staged.misses ? Delay::kPcie : Delay::kCacheMisses;
   if (staged.pipeline >= std::max(bus, staged.misses)) slowest = Delay::kNic;
-  Time passed = staged.pulled_at;
+  const Time start = staged.pulled_at - staged.held;
+  Time passed = start;
   const auto unless_slowest = [&](Delay cause, Time wait) {
     if (cause != slowest) passed += wait;
     return Stage{cause, std::min(passed, port_busy_since_)};
   };
-  return {Stage{staged.flow != nullptr ? Delay::kPacer : Delay::kQueues, staged.pulled_at},
+  return {Stage{staged.flow != nullptr ? Delay::kPacer : Delay::kQueues, start},
           unless_slowest(Delay::kCacheMisses, staged.misses),
           unless_slowest(Delay::kPcie, bus),
           unless_slowest(Delay::kNic, staged.pipeline),
-          Stage{slowest, std::min(staged.ready_at, port_busy_since_)},
+          Stage{slowest, std::min(staged.ready_at - staged.held, port_busy_since_)},
           Stage{Delay::kQueues, lane.resumed_at},
           Stage{Delay::kPacer, now},
           Stage{Delay::kWire, now + port_rate_.TimeFor(staged.packet->wire_size)}};

@@ -57,6 +57,7 @@ class Transmitter final : private Alarm {
     PacedFlow* flow = nullptr;
     QpId qp;
     Time pulled_at{};  // Once the decision to do so was made.
+    Time held{};       // Before then, by a rate or a window and not by a full buffer.
     Time pipeline{};
     Time misses{};
     Time ready_at{};  // The rest of the wait is PCIe's.

@@ -24,6 +24,8 @@ struct PacedFlow : ScheduledFlow {
   uint8_t priority = 0;
   bool keeps_turn = false;  // For as many packets as the profile allows, and not just one.
   bool scheduled = false;
+  bool in_message = false;
+  Time waiting_since{};      // To give its next packet.
   Footprint footprint = {};  // Of pulling a packet from it, or handing it one.
 };
 

@@ -4,13 +4,26 @@
 #include <cmath>
 
 namespace fauxnic {
+namespace {
+
+constexpr uint32_t kRoomForHeaders = 160;  // With telemetry.
+
+}  // namespace
 
 void Hpcc::Settings::Declare(Parameters& parameters) {
   parameters.Number("eta", eta, 0.01, 2);
   parameters.Count("max_stage", max_stage, 0, 1'000);
+  parameters.Count("ignored_packets", ignored_packets, 0, 1'000'000);
   parameters.Bandwidth("additive_step", additive_step, kSlowestSetting, kFastestLink);
   parameters.Bandwidth("lowest_rate", lowest_rate, kSlowestSetting, kFastestLink);
 }
+
+Hpcc::Hpcc(const Settings& settings, const Context& context)
+    : settings_(settings),
+      base_round_trip_(InSeconds(context.base_round_trip)),
+      ignored_bytes_(settings.ignored_packets * (context.mtu + kRoomForHeaders)),
+      rate_(settings.lowest_rate, context.port_rate),
+      reference_(rate_.value()) {}
 
 Allowance Hpcc::allowance() const {
   return {.rate = rate_.rate(), .window_bytes = std::llround(rate_.value() * base_round_trip_ / 8)};
@@ -42,7 +55,8 @@ bool Hpcc::MeasureUtilisation(std::span<const HopReport> hops) {
     const double span = InSeconds(hops[i].time - before.time);
     if (span <= 0) continue;
     const double sent = hops[i].bytes_sent - before.bytes_sent;
-    const auto queued = static_cast<double>(std::min(hops[i].queue_bytes, before.queue_bytes));
+    const uint64_t standing = std::min(hops[i].queue_bytes, before.queue_bytes);
+    const auto queued = static_cast<double>(standing - std::min(standing, ignored_bytes_));
     const double load =
         ((sent / span) + (queued / base_round_trip_)) * 8 / InBitsPerSecond(hops[i].link_rate);
     if (load <= busiest) continue;

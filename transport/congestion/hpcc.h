@@ -20,15 +20,14 @@ class Hpcc final : public CongestionControl {
 
     double eta = 0.95;
     uint64_t max_stage = 0;
+    // Not in the paper. Streams that merge queue a packet or two even below capacity, and a slow
+    // flow meets those of a fast one more often than the reverse. Counting them starves it.
+    uint64_t ignored_packets = 2;
     Rate additive_step = Rate::BitsPerSecond(40'000'000);
     Rate lowest_rate = Rate::BitsPerSecond(100'000'000);
   };
 
-  Hpcc(const Settings& settings, const Context& context)
-      : settings_(settings),
-        base_round_trip_(InSeconds(context.base_round_trip)),
-        rate_(settings.lowest_rate, context.port_rate),
-        reference_(rate_.value()) {}
+  Hpcc(const Settings& settings, const Context& context);
 
   Signals signals() const override { return {.telemetry = true}; }
   Allowance allowance() const override;
@@ -39,6 +38,7 @@ class Hpcc final : public CongestionControl {
 
   const Settings& settings_;
   double base_round_trip_;  // In seconds.
+  uint64_t ignored_bytes_;  // Of each queue.
   AdjustableRate rate_;
   double reference_;  // It moves once in a round trip, so that no queue is reacted to twice.
   double utilisation_ = 1;
