@@ -84,7 +84,9 @@ struct RegionRegistered {
 struct QpCreated {
   QpId qp;
   std::string_view service;
-  Footprint& footprint;  // An observer may add what it will touch for each of its packets.
+  // An observer may add what it will touch for each packet. They last as long as the queue pair.
+  Footprint& as_requester;
+  Footprint& as_responder;
 };
 
 struct QpLimited {

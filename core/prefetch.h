@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -31,36 +30,25 @@ void Prefetch(const T* object) {
 // The scattered objects that one kind of work goes through, so that one round can fetch them all.
 class Footprint {
  public:
+  // The parts that change from time to time.
+  enum Role : uint8_t { kPace, kRequest, kSegments, kRegion, kTableSlot, kObserved, kRoleCount };
+
   template <typename T>
   void Add(const T* object) {
     Add(object, sizeof(T));
   }
+  // What there is no room for is just not prefetched.
   void Add(const void* start, size_t size) {
-    Append(reinterpret_cast<uintptr_t>(start) << kSizeBits | size);
-  }
-  template <typename T>
-  void AddOnce(const T* object) {
-    const auto is_it = [&](uint64_t part) {
-      return part >> kSizeBits == reinterpret_cast<uintptr_t>(object);
-    };
-    if (std::ranges::none_of(parts(), is_it)) Add(object);
+    if (count_ < parts_.size()) parts_[count_++] = PartOf(start, size);
   }
   void AddRange(const void* start, const void* end) {
     Add(start, static_cast<const std::byte*>(end) - static_cast<const std::byte*>(start));
   }
-  void AddAll(const Footprint& other) {
-    for (const uint64_t part : other.parts()) Append(part);
-  }
 
-  // For up to two more that change from time to time.
-  template <size_t Index>
-  void Follow(const void* line) {
-    std::get<Index>(followed_) = line;
-  }
+  void Follow(Role role, const void* start, size_t size = 1) { parts_[role] = PartOf(start, size); }
 
   void Prefetch() const {
-    for (const void* line : followed_) __builtin_prefetch(line);
-    for (const uint64_t part : parts()) {
+    for (const uint64_t part : std::span(parts_).first(count_)) {
       fauxnic::Prefetch(reinterpret_cast<const void*>(part >> kSizeBits), part % (1 << kSizeBits));
     }
   }
@@ -68,15 +56,12 @@ class Footprint {
  private:
   static constexpr int kSizeBits = 12;
 
-  std::span<const uint64_t> parts() const { return std::span(parts_).first(count_); }
-  // What there is no room for is just not prefetched.
-  void Append(uint64_t part) {
-    if (count_ < parts_.size()) parts_[count_++] = part;
+  static uint64_t PartOf(const void* start, size_t size) {
+    return reinterpret_cast<uintptr_t>(start) << kSizeBits | size;
   }
 
-  size_t count_ = 0;
-  std::array<const void*, 2> followed_{};
-  std::array<uint64_t, 13> parts_{};
+  size_t count_ = kRoleCount;
+  std::array<uint64_t, 15> parts_{};
 };
 
 }  // namespace fauxnic

@@ -1,11 +1,13 @@
 #include "nic_model/cache.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
 #include <absl/container/flat_hash_set.h>
 
+#include "core/prefetch.h"
 #include "core/random.h"
 #include "nic_model/resources.h"
 
@@ -25,6 +27,8 @@ struct Cache::Content {
   RandomStream random;
   absl::flat_hash_set<uint64_t> present = {};
   std::vector<uint64_t> tags = {};
+  // The next two to go are drawn ahead, so that they can be prefetched.
+  std::array<uint32_t, 2> victims = {};
 };
 
 Cache::Cache(Simulation& simulation, HostId host, CacheKind kind, const Profile::Cache& settings,
@@ -43,8 +47,14 @@ Time Cache::Look(uint64_t tag) {
   if (!cache.present.insert(tag).second) return Time::zero();
   if (cache.tags.size() < capacity_) {
     cache.tags.push_back(tag);
+    if (cache.tags.size() == capacity_) {
+      for (uint32_t& victim : cache.victims) victim = cache.random.Below(capacity_);
+    }
   } else {
-    cache.present.erase(std::exchange(cache.tags[cache.random.Below(capacity_)], tag));
+    cache.present.erase(std::exchange(cache.tags[cache.victims[0]], tag));
+    cache.victims = {cache.victims[1], static_cast<uint32_t>(cache.random.Below(capacity_))};
+    cache.present.prefetch(cache.tags[cache.victims[0]]);
+    Prefetch(&cache.tags[cache.victims[1]]);
   }
 
   cache.simulation.Emit(event::CacheMissed{cache.kind});

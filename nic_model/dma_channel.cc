@@ -34,13 +34,13 @@ bool DmaChannel::Permits(const Segment& segment, Access access) {
 void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
   Time& misses = nic_.dma().tally().misses;
   misses = std::max(misses, nic_.mmu().Walk(key, address, length));
-  footprint_.Follow<0>(nic_.mmu().EntryOf(key));
+  footprint_.Follow(Footprint::kRegion, nic_.mmu().EntryOf(key));
 }
 
 template <typename Visit>
 bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit visit) {
   absl::InlinedVector<Segment, 4> pieces;
-  footprint_.Follow<1>(placement.segments.data());
+  footprint_.Follow(Footprint::kSegments, placement.segments.data());
   uint64_t skip = placement.offset;
   for (const Segment& segment : placement.segments) {
     if (size == 0) break;

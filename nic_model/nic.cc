@@ -3,17 +3,9 @@
 #include <utility>
 
 #include "nic_model/queue_pair.h"
-#include "transport/psn.h"
 #include "transport/roce_codec.h"
 
 namespace fauxnic {
-namespace {
-
-// Lower numbers are for management, and the highest means multicast.
-constexpr uint32_t kFirstQpNumber = 0x11;
-constexpr uint32_t kLastQpNumber = kMask24 - 1;
-
-}  // namespace
 
 IpAddress GidOf(HostId host, uint32_t index) {
   return index < 2 ? Ipv4AddressOf(host) : Ipv6AddressOf(host);
@@ -35,40 +27,33 @@ Nic::Nic(Simulation& simulation, HostId host, const Profile& profile,
       receive_pipeline_(profile, profile.receive.packet_cycles, profile.receive.latency_cycles,
                         contexts_),
       transmitter_(simulation, profile, policies, contexts_, dma_, port),
-      next_qp_number_(kFirstQpNumber + (host << 8)),
+      queue_pairs_(host << 8),
       policies_(policies),
       rate_table_(profile.pacer.rate_table, policies.holds_rates && profile.pacer.rate_table > 0
                                                 ? std::optional(port.rate())
                                                 : std::nullopt) {}
 
-// Numbers are reused as late as possible, so that stray packets find nobody.
-uint32_t Nic::Attach(QueuePair& qp) {
-  while (true) {
-    const uint32_t number = next_qp_number_;
-    next_qp_number_ = number < kLastQpNumber ? number + 1 : kFirstQpNumber;
-    if (queue_pairs_.emplace(number, &qp).second) return number;
-  }
-}
-
 void Nic::Detach(const QueuePair& qp) {
   totals_.requests_executed += qp.counters().requests_executed;
-  queue_pairs_.erase(qp.number());
+  queue_pairs_.Remove(qp.number());
   recent_ = {};
 }
 
 QueuePair* Nic::Find(const Packet& packet) {
-  Recent& recent = recent_[OpcodeOf(packet).is_response() ? 1 : 0];
+  const bool response = OpcodeOf(packet).is_response();
+  QpTable::Slot& recent = recent_[response ? 1 : 0];
   if (recent.number != packet.destination_qp) {
-    const auto found = queue_pairs_.find(packet.destination_qp);
-    if (found == queue_pairs_.end()) return nullptr;
-    recent = {found->first, found->second};
+    const QpTable::Slot& slot = queue_pairs_.SlotOf(packet.destination_qp);
+    if (slot.qp == nullptr || slot.number != packet.destination_qp) return nullptr;
+    slot.qp->half(response).footprint.Follow(Footprint::kTableSlot, &slot);
+    recent = slot;
   }
   return recent.qp;
 }
 
 void Nic::Anticipate(const Packet& packet, int round) const {
   const bool response = OpcodeOf(packet).is_response();
-  const Recent& recent = recent_[response ? 1 : 0];
+  const QpTable::Slot& recent = recent_[response ? 1 : 0];
   if (recent.qp == nullptr || recent.number != packet.destination_qp) return;
   if (!response) transmitter_.AnticipateUnpaced(round);
   const PacedFlow& half = recent.qp->half(response);

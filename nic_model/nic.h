@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <unordered_map>
 
 #include "core/address.h"
 #include "core/port.h"
@@ -15,6 +14,7 @@
 #include "nic_model/pcie.h"
 #include "nic_model/pipeline.h"
 #include "nic_model/profile.h"
+#include "nic_model/qp_table.h"
 #include "nic_model/receive_buffer.h"
 #include "nic_model/transmitter.h"
 
@@ -44,13 +44,12 @@ class Nic final : public Endpoint {
   }
 
   size_t size() const override {
-    return reinterpret_cast<const std::byte*>(&next_qp_number_) -
-           reinterpret_cast<const std::byte*>(this);
+    return reinterpret_cast<const std::byte*>(&totals_) - reinterpret_cast<const std::byte*>(this);
   }
   void Anticipate(const Packet& packet, int round) const override;
 
   // For queue pairs. Attach returns the new one's number.
-  uint32_t Attach(QueuePair& qp);
+  uint32_t Attach(QueuePair& qp) { return queue_pairs_.Add(qp); }
   void Detach(const QueuePair& qp);
   void Drop(const Packet& packet, DropReason reason);
 
@@ -70,12 +69,6 @@ class Nic final : public Endpoint {
   const ReceiveBuffer& receive_buffer() const { return receive_buffer_; }
 
  private:
-  // The last queue pair that got a request, or a response, is likely to get the next.
-  struct Recent {
-    uint32_t number = 0;
-    QueuePair* qp = nullptr;
-  };
-
   QueuePair* Find(const Packet& packet);
   bool IsIntact(const Packet& packet);
   void Process(PacketPtr packet, QueuePair& qp);
@@ -84,7 +77,8 @@ class Nic final : public Endpoint {
   HostId host_;
   const Profile& profile_;
   Port& port_;
-  std::array<Recent, 2> recent_{};
+  // The last queue pair that got a request, or a response, is likely to get the next.
+  std::array<QpTable::Slot, 2> recent_{};
   Time cycle_;
   ReceiveBuffer receive_buffer_;
   Pcie pcie_;
@@ -94,10 +88,9 @@ class Nic final : public Endpoint {
   DmaEngine dma_;
   Pipeline receive_pipeline_;
   Transmitter transmitter_;
-  std::unordered_map<uint32_t, QueuePair*> queue_pairs_;
+  QpTable queue_pairs_;
 
   // No packet needs what follows.
-  uint32_t next_qp_number_;
   Totals totals_;
   const PacingPolicies& policies_;
   RateTable rate_table_;

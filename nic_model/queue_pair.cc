@@ -41,7 +41,7 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
       receive_queue_is_shared_(parts.receive_queue_is_shared),
       on_event_(parts.on_event),
       send_queue_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.send_ring,
-                  parts.send_completions),
+                  parts.send_completions, requests_.footprint),
       receives_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.receive_queue,
                 parts.receive_completions, parts.service == Service::kDatagram),
       requester_memory_(nic, domain_, domain_, requests_.footprint),
@@ -49,17 +49,16 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
   connection_.service = parts.service;
   connection_.local_qp = id_.number;
 
-  Footprint both;
-  both.AddRange(this, &counters_ + 1);
-  nic.simulation().Emit(
-      event::QpCreated{.qp = id_, .service = NameOf(parts.service), .footprint = both});
   for (PacedFlow* half : {&requests_, &replies_}) {
     half->qp = id_;
     half->counters = &counters_;
-    half->footprint.AddAll(both);
+    half->footprint.AddRange(this, &counters_ + 1);
   }
   requests_.keeps_turn = true;
-  requests_.footprint.Add(&send_queue_);
+  nic.simulation().Emit(event::QpCreated{.qp = id_,
+                                         .service = NameOf(parts.service),
+                                         .as_requester = requests_.footprint,
+                                         .as_responder = replies_.footprint});
 }
 
 QueuePair::~QueuePair() {
@@ -137,11 +136,16 @@ void QueuePair::JoinGroups(std::shared_ptr<Group> of_requests, std::shared_ptr<G
   Repace();
 }
 
+void QueuePair::AnticipateWith(const QueuePair& peer) {
+  requests_.receiver = &peer.replies_;
+  replies_.receiver = &peer.requests_;
+}
+
 void QueuePair::Repace() {
   Pace* const pace = pace_.applies() ? &pace_ : nullptr;
   nic_.transmitter().Repace(requests_, pace, requests_group_.get());
   nic_.transmitter().Repace(replies_, pace, replies_group_.get());
-  if (pace != nullptr) requests_.footprint.AddOnce(pace);
+  requests_.footprint.Follow(Footprint::kPace, pace, pace != nullptr ? sizeof(Pace) : 0);
 }
 
 void QueuePair::StartResponder() {

@@ -67,7 +67,10 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void OnPacket(PacketPtr packet, Time processed_at);
   void OnCongestionNotice(const Packet& notice);
 
-  const PacedFlow& half(bool requester) const { return requester ? requests_ : replies_; }
+  // See prefetch.h. The two must be destroyed together.
+  void AnticipateWith(const QueuePair& peer);
+
+  PacedFlow& half(bool requester) { return requester ? requests_ : replies_; }
   const QpId& id() const { return id_; }
   uint32_t number() const { return id_.number; }
   QpState state() const { return state_; }
@@ -117,10 +120,10 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   Connection connection_;
   QpCounters counters_;
 
-  SendQueue send_queue_;
-  ReceiveClaims receives_;
   PacedFlow requests_;
   PacedFlow replies_;
+  SendQueue send_queue_;
+  ReceiveClaims receives_;
   DmaChannel requester_memory_;
   DmaChannel responder_memory_;
 

@@ -84,6 +84,7 @@ const SendRequest* SendQueue::Find(uint64_t number) {
     begun_ = number + 1;
     ReadAhead();
   }
+  footprint_.Follow(Footprint::kRequest, &entry.request, offsetof(SendRequest, swap_or_add));
   return &entry.request;
 }
 

@@ -14,11 +14,15 @@ namespace fauxnic {
 // in the ring.
 class SendQueue final : public SendWork, private CompletionSource {
  public:
-  SendQueue(const QueueContext& context, SendRing& ring, CompletionQueue& completions)
+  SendQueue(const QueueContext& context, SendRing& ring, CompletionQueue& completions,
+            Footprint& footprint)
       : context_(context),
         ring_(ring),
         completions_(completions),
-        fetch_ends_(context.simulation.events, [this] { context_.owner.OnRequestsFetched(); }) {}
+        footprint_(footprint),
+        fetch_ends_(context.simulation.events, [this] { context_.owner.OnRequestsFetched(); }) {
+    footprint.Add(this);
+  }
 
   // The host rings now for the entries up to `produced`. They are copied at once, but Find shows
   // them only when they would have crossed PCIe.
@@ -57,6 +61,7 @@ class SendQueue final : public SendWork, private CompletionSource {
   QueueContext context_;
   SendRing& ring_;
   CompletionQueue& completions_;
+  Footprint& footprint_;
   Fifo<Entry> entries_;
   Timer fetch_ends_;
   uint64_t freed_ = 0;  // The host may reuse the slots before this.

@@ -25,8 +25,9 @@ struct PacedFlow : ScheduledFlow {
   bool keeps_turn = false;  // For as many packets as the profile allows, and not just one.
   bool scheduled = false;
   bool in_message = false;
-  Time waiting_since{};      // To give its next packet.
-  Footprint footprint = {};  // Of pulling a packet from it, or handing it one.
+  Time waiting_since{};                 // To give its next packet.
+  const PacedFlow* receiver = nullptr;  // If its host knows who gets its packets.
+  Footprint footprint = {};             // Of pulling a packet from it, or handing it one.
 };
 
 }  // namespace fauxnic

@@ -67,6 +67,7 @@ void Pacer::Add(Time now, PacedFlow& flow) {
     flow.due = now;
   }
   flow.scheduled = true;
+  ++scheduled_;
   SchedulerOf(flow).Add(now, flow);
 }
 
@@ -76,7 +77,10 @@ void Pacer::Wake(Time now, PacedFlow& flow) {
 }
 
 void Pacer::Remove(PacedFlow& flow) {
-  if (std::exchange(flow.scheduled, false)) SchedulerOf(flow).Remove(flow);
+  lookahead_.Forget();
+  if (!std::exchange(flow.scheduled, false)) return;
+  --scheduled_;
+  SchedulerOf(flow).Remove(flow);
 }
 
 // A scheduler may find that it had nothing after all, and then another group has its chance.
@@ -98,6 +102,7 @@ Pacer::Decision Pacer::PickFrom(Group& group, uint8_t priority, Time now) {
     throw std::logic_error("the scheduler's Pick gave no flow, though its next_pick() has come");
   }
   flow->scheduled = false;
+  if (--scheduled_ >= Lookahead::kFewestFlows) lookahead_.Advance(*lane.scheduler);
   if (cost.state_bytes > lane.most_state_bytes) {
     totals_.state_bytes +=
         cost.state_bytes - std::exchange(lane.most_state_bytes, cost.state_bytes);

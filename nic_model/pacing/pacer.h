@@ -8,6 +8,7 @@
 
 #include "core/observer.h"
 #include "nic_model/pacing/group.h"
+#include "nic_model/pacing/lookahead.h"
 #include "nic_model/pacing/paced_flow.h"
 #include "nic_model/pacing/policies.h"
 #include "nic_model/profile.h"
@@ -64,6 +65,8 @@ class Pacer {
   std::shared_ptr<Group> root_;
   Server decider_;
   Totals totals_;
+  uint32_t scheduled_ = 0;
+  Lookahead lookahead_;
   Scheduler::Context context_;
   const Policy<Scheduler>& policy_;
   uint32_t group_limit_;

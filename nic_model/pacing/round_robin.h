@@ -30,7 +30,10 @@ class TurnQueue {
     --size_;
   }
 
-  // Null if there is none.
+  // These two give null if there is none.
+  const ScheduledFlow* Peek(size_t place) const {
+    return place < turns_.size() ? turns_[place] : nullptr;
+  }
   ScheduledFlow* Pop() {
     while (!turns_.empty()) {
       ++taken_;
@@ -57,6 +60,9 @@ class RoundRobin final : public Scheduler {
   void Remove(ScheduledFlow& flow) override { turns_.Remove(flow); }
   ScheduledFlow* Pick(Time /*now*/) override { return turns_.Pop(); }
   Time next_pick() const override { return turns_.size() > 0 ? Time::zero() : kNever; }
+  const ScheduledFlow* Upcoming(uint32_t decisions) const override {
+    return turns_.Peek(decisions);
+  }
   bool holds_rates() const override { return false; }
 
   // A link for each flow.

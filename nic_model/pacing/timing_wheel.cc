@@ -72,6 +72,19 @@ Scheduler::Cost TimingWheel::cost() const {
       .state_bytes = (4 * static_cast<uint64_t>(slot_count_)) + (8 * (ready_.size() + waiting_))};
 }
 
+const ScheduledFlow* TimingWheel::Upcoming(uint32_t decisions) const {
+  if (decisions < ready_.size()) return ready_.Peek(decisions);
+  size_t to_skip = decisions - ready_.size();
+  if (to_skip >= in_slots_) return nullptr;
+  for (int64_t slot = NextOccupied(cursor_, kNoSlot);; slot = NextOccupied(slot + 1, kNoSlot)) {
+    const List list = slots_[slot % slot_count_];
+    for (uint32_t node = nodes_[list].next;; node = nodes_[node].next) {
+      if (to_skip-- == 0) return nodes_[node].flow;
+      if (node == list) break;
+    }
+  }
+}
+
 uint32_t TimingWheel::NewNode(ScheduledFlow& flow, int64_t slot) {
   uint32_t node = free_nodes_;
   if (node != 0) {
@@ -109,7 +122,8 @@ void TimingWheel::TurnTo(Time now) {
   while (next_turn_ <= now) {
     cursor_ = next_turn_ / slot_width_;
     OpenSlot();
-    const int64_t next = NextSlotWithWork();
+    const int64_t next = NextOccupied(
+        cursor_, later_laps_.empty() ? kNoSlot : later_laps_.begin()->first * slot_count_);
     next_turn_ = next == kNoSlot ? kNever : next * slot_width_;
   }
   cursor_ = (now / slot_width_) + 1;
@@ -132,18 +146,17 @@ void TimingWheel::OpenSlot() {
   occupied_[index / 64] &= ~(uint64_t{1} << (index % 64));
 }
 
-int64_t TimingWheel::NextSlotWithWork() const {
-  const int64_t lap_start =
-      later_laps_.empty() ? kNoSlot : later_laps_.begin()->first * slot_count_;
-  if (in_slots_ == 0) return lap_start;
-  for (int64_t slot = cursor_, index = slot % slot_count_; slot < lap_start;) {
+// Returns `end` if there is none before it.
+int64_t TimingWheel::NextOccupied(int64_t from, int64_t end) const {
+  if (in_slots_ == 0) return end;
+  for (int64_t slot = from, index = slot % slot_count_; slot < end;) {
     const uint64_t rest = occupied_[index / 64] >> (index % 64);
-    if (rest != 0) return std::min(lap_start, slot + std::countr_zero(rest));
+    if (rest != 0) return std::min(end, slot + std::countr_zero(rest));
     const int64_t step = std::min(64 - (index % 64), slot_count_ - index);
     slot += step;
     index = index + step < slot_count_ ? index + step : 0;
   }
-  return lap_start;
+  return end;
 }
 
 }  // namespace fauxnic

@@ -31,6 +31,7 @@ class TimingWheel final : public Scheduler {
   ScheduledFlow* Pick(Time now) override;
   Time next_pick() const override { return ready_.size() > 0 ? Time::zero() : next_turn_; }
   Cost cost() const override;
+  const ScheduledFlow* Upcoming(uint32_t decisions) const override;
   Leeway LeewayOf(const ScheduledFlow& flow) const override {
     return {.after_idling = {}, .after_waiting = flow.packet_time() + slot_width_};
   }
@@ -51,7 +52,7 @@ class TimingWheel final : public Scheduler {
   void PutInSlot(uint32_t node);
   void TurnTo(Time now);
   void OpenSlot();
-  int64_t NextSlotWithWork() const;
+  int64_t NextOccupied(int64_t from, int64_t end) const;
 
   TurnQueue ready_;
   Time next_turn_ = kNever;

@@ -32,6 +32,9 @@ class TokenBucket final : public Scheduler {
   ScheduledFlow* Pick(Time now) override;
   Time next_pick() const override { return ready_.size() > 0 ? Time::zero() : ring_.next_time(); }
   Cost cost() const override;
+  const ScheduledFlow* Upcoming(uint32_t decisions) const override {
+    return ready_.Peek(decisions);
+  }
   Leeway LeewayOf(const ScheduledFlow& flow) const override;
 
  private:

@@ -137,7 +137,7 @@ std::vector<NamedInput> InputsOf(const Scenario& scenario, const FabricArguments
 // A large model misses in the TLB at nearly every step, unless its heap is in huge pages. Where the
 // kernel gives those only on request, this makes it a quarter faster.
 void AskForHugePages() {
-  constexpr int kRoom = 512 << 20;
+  constexpr int kRoom = 1 << 30;
   constexpr uintptr_t kPage = 4096;
   // Under `ulimit -v` or `-d`, the unused room would count, and could fail the next allocation.
   for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {

@@ -12,7 +12,7 @@ const Histogram::Point& FirstToReach(const std::vector<Histogram::Point>& points
 
 }  // namespace
 
-uint64_t Histogram::CeilingOf(size_t bucket) {
+uint64_t CeilingOf(size_t bucket) {
   const size_t dropped = std::max<size_t>(bucket >> kBitsAfterFirst, 1) - 1;
   const uint64_t leading = bucket - (dropped << kBitsAfterFirst);
   return (leading << dropped) | ((uint64_t{1} << dropped) - 1);

@@ -8,6 +8,15 @@
 
 namespace fauxnic {
 
+// A bucket is all the values with the same eight leading bits.
+inline constexpr int kBitsAfterFirst = 7;
+
+constexpr uint16_t BucketOf(uint64_t value) {
+  const uint64_t dropped = std::bit_width(value >> (kBitsAfterFirst + 1));
+  return static_cast<uint16_t>((dropped << kBitsAfterFirst) + (value >> dropped));
+}
+uint64_t CeilingOf(size_t bucket);
+
 // Counts integers of any size to within 1%, cheaply enough to be fed for each packet. It takes
 // 58 KiB, so it is for a whole run; each flow has a LatencyHistogram.
 class Histogram {
@@ -35,14 +44,6 @@ class Histogram {
   std::vector<Point> Distribution() const;
 
  private:
-  // A bucket is all the values with the same eight leading bits.
-  static constexpr int kBitsAfterFirst = 7;
-
-  static constexpr size_t BucketOf(uint64_t value) {
-    const uint64_t dropped = std::bit_width(value >> (kBitsAfterFirst + 1));
-    return (dropped << kBitsAfterFirst) + (value >> dropped);
-  }
-  static uint64_t CeilingOf(size_t bucket);
   std::vector<Point> AllPoints() const;
 
   std::vector<uint64_t> counts_ = std::vector<uint64_t>(BucketOf(UINT64_MAX) + 1);

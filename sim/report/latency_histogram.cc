@@ -1,30 +1,36 @@
 #include "sim/report/latency_histogram.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "sim/report/histogram.h"
 
 namespace fauxnic {
 
-// A bucket is all the values with the same eight leading bits.
 void LatencyHistogram::Add(Time latency) {
-  const auto picoseconds = static_cast<uint64_t>(latency.count());
-  const uint64_t step = std::max<uint64_t>(1, std::bit_floor(picoseconds) >> 7);
-  const Time ceiling(picoseconds | (step - 1));
-  auto bucket = std::ranges::lower_bound(buckets_, ceiling, {}, &Bucket::ceiling);
-  if (bucket == buckets_.end() || bucket->ceiling != ceiling) {
-    bucket = buckets_.insert(bucket, {.ceiling = ceiling, .count = 0});
-  }
-  ++bucket->count;
-  ++count_;
+  uncounted_[count_ % uncounted_.size()] = BucketOf(latency.count());
   max_ = std::max(max_, latency);
+  if (++count_ % uncounted_.size() == 0) CountInto(tallies_, uncounted_);
+}
+
+void LatencyHistogram::CountInto(std::vector<Tally>& tallies, std::span<const uint16_t> buckets) {
+  for (const uint16_t bucket : buckets) {
+    auto tally = std::ranges::partition_point(
+        tallies, [bucket](const Tally& other) { return other.bucket < bucket; });
+    if (tally == tallies.end() || tally->bucket != bucket) {
+      tally = tallies.insert(tally, {.bucket = bucket, .count = 0});
+    }
+    ++tally->count;
+  }
 }
 
 Time LatencyHistogram::Percentile(double fraction) const {
+  std::vector<Tally> tallies = tallies_;
+  CountInto(tallies, std::span(uncounted_).first(count_ % uncounted_.size()));
   uint64_t seen = 0;
-  for (const auto& [ceiling, count] : buckets_) {
-    seen += count;
+  for (const Tally& tally : tallies) {
+    seen += tally.count;
     if (static_cast<double>(seen) >= fraction * static_cast<double>(count_)) {
-      return std::min(ceiling, max_);
+      return std::min(Time(CeilingOf(tally.bucket)), max_);
     }
   }
   return max_;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/units.h"
@@ -19,14 +21,18 @@ class LatencyHistogram {
   Time Percentile(double fraction) const;
 
  private:
-  struct Bucket {
-    Time ceiling;
-    uint64_t count;
+  struct Tally {
+    uint64_t bucket : 16;
+    uint64_t count : 48;
   };
 
-  std::vector<Bucket> buckets_;  // Those in use, in order.
+  static void CountInto(std::vector<Tally>& tallies, std::span<const uint16_t> buckets);
+
+  std::vector<Tally> tallies_;  // Of the buckets in use, in order.
   uint64_t count_ = 0;
   Time max_{};
+  // The latest samples are counted together, since the tallies are seldom in the cache.
+  std::array<uint16_t, 16> uncounted_{};
 };
 
 }  // namespace fauxnic

@@ -7,6 +7,7 @@
 
 #include "core/delay.h"
 #include "core/fifo.h"
+#include "core/prefetch.h"
 #include "transport/opcode.h"
 
 namespace fauxnic {
@@ -33,6 +34,11 @@ class LatencyLedger {
 
   // Frees the memory of messages that will never complete.
   void Close() { messages_ = {}; }
+
+  void AddNextTo(Footprint& footprint) const {
+    if (sent_.passed == messages_.size()) return;
+    footprint.Follow(Footprint::kObserved, &messages_[sent_.passed], sizeof(Message));
+  }
 
   const Totals& totals() const { return totals_; }
 

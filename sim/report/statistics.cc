@@ -32,6 +32,7 @@ void Statistics::On(Time now, const event::PacketSent& event) {
       flow.ledger.OnRequestResent(packet.psn, event.stages.back().until);
     } else {
       flow.ledger.OnRequestSent(opcode, packet.psn, event.stages);
+      flow.ledger.AddNextTo(*flow.footprint);
     }
   } else if (flow.requester != nullptr && syndrome::IsAck(packet.syndrome)) {
     if (opcode.kind == PacketKind::kReadResponse) Add(now, packet.wire_size, flow.requester->wire);
@@ -75,11 +76,12 @@ void Statistics::On(Time /*now*/, const event::CacheMissed& event) {
 }
 
 void Statistics::On(Time /*now*/, const event::QpCreated& event) {
-  constexpr size_t kBytesUsedPerPacket = 256 + sizeof(PacingMeter);
   FlowRecord& flow = *flows_.emplace_back(std::make_unique<FlowRecord>());
   flow.qp = event.qp;
   flow.service = event.service;
-  event.footprint.Add(&flow, kBytesUsedPerPacket);
+  flow.footprint = &event.as_requester;
+  event.as_requester.AddRange(&flow, &flow.ledger.totals());
+  event.as_responder.Add(&flow.requester);
 }
 
 void Statistics::On(Time /*now*/, const event::QpLimited& event) {

@@ -29,6 +29,7 @@ struct alignas(64) FlowRecord {
   Volume delivered;                 // Payload that its receiver accepted.
   uint64_t untaken = 0;             // What TakeDeliveries has yet to give of that.
   FlowRecord* requester = nullptr;  // Whom its queue pair answers.
+  Footprint* footprint = nullptr;   // Its queue pair's, while that lasts.
   QpId qp;
   PacingMeter pacing;  // Of what its queue pair sent, after the warm-up.
   LatencyLedger ledger;

@@ -61,6 +61,7 @@ void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings
   settings.route.destination = GidOf(peer.nic_.host(), 0);
   settings.remote_qp = peer.qp_.number();
   settings.remote_rights = kEveryRight;
+  qp_.AnticipateWith(peer.qp_);
   send_ring_.set_remote_key(peer.region_.key());
   for (const QpState state : {QpState::kInit, QpState::kReadyToReceive, QpState::kReadyToSend}) {
     qp_.Modify(state, settings);

@@ -57,6 +57,10 @@ class Scheduler {
     return {.after_idling = {}, .after_waiting = flow.packet_time()};
   }
 
+  // A guess at the flow that is `decisions` after the next, or null. It changes no result, but
+  // with thousands of flows it lets the simulator fetch their memory in time.
+  virtual const ScheduledFlow* Upcoming(uint32_t /*decisions*/) const { return nullptr; }
+
   // One that pays no heed to `due` says so, and then limits and congestion control are refused.
   virtual bool holds_rates() const { return true; }
 };
