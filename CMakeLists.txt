@@ -31,7 +31,8 @@ install(TARGETS fauxnic RUNTIME DESTINATION bin)
 install(TARGETS fauxnic_preload LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR})
 install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
 install(DIRECTORY docs DESTINATION share/doc/fauxnic)
-install(DIRECTORY examples/scenarios examples/systemc DESTINATION share/doc/fauxnic/examples)
+install(DIRECTORY examples/plugins examples/scenarios examples/studies examples/systemc
+  DESTINATION share/doc/fauxnic/examples)
 
 if(FAUXNIC_BUILD_TESTS)
   enable_testing()

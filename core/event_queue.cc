@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t kLookAhead = 12;
 constexpr ptrdiff_t kEventsPerRound = 2;
-// A model with fewer timers than this is small enough for the caches.
+// A model with fewer timers or ports than these has few enough for the caches.
 constexpr size_t kTimersOfALargeModel = 4096;
+constexpr size_t kPortsOfALargeModel = 32;
 
 constexpr auto kLater = [](const auto& one, const auto& other) {
   return one.time != other.time ? one.time > other.time : one.order > other.order;
@@ -129,7 +130,7 @@ void EventQueue::StartLookingAhead() {
     event.Prefetch();
   }
   anticipated_.clear();
-  if (alarms_.size() < kTimersOfALargeModel) return;
+  if (alarms_.size() < kTimersOfALargeModel || anticipated_alarms_ < kPortsOfALargeModel) return;
   // Without a branch, which would often be mispredicted.
   anticipated_.resize(open_.size());
   size_t count = 0;

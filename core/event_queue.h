@@ -66,6 +66,7 @@ class EventQueue {
   void Halt() { limit_ = now_; }
 
  private:
+  friend class Alarm;
   friend class Timer;
   class PooledAlarm;
 
@@ -126,8 +127,9 @@ class EventQueue {
   size_t next_in_open_ = 0;
   std::vector<const Event*> anticipated_;  // Among those.
   ptrdiff_t anticipated_run_ = 0;
-  Heap latecomers_;  // Queued for the open slot since.
-  Heap distant_;     // Beyond the wheel.
+  size_t anticipated_alarms_ = 0;  // Each NIC has one.
+  Heap latecomers_;                // Queued for the open slot since.
+  Heap distant_;                   // Beyond the wheel.
   Batch scratch_;
 
   std::array<uint64_t, kSlots / 64> occupied_{};
@@ -143,7 +145,9 @@ class EventQueue {
 class Alarm : public EventHandler {
  public:
   explicit Alarm(EventQueue& queue, bool anticipated = false)
-      : queue_(queue), anticipated_(anticipated) {}
+      : queue_(queue), anticipated_(anticipated) {
+    if (anticipated) ++queue.anticipated_alarms_;
+  }
 
   // A deadline in the past means now, and kNever cancels.
   void Set(Time deadline) {

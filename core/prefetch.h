@@ -14,11 +14,12 @@ namespace fauxnic {
 // several rounds, each a few events ahead of the next.
 inline constexpr int kAnticipationRounds = 3;
 
+// It goes to the second-level cache. The first has room for few misses, and drops the rest.
 inline void Prefetch(const void* start, size_t size) {
   constexpr uintptr_t kLine = 64;
   const auto first = reinterpret_cast<uintptr_t>(start);
   for (uintptr_t line = first & ~(kLine - 1); line < first + size; line += kLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(line));
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
   }
 }
 

@@ -34,7 +34,7 @@ bool DmaChannel::Permits(const Segment& segment, Access access) {
 void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
   Time& misses = nic_.dma().tally().misses;
   misses = std::max(misses, nic_.mmu().Walk(key, address, length));
-  footprint_.Follow(Footprint::kRegion, nic_.mmu().EntryOf(key));
+  footprint_.Follow(Footprint::kRegion, nic_.mmu().EntryOf(key), Mmu::kEntrySize);
 }
 
 template <typename Visit>
@@ -71,7 +71,9 @@ bool DmaChannel::Load(const Placement& from, Packet& packet) {
   AddressSpace& space = DomainFor(from.access).memory;
   DmaEngine& dma = nic_.dma();
   return ForEachPiece(from, packet.payload_size, [&](uint64_t address, size_t at, size_t length) {
-    dma.tally().bus = std::max(dma.tally().bus, nic_.pcie().Read(length));
+    // A miss has waited out the link's backlog, so the read that follows it needn't again.
+    const Time waited = std::min(dma.tally().misses, nic_.pcie().read_backlog());
+    dma.tally().bus = std::max(dma.tally().bus, nic_.pcie().Read(length) - waited);
     if (!space.has_content()) return;
     dma.Load(space, {address, packet.pool->AttachPayload(packet).subspan(at, length)}, packet);
   });

@@ -16,6 +16,7 @@ uint32_t Mmu::Register(const Region& region) {
   entry = {
       .region = region,
       .key = index << kVariantBits | static_cast<uint8_t>(entry.key + 1),
+      .serial = ++registrations_,
       .pages = {region.address, region.length, region.page_size, Mix(salt_, memory.identity())}};
   if (frames_ == FrameSource::kPagemap && region.page_size == kSmallPage) {
     entry.pages.Adopt(memory.FindFrames(entry.pages.first_page(), entry.pages.page_count()));
@@ -28,15 +29,16 @@ void Mmu::Deregister(uint32_t key) {
   free_indexes_.Push(key >> kVariantBits);
 }
 
-// The cache is tagged by key, so a deregistered region's lines can never hit again.
+// The cache is tagged by registration, since a key comes round again and old lines must not hit.
 Time Mmu::Walk(uint32_t key, uint64_t address, uint32_t length) {
   constexpr uint64_t kPagesPerLine = 8;
   if (!translations_.can_miss()) return Time::zero();
-  const PageTable& pages = PagesOf(key);
+  const Entry& entry = entries_[key >> kVariantBits];
+  const PageTable& pages = entry.pages;
   const uint64_t last = pages.IndexOf(address + length - 1) / kPagesPerLine;
   Time wait{};
   for (uint64_t line = pages.IndexOf(address) / kPagesPerLine; line <= last; ++line) {
-    wait = std::max(wait, translations_.Fetch(line << 32 | key));
+    wait = std::max(wait, translations_.Fetch(line << 32 | entry.serial));
   }
   return wait;
 }

@@ -44,6 +44,7 @@ class Mmu {
   // How long the pages of a range that Translate gave keep its DMA waiting.
   Time Walk(uint32_t key, uint64_t address, uint32_t length);
 
+  static constexpr size_t kEntrySize = 128;
   const void* EntryOf(uint32_t key) const { return &entries_[key >> kVariantBits]; }
   const PageTable& PagesOf(uint32_t key) const { return entries_[key >> kVariantBits].pages; }
 
@@ -54,8 +55,10 @@ class Mmu {
   struct alignas(64) Entry {
     Region region;
     uint32_t key = 0;
+    uint32_t serial = 0;  // Of the registration.
     PageTable pages = {};
   };
+  static_assert(sizeof(Entry) == kEntrySize);
 
   RandomStream random_;
   uint64_t salt_;
@@ -63,6 +66,7 @@ class Mmu {
   Cache& translations_;
   std::vector<Entry> entries_{1};  // Index 0 is never used, so neither is key 0.
   Fifo<uint32_t> free_indexes_;
+  uint32_t registrations_ = 0;
 };
 
 inline std::optional<uint64_t> Mmu::Translate(const ProtectionDomain& domain,

@@ -27,6 +27,7 @@ class Pcie {
   // From the processor, until the last byte is in the NIC.
   Time Push(uint64_t bytes) { return present() ? TimePush(bytes) : Time::zero(); }
 
+  Time read_backlog() const { return from_host_.Backlog(events_.now()); }
   Time read_latency() const { return present() ? settings_.read_latency : Time::zero(); }
   Time write_latency() const { return present() ? settings_.write_latency : Time::zero(); }
   uint64_t push_limit() const { return settings_.push_limit; }

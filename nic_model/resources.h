@@ -16,6 +16,8 @@ class Server {
   // Returns when the work ends.
   Time Serve(Time now, Time work) { return free_at_ = std::max(free_at_, now) + work; }
 
+  Time Backlog(Time now) const { return std::max(Time::zero(), free_at_ - now); }
+
   // For work that goes ahead of the backlog, and makes that later.
   Time ServeFirst(Time now, Time work) {
     Serve(now, work);

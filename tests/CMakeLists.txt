@@ -24,13 +24,15 @@ fauxnic_test_program(unit_tests
   SOURCES
     core/event_queue_test.cc core/quantity_test.cc
     nic_model/memory_test.cc nic_model/pacing_test.cc nic_model/page_table_test.cc
-    nic_model/profile_test.cc nic_model/timing_test.cc
+    nic_model/profile_test.cc nic_model/rate_table_test.cc nic_model/scheduler_test.cc
+    nic_model/timing_test.cc
     sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
     sim/import_test.cc sim/runner_test.cc sim/scenario_test.cc sim/switch_test.cc
     sim/lab/reader_test.cc sim/lab/study_test.cc
-    sim/workload_test.cc
+    sim/limits_test.cc sim/workload_test.cc
     sim/figures_test.cc
     support/model_rig.cc support/scenario_files.cc support/scenario_runs.cc
+    transport/congestion_signals_test.cc transport/congestion_test.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/selective_repeat_test.cc transport/unreliable_test.cc
   USES fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
@@ -98,6 +100,8 @@ fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
 fauxnic_script_tests(sim/lab/report_command.sh sim)
+fauxnic_script_tests(sim/known_behaviours.sh sim)
+fauxnic_script_tests(sim/plugins.sh sim)
 fauxnic_script_tests(sim/sim_command.sh sim)
 fauxnic_script_tests(sim/sweep.sh sim)
 
@@ -126,6 +130,10 @@ endforeach()
 gtest_discover_tests(systemc_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS systemc TIMEOUT 120)
 fauxnic_script_tests(sim/systemc.sh systemc)
 
-# The script builds the example as a user would. This target is for the linter.
+# The scripts build the examples as a user would. These targets are for the linter.
 fauxnic_test_program(two_hosts SOURCES ../examples/systemc/main.cc USES fauxnic::systemc)
 set_target_properties(two_hosts PROPERTIES EXCLUDE_FROM_ALL ON)
+foreach(name aimd least_served_first)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL ../examples/plugins/${name}.cc)
+  target_link_libraries(${name} PRIVATE fauxnic::plugin)
+endforeach()

@@ -1,9 +1,8 @@
 // A scheduler: of the flows that are due, the one that has sent least goes first. Short flows then
 // overtake long ones without anybody knowing their sizes.
 //
-//   c++ -std=c++20 -O2 -shared -fPIC -I PREFIX/include least_served_first.cc -o
-//   least_served_first.so fauxnic sim S.toml --plugin least_served_first.so --set
-//   pacing.scheduler=least-served-first
+//   c++ -std=c++20 -O2 -shared -fPIC -I PREFIX/include least_served_first.cc -o lsf.so
+//   fauxnic sim S.toml --plugin lsf.so --set pacing.scheduler=least-served-first
 
 #include <bit>
 #include <cstdint>

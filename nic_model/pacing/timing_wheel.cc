@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "core/prefetch.h"
+
 namespace fauxnic {
 namespace {
 
@@ -42,7 +44,7 @@ void TimingWheel::Add(Time now, ScheduledFlow& flow) {
   if (slot < cursor_ + slot_count_) {
     PutInSlot(node);
   } else {
-    Append(later_laps_[slot / slot_count_], node);
+    later_laps_[slot / slot_count_].push_back(node);
     turn -= slot % slot_count_;
     ++moves_owed_;
   }
@@ -89,6 +91,7 @@ uint32_t TimingWheel::NewNode(ScheduledFlow& flow, int64_t slot) {
   uint32_t node = free_nodes_;
   if (node != 0) {
     free_nodes_ = nodes_[node].next;
+    Prefetch(&nodes_[free_nodes_]);
   } else {
     node = static_cast<uint32_t>(nodes_.size());
     nodes_.emplace_back();
@@ -132,8 +135,9 @@ void TimingWheel::TurnTo(Time now) {
 void TimingWheel::OpenSlot() {
   const int64_t index = cursor_ % slot_count_;
   if (index == 0) {
-    auto lap = later_laps_.extract(cursor_ / slot_count_);
-    while (lap && lap.mapped() != 0) PutInSlot(PopFront(lap.mapped()));
+    if (const auto lap = later_laps_.extract(cursor_ / slot_count_)) {
+      for (const uint32_t node : lap.mapped()) PutInSlot(node);
+    }
   }
   while (slots_[index] != 0) {
     const uint32_t node = PopFront(slots_[index]);

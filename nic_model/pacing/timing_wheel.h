@@ -65,7 +65,7 @@ class TimingWheel final : public Scheduler {
   // These two stay empty until a flow has to wait.
   std::vector<List> slots_;
   std::vector<uint64_t> occupied_;
-  std::map<int64_t, List> later_laps_;
+  std::map<int64_t, std::vector<uint32_t>> later_laps_;
   std::vector<Node> nodes_;
   uint32_t free_nodes_ = 0;  // The top of a stack.
   uint32_t in_slots_ = 0;

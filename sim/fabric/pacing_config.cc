@@ -5,6 +5,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "core/status_macros.h"
+#include "nic_model/pcie.h"
 #include "sim/fabric/config.h"
 #include "sim/network/router.h"
 
@@ -23,9 +24,10 @@ Time BaseRoundTripOf(const Config& config, uint32_t switches) {
   }
   const Profile& nic = config.nic;
   const Time each_cable = (2 * longest) + slowest.TimeFor(nic.mtu + kHeadersBothWays);
-  const Time in_nics =
-      (((2 * nic.transmit.latency_cycles) + nic.receive.latency_cycles) * nic.cycle()) +
-      (nic.pcie.generation > 0 ? nic.pcie.read_latency : Time::zero());
+  Time in_nics = ((2 * nic.transmit.latency_cycles) + nic.receive.latency_cycles) * nic.cycle();
+  if (nic.pcie.generation > 0) {
+    in_nics += nic.pcie.read_latency + (2 * WriteRateOf(nic.pcie, nic.mtu).TimeFor(nic.mtu));
+  }
   return ((switches + 1) * each_cable) + (2 * switches * config.network.switch_delay) + in_nics;
 }
 

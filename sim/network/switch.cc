@@ -13,11 +13,8 @@ constexpr uintptr_t kWake = 1;
 
 }  // namespace
 
-bool SharedBuffer::Admit(Packet& packet, uint64_t queued) {
-  if (!(config_.pfc.enabled ? AdmitLossless(packet) : AdmitLossy(packet, queued))) return false;
-  if (queued > config_.ecn.min && config_.ecn.enabled && packet.markable)
-    MarkAtRandom(packet, queued);
-  return true;
+bool SharedBuffer::Admit(const Packet& packet, uint64_t queued) {
+  return config_.pfc.enabled ? AdmitLossless(packet) : AdmitLossy(packet, queued);
 }
 
 uint64_t SharedBuffer::PauseThreshold() const {
@@ -76,7 +73,10 @@ void SharedBuffer::MarkAtRandom(Packet& packet, uint64_t queued) {
 }
 
 // The headroom is given back first, so that all of it is there for the next pause.
-void SharedBuffer::Release(const Packet& packet) {
+void SharedBuffer::Release(Packet& packet, uint64_t queued) {
+  if (queued > config_.ecn.min && config_.ecn.enabled && packet.markable) {
+    MarkAtRandom(packet, queued);
+  }
   SwitchInput& input = InputOf(packet);
   const uint32_t from_headroom = std::min(input.headroom_taken, packet.wire_size);
   input.headroom_taken -= from_headroom;
@@ -133,7 +133,7 @@ void SwitchPort::SendNext() {
   if (queue.first == nullptr) waiting_ &= ~Only(packet->priority);
   queue.bytes -= packet->wire_size;
   packet->queued += link_.cabling().simulation.now();
-  buffer_.Release(*packet);
+  buffer_.Release(*packet, queue.bytes);
   Send(std::move(packet));
 }
 

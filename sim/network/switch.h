@@ -45,9 +45,10 @@ class alignas(64) SharedBuffer {
         inputs_(inputs),
         random_(cabling.simulation.seed, "switch", number) {}
 
-  // For a packet that is to wait behind `queued` bytes. It may be marked, or else dropped.
-  bool Admit(Packet& packet, uint64_t queued);
-  void Release(const Packet& packet);
+  // For a packet that is to wait behind `queued` bytes. False means that it is dropped.
+  bool Admit(const Packet& packet, uint64_t queued);
+  // For one that leaves `queued` bytes behind it. It is marked now, so that the news is fresh.
+  void Release(Packet& packet, uint64_t queued);
 
   // Whether an input that is paused would be let go, were these all of its bytes.
   bool WouldResume(uint64_t bytes_held) const;

@@ -50,7 +50,8 @@ PacingExtremes ExtremesOf(const std::vector<FlowReport>& flows) {
     if (!meter.was_paced()) continue;
     extremes.burst = std::max(extremes.burst.value_or(0), meter.largest_burst());
     const std::optional<double> error = meter.RateError();
-    if (error && std::abs(*error) >= std::abs(extremes.rate_error.value_or(0))) {
+    if (error && flow.sender().limit &&
+        std::abs(*error) >= std::abs(extremes.rate_error.value_or(0))) {
       extremes.rate_error = error;
     }
   }

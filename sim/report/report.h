@@ -51,7 +51,7 @@ struct FlowReport {
 
 // Over the flows that were paced.
 struct PacingExtremes {
-  std::optional<double> rate_error;  // The furthest from 0.
+  std::optional<double> rate_error;  // The furthest from 0, among those with a limit.
   std::optional<uint64_t> burst;
 };
 PacingExtremes ExtremesOf(const std::vector<FlowReport>& flows);

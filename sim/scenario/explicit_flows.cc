@@ -16,6 +16,7 @@ class ExplicitFlows final : public Workload {
     schema().Count("dst", model().destination, 0, kMaxHosts - 1);
     schema().Count("copies", copies_, 1, kMaxFlows);
     schema().Count("threads", threads_, 1, kMaxFlows);
+    schema().Duration("stagger", stagger_, 0s, kLongestScenario);
   }
 
  private:
@@ -31,6 +32,9 @@ class ExplicitFlows final : public Workload {
     if (model().destination >= hosts) {
       return schema().Refuse("dst", NoSuchHost(model().destination, hosts));
     }
+    if (model().start + stagger_ > scenario.duration.value_or(kLongestScenario)) {
+      return schema().Refuse("stagger", "puts the last start beyond the end of the run");
+    }
     return copies_.value_or(1);
   }
 
@@ -41,6 +45,7 @@ class ExplicitFlows final : public Workload {
       FlowSpec& flow = scenario.flows.emplace_back(model());
       // A single copy is numbered too, so that names hold still in a sweep over `copies`.
       if (copies_) absl::StrAppend(&flow.name, ".", copy);
+      flow.start += stagger_ / copies_.value_or(1) * copy;
       if (threads_) flow.thread = first + (copy % *threads_);
     }
     return absl::OkStatus();
@@ -48,6 +53,7 @@ class ExplicitFlows final : public Workload {
 
   std::optional<uint32_t> copies_;
   std::optional<uint32_t> threads_;
+  Time stagger_{};
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ absl::StatusOr<Rate> ParseLimit(std::string_view text) {
                                             FormatRate(kFastestLink), ", or \"none\""));
 }
 
-PacingKeys::PacingKeys(Schema& schema) : schema_(schema) {
+void PacingKeys::Bind(Schema& schema) {
   schema.Text("rate_limit", limit_text_);
   schema.Count("rate_steps", steps_, 2, UINT16_MAX);
   schema.Size("burst", burst_, 1, UINT32_MAX);
@@ -37,28 +37,28 @@ absl::Status PacingKeys::ReadLimit() {
   return absl::InvalidArgumentError("a range goes from its lowest rate to its highest");
 }
 
-absl::Status PacingKeys::Check(const Scenario& scenario) {
+absl::Status PacingKeys::Check(const Schema& schema, const Scenario& scenario) {
   if (group_name_ != kNone) {
     const absl::StatusOr<GroupId> group = FindGroup(group_name_, scenario);
-    if (!group.ok()) return schema_.Refuse("group", std::string(group.status().message()));
+    if (!group.ok()) return schema.Refuse("group", std::string(group.status().message()));
     group_ = *group;
   }
   if (limit_text_ == kNone) {
     // If "none" is given, the rest may be left from a file that has a limit.
     for (const char* key : {"burst", "rate_steps"}) {
-      if (schema_.OriginOf(key).empty() || !schema_.OriginOf("rate_limit").empty()) continue;
-      return schema_.Refuse(key, "needs a rate_limit");
+      if (schema.OriginOf(key).empty() || !schema.OriginOf("rate_limit").empty()) continue;
+      return schema.Refuse(key, "needs a rate_limit");
     }
     return absl::OkStatus();
   }
   if (const absl::Status status = ReadLimit(); !status.ok()) {
-    return schema_.Refuse("rate_limit", std::string(status.message()));
+    return schema.Refuse("rate_limit", std::string(status.message()));
   }
   const PacingConfig& pacing = scenario.config.pacing;
   if (pacing.policies.holds_rates) return absl::OkStatus();
-  return schema_.Refuse("rate_limit",
-                        absl::StrCat("the scheduler ", std::string(pacing.scheduler_name()),
-                                     " does no pacing; choose another with pacing.scheduler"));
+  return schema.Refuse("rate_limit",
+                       absl::StrCat("the scheduler ", std::string(pacing.scheduler_name()),
+                                    " does no pacing; choose another with pacing.scheduler"));
 }
 
 // Among evenly spaced steps, since each different limit takes an entry of the rate table.
@@ -69,7 +69,8 @@ Rate PacingKeys::Draw(uint64_t seed, size_t flow) const {
                              ((highest_.bits_per_second() - lowest) * step / (steps_ - 1)));
 }
 
-absl::Status PacingKeys::ApplyTo(Scenario& scenario, size_t first, LimitsByHost& limits) const {
+absl::Status PacingKeys::ApplyTo(const Schema& schema, Scenario& scenario, size_t first,
+                                 LimitsByHost& limits) const {
   const Config& config = scenario.config;
   const std::vector<Rate> port_rates = lowest_ ? config.topology.HostRates() : std::vector<Rate>();
   for (size_t index = first; index < scenario.flows.size(); ++index) {
@@ -83,13 +84,13 @@ absl::Status PacingKeys::ApplyTo(Scenario& scenario, size_t first, LimitsByHost&
       if (!flow.SendsFrom(at_source)) continue;
       const HostId host = at_source ? flow.source : flow.destination;
       if (highest_ > port_rates[host]) {
-        return schema_.Refuse(
+        return schema.Refuse(
             "rate_limit", absl::StrCat(FormatRate(highest_), " is above the ",
                                        FormatRate(port_rates[host]), " of host ", host, "'s port"));
       }
       limits[host].insert(limit);
       if (limits[host].size() <= config.nic.pacer.rate_table) continue;
-      return schema_.Refuse(
+      return schema.Refuse(
           "rate_limit",
           absl::StrCat("the rate table of host ", host, " is full (ENOSPC): its ",
                        config.nic.pacer.rate_table,

@@ -27,21 +27,18 @@ using LimitsByHost = std::vector<std::set<RateLimit>>;
 // The keys of a [[flow]] or a [[workload]] that give its flows their limits and their group.
 class PacingKeys {
  public:
-  // `schema` must outlive it.
-  explicit PacingKeys(Schema& schema);
-  PacingKeys(const PacingKeys&) = delete;
-  PacingKeys& operator=(const PacingKeys&) = delete;
+  void Bind(Schema& schema);
 
   // Once the keys are set, and the scenario has its groups.
-  absl::Status Check(const Scenario& scenario);
+  absl::Status Check(const Schema& schema, const Scenario& scenario);
   // For the scenario's flows from `first` on.
-  absl::Status ApplyTo(Scenario& scenario, size_t first, LimitsByHost& limits) const;
+  absl::Status ApplyTo(const Schema& schema, Scenario& scenario, size_t first,
+                       LimitsByHost& limits) const;
 
  private:
   absl::Status ReadLimit();
   Rate Draw(uint64_t seed, size_t flow) const;
 
-  Schema& schema_;
   std::string limit_text_ = kNone;
   uint32_t steps_ = 64;
   std::optional<uint64_t> burst_;

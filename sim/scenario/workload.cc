@@ -68,6 +68,7 @@ Workload::Workload(const Entry& entry, Sizing sizing)
     BindMessageKeys(schema_, model_);
   }
   BindFlowKeys(schema_, model_);
+  pacing_.Bind(schema_);
 }
 
 absl::StatusOr<uint32_t> Workload::Read() {
@@ -115,7 +116,7 @@ absl::Status Workload::CheckMessages() {
 
 absl::StatusOr<uint64_t> Workload::Plan(const Scenario& scenario) {
   FAUXNIC_RETURN_IF_ERROR(CheckLimits(scenario));
-  FAUXNIC_RETURN_IF_ERROR(pacing_.Check(scenario));
+  FAUXNIC_RETURN_IF_ERROR(pacing_.Check(schema_, scenario));
   if (!model_.count && !scenario.duration) model_.count = 1;
   return PlanOwn(scenario);
 }
@@ -146,7 +147,7 @@ absl::Status Workload::Expand(Scenario& scenario, LimitsByHost& limits) {
   }
   const size_t first = scenario.flows.size();
   FAUXNIC_RETURN_IF_ERROR(AddFlows(scenario));
-  return pacing_.ApplyTo(scenario, first, limits);
+  return pacing_.ApplyTo(schema_, scenario, first, limits);
 }
 
 absl::Status Workload::Refuse(const std::string& why) const {

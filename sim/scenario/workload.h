@@ -68,7 +68,7 @@ class Workload {
   Schema schema_;
   std::string kind_;
   FlowSpec model_;
-  PacingKeys pacing_{schema_};
+  PacingKeys pacing_;
   size_t added_ = 0;
 };
 

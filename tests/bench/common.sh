@@ -8,6 +8,9 @@ middle() {
   sort -g | awk -v wanted="$repeats" '{ all[NR] = $1 } END { if (NR != wanted) exit 1; print all[int((NR + 1) / 2)] }'
 }
 
+# median_of FILE COLUMN
+median_of() { cut -d' ' -f"$2" "$1" | middle; }
+
 median() {
   local run
   for ((run = 0; run < repeats; run++)); do "$@"; done | middle

@@ -22,8 +22,6 @@ measure() {
   awk '{ print $1 + $2, $3 * 1024 / 1e6 }' usage >>"$1"
 }
 
-median_of() { cut -d' ' -f"$2" "$1" | middle; }
-
 # compare SCENARIO HOSTS LEAST_RATIO
 compare() {
   local run packets seconds

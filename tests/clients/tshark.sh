@@ -49,3 +49,17 @@ test_perftests_one_sided_operations_decode() {
   capture pair.sh ib_atomic_lat -F -n 20
   check_capture 18 20
 }
+
+test_notices_and_telemetry_decode() {
+  printf '%s\n' 'network.hosts = 3' 'network.ecn.min = "10kB"' 'network.ecn.max = "20kB"' \
+    '[[workload]]' 'kind = "incast"' 'size = "256KiB"' >incast.toml
+  ignore_payloads
+  for control in hpcc dcqcn; do
+    expect_status 0 fauxnic sim incast.toml --set "pacing.congestion_control=$control" \
+      --pcap capture.pcap --result result.json
+    expect_equal "$(shark -Y '_ws.malformed || _ws.expert.severity >= error || !infiniband')" ''
+  done
+  expect_json result.json '.totals.cnps > 0'
+  expect_equal "$(shark -Y 'infiniband.bth.opcode == 129' | wc -l)" "$(jq .totals.cnps result.json)"
+  expect_equal "$(shark -Y 'ip.dsfield.ecn == 2' | wc -l)" 128
+}

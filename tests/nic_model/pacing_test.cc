@@ -81,6 +81,27 @@ TEST_F(Pacing, WaitingForOnesTurnIsNeverATimeout) {
   EXPECT_EQ(client.counters().timeouts, 0);
 }
 
+TEST_F(Pacing, ANewLimitAppliesToTheGapThatIsRunning) {
+  Limit(Rate::BitsPerSecond(1'000));
+  client.Post(client.Request(kWrite, server, 4096));
+  RunFor(10us);
+  Limit(Rate::BitsPerSecond(100'000'000));
+  RunFor(100us);
+  ASSERT_EQ(SentBy(0).size(), 2);
+  EXPECT_NEAR(InNanoseconds(SentBy(0)[1].at - SentBy(0)[0].at), 1122 * 80, 1000);
+  client.qp.SetLimit(nullptr);
+  RunFor(5us);
+  EXPECT_EQ(SentBy(0).size(), 4);
+}
+
+TEST_F(Pacing, RequestsAndReadResponsesShareOneLimit) {
+  Limit(Rate::Gbps(10));
+  client.Post(client.Request(kWrite, server, kMegabyte / 2));
+  server.Post(server.Request(kRead, client, kMegabyte / 2, kMegabyte / 2));
+  RunToRest();
+  EXPECT_NEAR(WireGbps(), 10, 0.05);
+}
+
 TEST_F(Pacing, AFlowThatIsHeldBackCanBeWithdrawn) {
   Limit(Rate::Gbps(1));
   client.Post(client.Request(kWrite, server, 8192));

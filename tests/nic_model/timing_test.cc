@@ -135,6 +135,20 @@ TEST_F(NicTiming, TranslationMissesCostReadsAndLargerPagesAvoidThem) {
   EXPECT_EQ(reads_with("working_set='32GiB',page_size='1GiB'"), 2);
 }
 
+TEST_F(NicTiming, AMissAndItsReadWaitOutOneBacklogNotTwo) {
+  const std::string keys = "size='200kB'";
+  const Time uncached = Latency(keys, {"nic.profile=cx5-100g", "nic.translation_cache.entries=0"});
+  EXPECT_LT(Latency(keys, {"nic.profile=cx5-100g"}) - uncached, 2us);
+}
+
+TEST_F(NicTiming, ANewRegionMissesEvenIfItsKeyHasComeRound) {
+  std::string flows;
+  for (int i = 0; i < 300; ++i) {
+    flows += FlowOf(0, 1, "size='8B',start='" + std::to_string(i * 10) + "us'");
+  }
+  EXPECT_EQ(Run(flows).statistics.totals().translation_misses, 2 * 300);
+}
+
 TEST_F(NicTiming, RegistrationCostsTimeForEachPage) {
   const Time base = Warm("size='8B',working_set='4MiB'");
   EXPECT_EQ(Warm("size='8B',working_set='4MiB',register=true") - base, 10us + 1024 * 300ns);

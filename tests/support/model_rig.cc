@@ -25,15 +25,14 @@ struct FixedControl final : CongestionControl {
   Allowance value;
 };
 
-struct FixedPolicy final : Policy<CongestionControl> {
-  explicit FixedPolicy(const Allowance& fixed) : value(fixed) {}
+struct GivenPolicy final : Policy<CongestionControl> {
   void Declare(Parameters& /*parameters*/) override {}
   std::unique_ptr<CongestionControl> Make(
       const CongestionControl::Context& /*context*/) const override {
-    return std::make_unique<FixedControl>(value);
+    return make();
   }
 
-  Allowance value;
+  std::function<std::unique_ptr<CongestionControl>()> make;
 };
 
 uint64_t LengthOf(const std::vector<Segment>& segments) {
@@ -130,7 +129,13 @@ ModelRig::ModelRig(const std::vector<std::string>& settings) : fabric(ConfigWith
 }
 
 void ModelRig::FixAllowance(const Allowance& allowance) {
-  config().pacing.policies.congestion_control = std::make_shared<FixedPolicy>(allowance);
+  Control([allowance] { return std::make_unique<FixedControl>(allowance); });
+}
+
+void ModelRig::Control(std::function<std::unique_ptr<CongestionControl>()> make) {
+  const auto policy = std::make_shared<GivenPolicy>();
+  policy->make = std::move(make);
+  config().pacing.policies.congestion_control = policy;
 }
 
 ModelPeer& ModelRig::AddPeer(HostId host, Service service, size_t buffer_size) {
@@ -190,6 +195,7 @@ std::vector<uint32_t> ModelRig::PsnsSentBy(HostId host) const {
 void ModelRig::On(Time now, const event::PacketSent& event) {
   wire.push_back({.at = now, .from = event.qp.host, .packet = event.packet});
   wire.back().packet.payload = nullptr;
+  wire.back().packet.telemetry_number = 0;
 }
 
 }  // namespace fauxnic::test

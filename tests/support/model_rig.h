@@ -93,7 +93,7 @@ class ModelPeer {
 struct SentPacket {
   Time at;
   HostId from;
-  Packet packet;  // Without its payload.
+  Packet packet;  // Without its payload and telemetry.
 };
 
 class ModelRig : private Observer, private Decisions {
@@ -114,8 +114,9 @@ class ModelRig : private Observer, private Decisions {
   // Each setting is "key=value". There are two hosts unless one says otherwise.
   explicit ModelRig(const std::vector<std::string>& settings = {});
 
-  // These two are for the queue pairs that are connected afterwards.
+  // These three are for the queue pairs that are connected afterwards.
   Profile& profile() { return config().nic; }
+  void Control(std::function<std::unique_ptr<CongestionControl>()> make);
   void FixAllowance(const Allowance& allowance);
 
   ModelPeer& AddPeer(HostId host, Service service = Service::kReliable,
