@@ -45,7 +45,8 @@ PacketPtr PacketPool::Clone(const Packet& original) {
   if (original.payload != nullptr) SetPayload(*copy, original.bytes());
   if (const Telemetry* const telemetry = original.telemetry()) {
     copy->AttachTelemetry(NewTelemetry(telemetry->room));
-    for (const HopReport& report : telemetry->reports()) copy->telemetry()->Append(report);
+    copy->telemetry()->hops = telemetry->hops;
+    copy->telemetry()->count = telemetry->count;
   }
   return copy;
 }

@@ -50,8 +50,10 @@ struct Telemetry {
   static constexpr uint32_t WireSize(uint32_t room) { return 2 + (8 * room); }
 
   std::span<const HopReport> reports() const { return std::span(hops).first(count); }
-  void Append(const HopReport& report) {
-    if (count < room) hops[count++] = report;
+  // It only writes, so that a switch needn't wait for this memory.
+  void Record(uint8_t position, const HopReport& report) {
+    hops[position] = report;
+    count = position + 1;
   }
 
   PacketPool* pool = nullptr;
@@ -72,7 +74,7 @@ using TelemetryPtr = std::unique_ptr<Telemetry, ReturnToPool>;
 // Bytes are made only on demand, by transport/roce_codec.h.
 struct alignas(64) Packet {
   LinkId last_link() const { return path[hop - 1]; }
-  uint32_t switches_passed() const { return hop > 0 ? hop - 1 : 0; }  // Once it has arrived.
+  uint32_t switches_passed() const { return hop > 0 ? hop - 1 : 0; }
 
   Telemetry* telemetry() const;  // Null if it has none.
   void AttachTelemetry(TelemetryPtr telemetry) { telemetry_number = telemetry.release()->number; }
@@ -83,9 +85,9 @@ struct alignas(64) Packet {
   Packet* next_in_queue = nullptr;
   Time queued{};  // In switches, so far.
   Path path{};
-  uint32_t wire_size = 0;  // With preamble, frame check sequence and gap.
-  uint32_t sender = 0;     // The QP's serial number.
-  uint8_t hop = 0;         // Where in its path it is, or is going.
+  uint32_t wire_size = 0;         // With preamble, frame check sequence and gap.
+  uint32_t telemetry_number = 0;  // There is no room for a pointer.
+  uint8_t hop = 0;                // Where in its path it is, or is going.
   uint8_t priority = 0;
   bool markable : 1 = false;            // By ECN.
   bool collects_telemetry : 1 = false;  // An acknowledgement only carries it.
@@ -110,7 +112,7 @@ struct alignas(64) Packet {
   uint32_t source_qp = 0;
   uint32_t immediate = 0;
 
-  uint32_t telemetry_number = 0;  // There is no room for a pointer.
+  uint32_t sender = 0;  // The model's own: the QP's serial number.
 
   // RDMA and atomic headers.
   uint32_t remote_key = 0;

@@ -78,8 +78,10 @@ const ScheduledFlow* TimingWheel::Upcoming(uint32_t decisions) const {
   if (decisions < ready_.size()) return ready_.Peek(decisions);
   size_t to_skip = decisions - ready_.size();
   if (to_skip >= in_slots_) return nullptr;
-  for (int64_t slot = NextOccupied(cursor_, kNoSlot);; slot = NextOccupied(slot + 1, kNoSlot)) {
+  for (int64_t slot = NextOccupied(cursor_, kNoSlot);;) {
     const List list = slots_[slot % slot_count_];
+    slot = NextOccupied(slot + 1, kNoSlot);
+    Prefetch(&nodes_[slots_[slot % slot_count_]]);  // For the next guess.
     for (uint32_t node = nodes_[list].next;; node = nodes_[node].next) {
       if (to_skip-- == 0) return nodes_[node].flow;
       if (node == list) break;

@@ -139,7 +139,8 @@ void SwitchPort::SendNext() {
 
 void SwitchPort::Send(PacketPtr packet) {
   if (packet->collects_telemetry) {
-    packet->telemetry()->Append({.time = link_.cabling().simulation.now(),
+    packet->telemetry()->Record(packet->switches_passed(),
+                                {.time = link_.cabling().simulation.now(),
                                  .link_rate = link_.rate(),
                                  .queue_bytes = queues_[packet->priority].bytes,
                                  .bytes_sent = bytes_sent_});

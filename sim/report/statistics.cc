@@ -49,7 +49,7 @@ void Statistics::On(Time /*now*/, const event::PacketReceived& event) {
     }
   } else {
     if (event.sender == 0) return;
-    flow = flow->requester = flows_[event.sender - 1].get();
+    flow = flow->requester = &RecordOf(event.sender);
     if (opcode.last) flow->ledger.OnRequestReceived(event.psn, event.stages);
   }
   Add(event.stages.back().until, event.bytes_stored, flow->delivered);
@@ -76,7 +76,10 @@ void Statistics::On(Time /*now*/, const event::CacheMissed& event) {
 }
 
 void Statistics::On(Time /*now*/, const event::QpCreated& event) {
-  FlowRecord& flow = *flows_.emplace_back(std::make_unique<FlowRecord>());
+  if (flow_count_ % kBlockSize == 0) {
+    blocks_.push_back(std::make_unique<std::array<FlowRecord, kBlockSize>>());
+  }
+  FlowRecord& flow = RecordOf(++flow_count_);
   flow.qp = event.qp;
   flow.service = event.service;
   flow.footprint = &event.as_requester;

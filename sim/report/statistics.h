@@ -87,8 +87,8 @@ class Statistics final : public Observer {
   using Observer::On;
 
   // By a queue pair's serial number.
-  uint32_t flow_count() const { return static_cast<uint32_t>(flows_.size()); }
-  const FlowRecord& flow(uint32_t serial) const { return *flows_[serial - 1]; }
+  uint32_t flow_count() const { return flow_count_; }
+  const FlowRecord& flow(uint32_t serial) const { return RecordOf(serial); }
 
   const Totals& totals() const { return totals_; }
   Time last_arrival() const { return last_arrival_; }
@@ -105,13 +105,20 @@ class Statistics final : public Observer {
   Time last_completion() const { return last_completion_; }
 
  private:
-  FlowRecord& FlowOf(QpId qp) { return *flows_[qp.serial - 1]; }
+  static constexpr uint32_t kBlockSize = 64;
+
+  FlowRecord& RecordOf(uint32_t serial) const {
+    return (*blocks_[(serial - 1) / kBlockSize])[(serial - 1) % kBlockSize];
+  }
+  FlowRecord& FlowOf(QpId qp) { return RecordOf(qp.serial); }
   void Add(Time time, uint64_t bytes, Volume& volume) const;
   void Digest(Time now, QpId qp, WorkStatus status, uint64_t bytes);
 
   Time warmup_;
   Time end_;
-  std::vector<std::unique_ptr<FlowRecord>> flows_;
+  // Records never move, and this index is small enough to stay in the cache.
+  std::vector<std::unique_ptr<std::array<FlowRecord, kBlockSize>>> blocks_;
+  uint32_t flow_count_ = 0;
   std::vector<FlowRecord*> moved_;  // Those with untaken bytes.
   Totals totals_;
   PauseClock pause_clock_;

@@ -168,7 +168,8 @@ TEST_F(CongestionSignals, TelemetryFollowsTheDatagramOnTheWire) {
   packet->opcode = EncodeOpcode(Service::kReliable, {PacketKind::kAcknowledge});
   std::vector<std::byte> expected = EncodeFrame(*packet, {});
   packet->AttachTelemetry(pool.NewTelemetry(2));
-  packet->telemetry()->Append(
+  packet->telemetry()->Record(
+      0,
       {.time = 0x01020304 * 1ns, .link_rate = {}, .queue_bytes = 1 << 30, .bytes_sent = 5 * 128});
   for (const int byte : {2, 1, 2, 3, 4, 0, 0, 5, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0}) {
     expected.push_back(static_cast<std::byte>(byte));
