@@ -125,7 +125,7 @@ void QueuePair::AdoptPolicies() {
 
 void QueuePair::SetLimit(RateTable::Reference entry) {
   if (entry) nic_.simulation().Emit(event::QpLimited{.qp = id_, .limit = entry->limit.rate});
-  pace_.SetLimit(nic_.simulation().now(), std::move(entry));
+  pace_.SetLimit(nic_.simulation().now(), std::move(entry), nic_.policies().catch_up);
   Repace();
 }
 

@@ -89,7 +89,8 @@ bool ReliableRequester::Start(const SendRequest& request) {
   const uint64_t end = next_ + context_.connection.PacketsFor(request.length);
   if (end - acknowledged_ > kPsnWindow) return false;
 
-  spans_.Push({.first = next_, .end = end, .fetches = fetches});
+  spans_.Push({.first = next_, .end = end, .bytes_before = bytes_started_, .fetches = fetches});
+  bytes_started_ += request.length;
   if (fetches) ++fetches_in_flight_;
   return true;
 }
@@ -99,7 +100,7 @@ bool ReliableRequester::WindowIsFull() const {
   if (congestion_ == nullptr) return false;
   const std::optional<uint64_t> window = congestion_->control().allowance().window_bytes;
   return window && next_ > acknowledged_ &&
-         (next_ - acknowledged_) * context_.connection.mtu >= *window;
+         BytesBefore(next_) - BytesBefore(acknowledged_) >= *window;
 }
 
 std::optional<uint64_t> ReliableRequester::OutstandingSequence(uint32_t psn) const {
@@ -112,6 +113,13 @@ std::optional<uint64_t> ReliableRequester::OutstandingSequence(uint32_t psn) con
 size_t ReliableRequester::SpanOf(uint64_t sequence) const {
   return *std::ranges::partition_point(std::views::iota(size_t{0}, spans_.size()),
                                        [&](size_t i) { return spans_[i].end <= sequence; });
+}
+
+// In payload, for a sequence from acknowledged_ on.
+uint64_t ReliableRequester::BytesBefore(uint64_t sequence) const {
+  if (spans_.empty() || sequence >= spans_.back().end) return bytes_started_;
+  const Span& span = spans_[SpanOf(sequence)];
+  return span.bytes_before + ((sequence - span.first) * context_.connection.mtu);
 }
 
 // The timer starts here and not at the pull, so that waiting for the port is never a timeout.
@@ -150,7 +158,7 @@ void ReliableRequester::OnLoadFault(const Packet& packet) {
 void ReliableRequester::OnResponse(PacketPtr packet) {
   const std::optional<uint64_t> sequence = OutstandingSequence(packet->psn);
   if (congestion_ != nullptr && sequence && syndrome::IsAck(packet->syndrome)) {
-    congestion_->OnAck(context_.simulation.now(), *packet, *sequence, acknowledged_, high_water_);
+    ReportAck(*packet, *sequence);
   }
   if (selective_) {
     OnSelectiveResponse(std::move(packet));
@@ -288,6 +296,17 @@ void ReliableRequester::OnImpliedNak() {
   if (stopped_ || recovering_ || waiting_for_receiver_) return;
   ++context_.counters.implied_naks;
   Retry();
+}
+
+// What it covers may have to wait behind a read, so the agent keeps its own count.
+void ReliableRequester::ReportAck(const Packet& packet, uint64_t sequence) {
+  const uint64_t first = std::max(acknowledged_, congestion_->acknowledged());
+  if (sequence < first) return;
+  congestion_->OnAck(context_.simulation.now(), packet,
+                     {.packets = sequence + 1 - first,
+                      .bytes = BytesBefore(sequence + 1) - BytesBefore(first),
+                      .acknowledged = sequence + 1,
+                      .next_to_send = high_water_});
 }
 
 void ReliableRequester::ReportLoss(bool timed_out) {

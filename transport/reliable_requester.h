@@ -40,6 +40,7 @@ class ReliableRequester final : public Requester, private SyncListener {
   struct Span {
     uint64_t first = 0;
     uint64_t end = 0;
+    uint64_t bytes_before = 0;  // Of all earlier requests.
     bool fetches = false;
   };
 
@@ -68,6 +69,7 @@ class ReliableRequester final : public Requester, private SyncListener {
   bool WindowIsFull() const;
   std::optional<uint64_t> OutstandingSequence(uint32_t psn) const;
   size_t SpanOf(uint64_t sequence) const;
+  uint64_t BytesBefore(uint64_t sequence) const;
 
   PacketPtr NextLostPacket();
   void OnSelectiveResponse(PacketPtr packet);
@@ -85,6 +87,7 @@ class ReliableRequester final : public Requester, private SyncListener {
   void OnImpliedNak();
   void Retry(bool timed_out = false);
   void Rewind();
+  void ReportAck(const Packet& packet, uint64_t sequence);
   void ReportLoss(bool timed_out);
   void RestartTimer();
   void NoteDefect(const Defect& defect);
@@ -93,6 +96,7 @@ class ReliableRequester final : public Requester, private SyncListener {
   Fifo<Span> spans_;  // Started, and not wholly acknowledged.
   uint64_t oldest_;   // The request of spans_.front().
   uint64_t sending_;  // The request of next_.
+  uint64_t bytes_started_ = 0;
 
   uint64_t acknowledged_;  // Everything before it is.
   uint64_t next_;

@@ -12,7 +12,8 @@ std::optional<Rate> Pace::CurrentRate() const {
   return rate ? std::optional(std::max(*rate, kLowestLimit)) : std::nullopt;
 }
 
-void Pace::SetLimit(Time now, RateTable::Reference entry) {
+void Pace::SetLimit(Time now, RateTable::Reference entry, Time catch_up) {
+  catch_up_ = catch_up;
   entry_ = std::move(entry);
   limit_ = entry_ != nullptr ? entry_->limit : RateLimit{};
   const std::optional<Rate> before = std::exchange(latest_rate_, CurrentRate());
@@ -42,6 +43,13 @@ std::optional<event::Pacing> Pace::Charge(Time now, uint32_t wire_size, Schedule
     return std::nullopt;
   }
 
+  // Congestion control would not want a burst after a pause.
+  if (*rate != limit_.rate) {
+    flow.catch_up = {};
+  } else {
+    flow.catch_up =
+        limit_.burst != 0 ? CreditFor(limit_.burst, *rate, flow.largest_packet) : catch_up_;
+  }
   const Scheduler::Leeway leeway = scheduler.LeewayOf(flow);
   const Time after_idling = std::max(due_, woken_at_ - leeway.after_idling);
   const event::Pacing pacing = {.rate = *rate,

@@ -22,8 +22,9 @@ class Pace {
   Time due() const { return due_; }
 
   void SetCongestion(CongestionAgent* congestion) { congestion_ = congestion; }
-  // Null for no limit. It applies to the gap that is running, too.
-  void SetLimit(Time now, RateTable::Reference entry);
+  // Null for no limit. It applies to the gap that is running, too. `catch_up` is for one with no
+  // burst.
+  void SetLimit(Time now, RateTable::Reference entry, Time catch_up);
 
   // Tells a flow's scheduler how things stand.
   void Describe(ScheduledFlow& flow) const;
@@ -45,6 +46,7 @@ class Pace {
   Time excused_{};
   uint32_t latest_size_ = 0;
   std::optional<Rate> latest_rate_;
+  Time catch_up_{};
   RateLimit limit_;  // A copy, since the entry is elsewhere in memory.
   CongestionAgent* congestion_ = nullptr;
   RateTable::Reference entry_;

@@ -1,12 +1,22 @@
 #include "nic_model/pacing/rate_table.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include <absl/strings/str_cat.h>
 
 #include "core/quantity.h"
 
 namespace fauxnic {
+
+Time CreditFor(uint64_t burst, Rate rate, uint32_t packet_size) {
+  constexpr double kLongestSeconds = 86'400;
+  if (burst <= packet_size) return {};
+  const double seconds =
+      8 * static_cast<double>(burst - packet_size) / static_cast<double>(rate.bits_per_second());
+  return std::chrono::floor<Time>(
+      std::chrono::duration<double>(std::min(seconds, kLongestSeconds)));
+}
 
 absl::StatusOr<RateTable::Reference> RateTable::Take(const RateLimit& limit, bool dedicated) {
   if (!highest_) return absl::UnimplementedError("this NIC holds no rate limits");
@@ -15,24 +25,24 @@ absl::StatusOr<RateTable::Reference> RateTable::Take(const RateLimit& limit, boo
                                                    FormatRate(kLowestLimit), " to the port's ",
                                                    FormatRate(*highest_)));
   }
-  size_t free = entries_.size();
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    Reference entry = entries_[i].lock();
-    if (!entry) {
-      free = std::min(free, i);
-    } else if (!dedicated && !entry->dedicated && entry->limit == limit) {
-      return entry;
-    }
+  if (const auto found = shared_.find(limit); found != shared_.end() && !dedicated) {
+    return found->second.lock();
   }
-  if (free == size_) {
+  if (freed_.empty() && highest_index_ == size_) {
     return absl::ResourceExhaustedError(
         absl::StrCat("all ", size_, " entries of the rate table are taken"));
   }
-  if (free == entries_.size()) entries_.emplace_back();
-  Reference entry = std::make_shared<const Entry>(
-      Entry{.index = static_cast<uint16_t>(free + 1), .limit = limit, .dedicated = dedicated});
-  entries_[free] = entry;
+  const uint16_t index = freed_.empty() ? ++highest_index_ : freed_.extract(freed_.begin()).value();
+  Reference entry(new Entry{.index = index, .limit = limit, .dedicated = dedicated},
+                  [this](const Entry* last) { Free(last); });
+  if (!dedicated) shared_[limit] = entry;
   return entry;
+}
+
+void RateTable::Free(const Entry* entry) {
+  const std::unique_ptr<const Entry> owned(entry);
+  freed_.insert(entry->index);
+  if (!entry->dedicated) shared_.erase(entry->limit);
 }
 
 }  // namespace fauxnic

@@ -78,15 +78,22 @@ const ScheduledFlow* TimingWheel::Upcoming(uint32_t decisions) const {
   if (decisions < ready_.size()) return ready_.Peek(decisions);
   size_t to_skip = decisions - ready_.size();
   if (to_skip >= in_slots_) return nullptr;
-  for (int64_t slot = NextOccupied(cursor_, kNoSlot);;) {
-    const List list = slots_[slot % slot_count_];
+  int64_t slot = cursor_ - 1;
+  const auto next_list = [&] {
     slot = NextOccupied(slot + 1, kNoSlot);
-    Prefetch(&nodes_[slots_[slot % slot_count_]]);  // For the next guess.
-    for (uint32_t node = nodes_[list].next;; node = nodes_[node].next) {
-      if (to_skip-- == 0) return nodes_[node].flow;
-      if (node == list) break;
-    }
+    return slots_[slot % slot_count_];
+  };
+  List list = next_list();
+  uint32_t node = nodes_[list].next;
+  for (; to_skip > 0; --to_skip) {
+    if (node == list) node = list = next_list();
+    node = nodes_[node].next;
   }
+  // For the next two guesses.
+  Prefetch(&nodes_[nodes_[node].next]);
+  Prefetch(&nodes_[nodes_[next_list()].next]);
+  Prefetch(&nodes_[next_list()]);
+  return nodes_[node].flow;
 }
 
 uint32_t TimingWheel::NewNode(ScheduledFlow& flow, int64_t slot) {

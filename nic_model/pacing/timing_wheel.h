@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -33,7 +34,8 @@ class TimingWheel final : public Scheduler {
   Cost cost() const override;
   const ScheduledFlow* Upcoming(uint32_t decisions) const override;
   Leeway LeewayOf(const ScheduledFlow& flow) const override {
-    return {.after_idling = {}, .after_waiting = flow.packet_time() + slot_width_};
+    return {.after_idling = {},
+            .after_waiting = std::max(flow.packet_time() + slot_width_, flow.catch_up)};
   }
 
  private:

@@ -1,7 +1,8 @@
 #include "nic_model/pacing/token_bucket.h"
 
 #include <algorithm>
-#include <chrono>
+
+#include "nic_model/pacing/rate_table.h"
 
 namespace fauxnic {
 
@@ -38,15 +39,10 @@ Scheduler::Cost TokenBucket::cost() const {
   return {.cycles_per_decision = 3, .state_bytes = 12 * (ready_.size() + ring_.size())};
 }
 
-// A packet goes only once there are tokens for all of it, so that no burst exceeds the bucket.
 Scheduler::Leeway TokenBucket::LeewayOf(const ScheduledFlow& flow) const {
-  constexpr double kLongestSeconds = 86'400;
-  const uint64_t burst = flow.burst != 0 ? flow.burst : burst_;
-  if (!flow.rate || burst <= flow.largest_packet) return {};
-  const std::chrono::duration<double> filling(
-      std::min(kLongestSeconds, 8 * static_cast<double>(burst - flow.largest_packet) /
-                                    static_cast<double>(flow.rate->bits_per_second())));
-  const Time saved = std::chrono::floor<Time>(filling);
+  if (!flow.rate) return {};
+  const Time saved =
+      CreditFor(flow.burst != 0 ? flow.burst : burst_, *flow.rate, flow.largest_packet);
   return {.after_idling = saved, .after_waiting = saved};
 }
 

@@ -62,6 +62,7 @@ void BindPacing(Schema& schema, PacingConfig& pacing) {
   schema.Choice("pacing.scheduler", pacing.scheduler, pacing.catalogue->schedulers().names);
   schema.Choice("pacing.congestion_control", pacing.congestion_control,
                 pacing.catalogue->controls().names);
+  schema.Duration("pacing.catch_up", pacing.policies.catch_up, 0s, 10s);
   schema.Duration("pacing.base_rtt", pacing.base_round_trip, 1ns, 10s);
   pacing.catalogue->Bind(schema);
 }

@@ -25,9 +25,7 @@ struct PacingConfig {
   size_t scheduler = 0;  // These two are places in it.
   size_t congestion_control = 0;
   std::optional<Time> base_round_trip;
-
-  // These follow from the above, and from the network.
-  PacingPolicies policies;
+  PacingPolicies policies;      // All but `catch_up` follows from the above, and the network.
   uint32_t telemetry_size = 0;  // In each packet.
 };
 

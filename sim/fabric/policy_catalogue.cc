@@ -123,7 +123,8 @@ absl::Status PolicyCatalogue::LoadPlugin(const std::string& file) {
 }
 
 std::string_view PolicyCatalogue::TakeName(std::string_view name) {
-  constexpr std::array kKeysBesideThem = {"scheduler", "congestion_control", "base_rtt"};
+  constexpr std::array kKeysBesideThem = {"scheduler", "congestion_control", "base_rtt",
+                                          "catch_up"};
   CheckName(name);
   if (std::ranges::find(names_, name) != names_.end() ||
       std::ranges::find(kKeysBesideThem, name) != kKeysBesideThem.end()) {

@@ -1,6 +1,7 @@
 #include "sim/fabric/systemc_host.h"
 
 #include <algorithm>
+#include <exception>
 #include <iostream>
 #include <memory>
 
@@ -25,7 +26,11 @@ class ModelHost final : public sc_core::sc_module {
         stimulus_(stimulus),
         options_(options),
         signals_(options.probes.size()) {
-    SC_METHOD(Advance);
+    SC_METHOD(AdvanceOrStop);
+  }
+
+  void RethrowFailure() const {
+    if (failure_) std::rethrow_exception(failure_);
   }
 
   void TraceTo(sc_core::sc_trace_file* file) const {
@@ -35,6 +40,16 @@ class ModelHost final : public sc_core::sc_module {
   }
 
  private:
+  // The kernel would bury an exception, as from a plug-in, in a report about its own source.
+  void AdvanceOrStop() {
+    try {
+      Advance();
+    } catch (...) {
+      failure_ = std::current_exception();
+      sc_core::sc_pause();
+    }
+  }
+
   // The kernel has caught up with the model whenever this is called.
   void Advance() {
     for (size_t i = 0; i < signals_.size(); ++i) signals_[i] = options_.probes[i].read();
@@ -54,6 +69,7 @@ class ModelHost final : public sc_core::sc_module {
   Stimulus& stimulus_;
   const HostingOptions& options_;
   std::vector<sc_dt::uint64> signals_;
+  std::exception_ptr failure_;
 };
 
 // Standard output belongs to the user's command, and is where SystemC would print.
@@ -67,7 +83,8 @@ void ReportOnStderr(const sc_core::sc_report& report, const sc_core::sc_actions&
 void RunUnderSystemC(EventQueue& events, Stimulus& stimulus, const HostingOptions& options) {
   sc_core::sc_report_handler::set_handler(ReportOnStderr);
   sc_core::sc_report_handler::set_actions(sc_core::SC_INFO, sc_core::SC_DO_NOTHING);
-  const ModelHost host("fauxnic", events, stimulus, options);
+  ModelHost host(  // NOLINT(misc-const-correctness): the kernel runs it.
+      "fauxnic", events, stimulus, options);
   std::unique_ptr<sc_core::sc_trace_file, decltype(&sc_core::sc_close_vcd_trace_file)> waveforms(
       nullptr, sc_core::sc_close_vcd_trace_file);
   if (!options.vcd_file.empty()) {
@@ -77,6 +94,7 @@ void RunUnderSystemC(EventQueue& events, Stimulus& stimulus, const HostingOption
     host.TraceTo(waveforms.get());
   }
   sc_core::sc_start();
+  host.RethrowFailure();
 }
 
 }  // namespace fauxnic

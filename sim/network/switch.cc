@@ -143,7 +143,8 @@ void SwitchPort::Send(PacketPtr packet) {
                                 {.time = link_.cabling().simulation.now(),
                                  .link_rate = link_.rate(),
                                  .queue_bytes = queues_[packet->priority].bytes,
-                                 .bytes_sent = bytes_sent_});
+                                 .bytes_sent = bytes_sent_,
+                                 .port = id()});
   }
   bytes_sent_ += packet->wire_size;
   link_.Send(std::move(packet));

@@ -73,6 +73,14 @@ absl::Status PacingKeys::ApplyTo(const Schema& schema, Scenario& scenario, size_
                                  LimitsByHost& limits) const {
   const Config& config = scenario.config;
   const std::vector<Rate> port_rates = lowest_ ? config.topology.HostRates() : std::vector<Rate>();
+  if (lowest_ && first < scenario.flows.size() &&
+      scenario.flows[first].operation == Operation::kRead &&
+      lowest_->TimeFor(config.nic.mtu) > scenario.ack_timeout / 2) {
+    const absl::Status doubt = schema.Refuse(
+        "rate_limit",
+        "reads may time out between responses that are so far apart; raise ack_timeout");
+    scenario.config.warnings.emplace_back(doubt.message());
+  }
   for (size_t index = first; index < scenario.flows.size(); ++index) {
     FlowSpec& flow = scenario.flows[index];
     flow.group = group_;

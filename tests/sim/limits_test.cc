@@ -116,6 +116,39 @@ TEST_F(Limits, BurstsStayWithinEachSchedulersBound) {
   EXPECT_THAT(burst("burst='100kB'", {"pacing.scheduler=token-bucket"}), within(95'000, 100'000));
 }
 
+// The slow flows fall due together, and keep the fast one waiting for 10 us each time.
+TEST_F(Limits, AFlowMakesUpForAWaitAsFarAsItsBurstAllows) {
+  const std::string text = Stream("rate_limit='60Gbps'") + Stream("rate_limit='1Gbps',copies=30");
+  for (const char* scheduler : {"pacing.scheduler=timing-wheel", "pacing.scheduler=exact"}) {
+    const Settings settings = {scheduler, "nic.profile=ideal", "duration=5ms", "warmup=1ms"};
+    EXPECT_THAT(WireGbps(text, settings)[0], Near(60, 0.01));
+    for (const char* bound : {"flow.0.burst=20kB", "pacing.catch_up=2us"}) {
+      Settings bounded = settings;
+      bounded.emplace_back(bound);
+      const FlowReport flow = Run(text, bounded).flows.at(0);
+      EXPECT_LT(flow.GbpsOf(flow.record->wire), 55);
+      // It gains a packet's time if the one before it in the transmit buffer is gone.
+      EXPECT_LE(flow.sender().pacing.largest_burst(), 20'000 + kFrame);
+    }
+  }
+}
+
+TEST_F(Limits, AWindowCountsBytesSoSmallMessagesFillThePort) {
+  for (const char* control :
+       {"pacing.congestion_control=hpcc", "pacing.congestion_control=swift"}) {
+    EXPECT_GT(WireGbps(FlowOf(0, 1, "size='256B',depth=512"), {"nic.profile=ideal", control})[0],
+              94);
+  }
+}
+
+TEST_F(Limits, HpccTellsThePortsOfSprayedPacketsApart) {
+  EXPECT_GT(
+      WireGbps(FlowOf(0, 4, "size='1MiB',depth=2"),
+               {"network.topology=leaf-spine", "network.hosts_per_leaf=4", "network.routing=spray",
+                "nic.recovery=selective-repeat", "pacing.congestion_control=hpcc"})[0],
+      90);
+}
+
 TEST_F(Limits, LatenessShowsAWheelsSlot) {
   const auto lateness = [&](const char* setting) {
     return Run(Stream("rate_limit='1Gbps'"), {"duration=20ms", "nic.profile=ideal", setting})
@@ -212,6 +245,8 @@ TEST_F(Limits, WhatCannotApplyIsRefused) {
   EXPECT_THAT(ErrorOf(Stream("burst='1kB'")), HasSubstr("burst: needs a rate_limit"));
   EXPECT_THAT(ErrorOf(limited, {"pacing.timing-wheel.horizon=1ns"}), HasSubstr("times the slot"));
   EXPECT_THAT(ErrorOf(limited, {"pacing.hpcc.eat=1"}), HasSubstr("\"pacing.hpcc.eta\"?"));
+  EXPECT_THAT(Load(Stream("op='read',rate_limit='100kbps'")).config.warnings,
+              ElementsAre(HasSubstr("raise ack_timeout")));
   EXPECT_THAT(Load(limited, {"pacing.hpcc.eta=1"}).config.warnings,
               ElementsAre(HasSubstr("has no effect where hpcc isn't chosen")));
 }

@@ -74,5 +74,5 @@ test_a_scheduler_that_would_stop_time_ends_the_run() {
   sed 's/return due_.empty() ? nullptr : .*/return nullptr;/' "$examples/plugins/least_served_first.cc" |
     build idle
   expect_status 125 fauxnic sim mixed.toml --plugin idle.so --set pacing.scheduler=least-served-first
-  expect_text err "scheduler's Pick gave no flow"
+  expect_text err "^fauxnic: the scheduler's Pick gave no flow"
 }

@@ -132,6 +132,7 @@ TEST_F(CongestionSignals, EachPacketIsTimedUnlessItMayHaveBeenResent) {
   for (const AckSample& ack : heard.acks) round_trips.push_back(ack.round_trip);
   EXPECT_THAT(round_trips, ElementsAre(rtt, rtt, std::nullopt, std::nullopt));
   EXPECT_EQ(heard.acks[1].packets, 1);
+  EXPECT_EQ(heard.acks[1].bytes, 1024);
   EXPECT_EQ(heard.acks[1].switches, 1);
   EXPECT_EQ(heard.acks[1].next_to_send - heard.acks[1].acknowledged, 2);
   EXPECT_THAT(heard.timeouts, ElementsAre(false));

@@ -159,7 +159,7 @@ class SwiftTest : public Scripted<Swift> {
  protected:
   double PacketsAfter(Time now, Time rtt, uint64_t packets = 1) {
     AckSample sample = NextAck();
-    sample.packets = packets;
+    sample.bytes = packets * kContext.mtu;
     sample.round_trip = rtt;
     sample.switches = 3;
     control.OnAck(now, sample);
@@ -223,7 +223,7 @@ class HpccTest : public Scripted<Hpcc> {
  private:
   std::array<HopReport, 2> hops_ = {
       {{.link_rate = Rate::Gbps(400)},
-       {.link_rate = Rate::Gbps(100), .bytes_sent = UINT32_MAX - 1000}}};
+       {.link_rate = Rate::Gbps(100), .bytes_sent = UINT32_MAX - 1000, .port = 1}}};
 };
 
 TEST_F(HpccTest, ScalesByTheBusiestHopsRateAndStandingQueue) {

@@ -1,6 +1,5 @@
 #include "transport/congestion/agent.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "transport/opcode.h"
@@ -53,14 +52,10 @@ void CongestionAgent::OnDeparture(Time now, const Packet& packet, uint64_t seque
   }
 }
 
-void CongestionAgent::OnAck(Time now, const Packet& packet, uint64_t sequence, uint64_t oldest,
-                            uint64_t next) {
-  if (sequence < acknowledged_) return;
-  AckSample sample = {.packets = sequence + 1 - std::max(acknowledged_, oldest),
-                      .acknowledged = sequence + 1,
-                      .next_to_send = next,
-                      .switches = packet.switches_passed()};
+void CongestionAgent::OnAck(Time now, const Packet& packet, AckSample sample) {
   acknowledged_ = sample.acknowledged;
+  const uint64_t sequence = acknowledged_ - 1;
+  sample.switches = packet.switches_passed();
   for (; !departures_.empty() && departures_.front().sequence <= sequence;
        departures_.DropFront()) {
     if (departures_.front().sequence == sequence)

@@ -27,7 +27,9 @@ class CongestionAgent {
 
   // These are for an RC requester, whose sequences never wrap.
   void OnDeparture(Time now, const Packet& packet, uint64_t sequence);
-  void OnAck(Time now, const Packet& packet, uint64_t sequence, uint64_t oldest, uint64_t next);
+  // `sample` has its counts, and gets the rest from the packet.
+  void OnAck(Time now, const Packet& packet, AckSample sample);
+  uint64_t acknowledged() const { return acknowledged_; }
 
   // For each packet that the queue pair accepts. Returns a notice for its sender, if one is due.
   PacketPtr OnArrival(const TransportContext& context, Packet& packet);

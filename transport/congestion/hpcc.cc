@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace fauxnic {
 namespace {
@@ -31,11 +32,8 @@ Allowance Hpcc::allowance() const {
 
 void Hpcc::OnAck(Time /*now*/, const AckSample& sample) {
   if (sample.telemetry.empty()) return;
-  const bool first = previous_.empty();
-  const bool measured = !first && MeasureUtilisation(sample.telemetry);
-  previous_.assign(sample.telemetry.begin(), sample.telemetry.end());
-  if (first) round_ends_after_ = sample.next_to_send;
-  if (!measured) return;
+  if (latest_.empty()) round_ends_after_ = sample.next_to_send;
+  if (!MeasureUtilisation(sample.telemetry)) return;
 
   const bool scales = utilisation_ >= settings_.eta || stage_ >= settings_.max_stage;
   rate_.Set((scales ? reference_ * settings_.eta / utilisation_ : reference_) +
@@ -46,19 +44,25 @@ void Hpcc::OnAck(Time /*now*/, const AckSample& sample) {
   stage_ = scales ? 0 : stage_ + 1;
 }
 
-// Returns false if no hop's report is later than the one before.
+// Returns false if no port has reported before, and earlier.
 bool Hpcc::MeasureUtilisation(std::span<const HopReport> hops) {
   double busiest = 0;
   double its_span = 0;
-  for (size_t i = 0; i < std::min(hops.size(), previous_.size()); ++i) {
-    const HopReport& before = previous_[i];
-    const double span = InSeconds(hops[i].time - before.time);
-    if (span <= 0) continue;
-    const double sent = hops[i].bytes_sent - before.bytes_sent;
-    const uint64_t standing = std::min(hops[i].queue_bytes, before.queue_bytes);
+  for (const HopReport& hop : hops) {
+    // Packets that are sprayed pass different ports, and overtake each other.
+    const auto latest = std::ranges::find(latest_, hop.port, &HopReport::port);
+    if (latest == latest_.end()) {
+      latest_.push_back(hop);
+      continue;
+    }
+    if (hop.time <= latest->time) continue;
+    const HopReport before = std::exchange(*latest, hop);
+    const double span = InSeconds(hop.time - before.time);
+    const double sent = hop.bytes_sent - before.bytes_sent;
+    const uint64_t standing = std::min(hop.queue_bytes, before.queue_bytes);
     const auto queued = static_cast<double>(standing - std::min(standing, ignored_bytes_));
     const double load =
-        ((sent / span) + (queued / base_round_trip_)) * 8 / InBitsPerSecond(hops[i].link_rate);
+        ((sent / span) + (queued / base_round_trip_)) * 8 / InBitsPerSecond(hop.link_rate);
     if (load <= busiest) continue;
     busiest = load;
     its_span = span;

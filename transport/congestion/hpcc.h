@@ -44,7 +44,7 @@ class Hpcc final : public CongestionControl {
   double utilisation_ = 1;
   uint64_t stage_ = 0;
   uint64_t round_ends_after_ = 0;
-  std::vector<HopReport> previous_;
+  std::vector<HopReport> latest_;  // Of each port.
 };
 
 }  // namespace fauxnic

@@ -57,7 +57,7 @@ void Swift::OnAck(Time now, const AckSample& sample) {
   const double target = TargetDelay(sample.switches);
   if (delay < target) {
     const double step = settings_.additive_step / std::max(window_, 1.0);
-    SetWindow(window_ + (step * static_cast<double>(sample.packets)));
+    SetWindow(window_ + (step * static_cast<double>(sample.bytes) / context_.mtu));
   } else {
     CutOncePerRoundTrip(
         now, std::max(1 - (settings_.beta * (delay - target) / delay), 1 - settings_.largest_cut));
@@ -80,8 +80,8 @@ void Swift::CutOncePerRoundTrip(Time now, double factor) {
   cut_at_ = now;
 }
 
-void Swift::SetWindow(double packets) {
-  window_ = std::clamp(packets, settings_.least_window, most_window_);
+void Swift::SetWindow(double mtus) {
+  window_ = std::clamp(mtus, settings_.least_window, most_window_);
 }
 
 }  // namespace fauxnic

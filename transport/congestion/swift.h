@@ -7,7 +7,7 @@
 namespace fauxnic {
 
 // Swift (Kumar et al., SIGCOMM 2020): a window that grows while the delay is under a target and
-// shrinks in proportion to the excess. Under one packet, it becomes a rate.
+// shrinks in proportion to the excess. Under one MTU, it becomes a rate.
 class Swift final : public CongestionControl {
  public:
   struct Settings {
@@ -16,7 +16,7 @@ class Swift final : public CongestionControl {
     Time base_delay = 5us;  // The target's least excess over the base round trip.
     Time hop_delay = 1us;
     Time scaling_range = 25us;
-    double scaling_least_window = 0.1;  // Windows are in packets,
+    double scaling_least_window = 0.1;  // Windows are in MTUs,
     double scaling_most_window = 100;
     double additive_step = 1;
     double beta = 0.8;
@@ -36,7 +36,7 @@ class Swift final : public CongestionControl {
  private:
   double TargetDelay(uint32_t switches) const;
   void CutOncePerRoundTrip(Time now, double factor);
-  void SetWindow(double packets);
+  void SetWindow(double mtus);
 
   const Settings& settings_;
   Context context_;

@@ -20,11 +20,13 @@ struct HopReport {
   Rate link_rate;
   uint64_t queue_bytes = 0;
   uint32_t bytes_sent = 0;  // Before that packet. It wraps.
+  uint32_t port = 0;        // Unique in the network.
 };
 
 // An acknowledgement that covers something new. Packets are numbered in order, without wrapping.
 struct AckSample {
   uint64_t packets = 0;       // How many are newly covered.
+  uint64_t bytes = 0;         // Their payload.
   uint64_t acknowledged = 0;  // All before this one are.
   uint64_t next_to_send = 0;  // When `acknowledged` passes it, a round trip is over.
   // From the last bit leaving the port. Absent for a packet that may have been resent.

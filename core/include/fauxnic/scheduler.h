@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -14,6 +15,7 @@ struct ScheduledFlow {
 
   Time due{};                // Its rate lets the next packet go from then on. It may have passed.
   std::optional<Rate> rate;  // The lower of its limit and what congestion control allows.
+  Time catch_up{};           // How much of a wait its limit lets it make up for.
   uint32_t burst = 0;        // In bytes, if its limit asks for one.
   uint32_t largest_packet = 0;  // So far, on the wire.
   uint64_t bytes_sent = 0;
@@ -54,7 +56,7 @@ class Scheduler {
   virtual Cost cost() const = 0;
 
   virtual Leeway LeewayOf(const ScheduledFlow& flow) const {
-    return {.after_idling = {}, .after_waiting = flow.packet_time()};
+    return {.after_idling = {}, .after_waiting = std::max(flow.packet_time(), flow.catch_up)};
   }
 
   // A guess at the flow that is `decisions` after the next, or null. It changes no result, but
