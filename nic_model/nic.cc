@@ -34,7 +34,9 @@ Nic::Nic(Simulation& simulation, HostId host, const Profile& profile,
                                                 : std::nullopt) {}
 
 void Nic::Detach(const QueuePair& qp) {
-  totals_.requests_executed += qp.counters().requests_executed;
+  if (qp.number() != QpTable::kManagement) {
+    totals_.requests_executed += qp.counters().requests_executed;
+  }
   queue_pairs_.Remove(qp.number());
   recent_ = {};
 }

@@ -31,7 +31,7 @@ IpAddress GidOf(HostId host, uint32_t index);
 class Nic final : public Endpoint {
  public:
   struct Totals {
-    uint64_t requests_executed = 0;  // By queue pairs that have been destroyed.
+    uint64_t requests_executed = 0;  // By programs' queue pairs that have been destroyed.
     uint32_t queue_key_violations = 0;
   };
 
@@ -49,7 +49,7 @@ class Nic final : public Endpoint {
   void Anticipate(const Packet& packet, int round) const override;
 
   // For queue pairs. Attach returns the new one's number.
-  uint32_t Attach(QueuePair& qp) { return queue_pairs_.Add(qp); }
+  uint32_t Attach(QueuePair& qp, bool management) { return queue_pairs_.Add(qp, management); }
   void Detach(const QueuePair& qp);
   void Drop(const Packet& packet, DropReason reason);
 

@@ -16,7 +16,11 @@ constexpr uint32_t kLastNumber = kMask24 - 1;
 QpTable::QpTable(uint32_t offset) : next_number_(kFirstNumber + offset) {}
 
 // Numbers are reused as late as possible, so that stray packets find nobody.
-uint32_t QpTable::Add(QueuePair& qp) {
+uint32_t QpTable::Add(QueuePair& qp, bool management) {
+  if (management) {
+    management_ = {.number = kManagement, .qp = &qp};
+    return kManagement;
+  }
   if (size_t{2} * ++size_ > slots_.size()) {
     for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
       if (slot.qp != nullptr) slots_[slot.number & (slots_.size() - 1)] = slot;
@@ -33,6 +37,10 @@ uint32_t QpTable::Add(QueuePair& qp) {
 }
 
 void QpTable::Remove(uint32_t number) {
+  if (number == kManagement) {
+    management_ = {};
+    return;
+  }
   slots_[number & (slots_.size() - 1)] = {};
   --size_;
 }

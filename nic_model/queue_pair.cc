@@ -35,7 +35,7 @@ PostingMode ReceiveModeIn(QpState state) {
 QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
     : nic_(nic),
       id_{.host = nic.host(),
-          .number = nic.Attach(*this),
+          .number = nic.Attach(*this, parts.management),
           .serial = ++nic.simulation().queue_pairs_made},
       domain_(parts.domain),
       receive_queue_is_shared_(parts.receive_queue_is_shared),

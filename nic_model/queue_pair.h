@@ -41,6 +41,7 @@ struct QueuePairParts {
   bool receive_queue_is_shared;
   CompletionQueue& receive_completions;
   AsyncEventHandler on_event;
+  bool management = false;  // QP 1, of which a NIC has at most one.
 };
 
 // Joins queues to a requester and a responder, and takes them through the QP states.

@@ -1,5 +1,6 @@
 fauxnic_layer(transport FOLDER . HOT
   SOURCES
+    cm/association.cc cm/manager.cc cm/message.cc
     congestion/agent.cc congestion/dcqcn.cc congestion/dcqcn_hpcc.cc congestion/hpcc.cc
     congestion/swift.cc congestion/timely.cc
     message_assembler.cc reliable_requester.cc reliable_requester_selective.cc

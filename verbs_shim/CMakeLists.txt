@@ -11,11 +11,13 @@ fauxnic_layer(driver FOLDER driver
     arena.cc context.cc context_completions.cc context_mlx5dv.cc context_queue_pairs.cc device.cc
     doorbell_reader.cc driver.cc errors.cc event_socket.cc process_memory.cc qp_attributes.cc
     rate_limits.cc reactor.cc session.cc sysfs.cc
+    cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
+    cm/port_table.cc cm/service.cc
   USES fauxnic_channel fauxnic_nic_model
   HIDES absl::str_format)
 
 set(preload_sources
-  completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
+  cm_file.cc completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
   interpose_device.cc interpose_files.cc mlx5dv_calls.cc mlx5dv_refusals.cc page_check.cc provider.cc
   queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
 list(TRANSFORM preload_sources PREPEND preload/)

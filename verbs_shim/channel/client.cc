@@ -1,27 +1,13 @@
 #include "verbs_shim/channel/client.h"
 
-#include <pthread.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "verbs_shim/channel/no_cancellation.h"
+
 namespace fauxnic::channel {
-namespace {
-
-// A thread cancelled between a command and its reply would leave the connection out of step.
-class NoCancellation {
- public:
-  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
-  NoCancellation(const NoCancellation&) = delete;
-  NoCancellation& operator=(const NoCancellation&) = delete;
-
- private:
-  int before_ = 0;
-};
-
-}  // namespace
 
 int Client::Open(const char* address, uint32_t host) {
   socket_ = Connect(address);

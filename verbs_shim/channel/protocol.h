@@ -13,7 +13,7 @@
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -52,6 +52,8 @@ enum class CommandType : uint32_t {
   kModifyElement,
   kDestroyElement,
   kAttachQp,
+  kOpenCm,
+  kCmCommand,
 };
 
 struct CommandHeader {
@@ -85,7 +87,7 @@ struct Hello {
   };
 };
 
-enum class NodeKind : uint32_t { kFile, kDirectory, kDevice };
+enum class NodeKind : uint32_t { kFile, kDirectory, kDevice, kCmDevice };
 inline constexpr unsigned kDeviceMajor = 231;
 inline constexpr unsigned kDeviceMinor = 192;
 
@@ -97,6 +99,30 @@ struct ReadNode {
     NodeKind kind;
     // Zero-terminated. For a directory, a line for each entry, with "/" after a directory's name.
     std::array<char, 1024> content;
+  };
+};
+
+inline constexpr const char* kCmDeviceFile = "/dev/infiniband/rdma_cm";
+// These mark a pipe as an rdma_cm channel. Hardly any other is sticky.
+inline constexpr uint32_t kCmChannelPermissions = 01600;
+
+// The reply brings the descriptor of a new rdma_cm channel, which outlives the connection.
+struct OpenCm {
+  static constexpr CommandType kType = CommandType::kOpenCm;
+  using Reply = Nothing;
+};
+
+// A command of rdma/rdma_user_cm.h. It brings its channel's descriptor and, to migrate an ID, that
+// of the channel which has it now.
+struct CmCommand {
+  static constexpr CommandType kType = CommandType::kCmCommand;
+  uint32_t operation;
+  std::array<std::byte, 320> body;
+  std::array<std::byte, 8> option;  // The start of the value that the body points to.
+  struct Reply {
+    int32_t error;
+    uint32_t response_size;
+    std::array<std::byte, 384> response;
   };
 };
 

@@ -10,6 +10,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "verbs_shim/driver/cm/service.h"
 #include "verbs_shim/driver/device.h"
 #include "verbs_shim/driver/errors.h"
 #include "verbs_shim/driver/session.h"
@@ -40,6 +41,7 @@ Driver::Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, 
       page_file_(std::move(page_file)),
       page_(std::move(page)) {
   for (Nic* nic : nics) devices_.push_back(std::make_unique<Device>(*nic));
+  cm_ = std::make_unique<CmService>(reactor, devices_);
 }
 
 Driver::~Driver() = default;

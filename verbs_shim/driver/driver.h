@@ -24,6 +24,7 @@ class Nic;
 
 namespace fauxnic::driver {
 
+class CmService;
 struct Device;
 class Session;
 
@@ -34,7 +35,7 @@ class Driver {
   // The least model time from a post to a later command of the same context.
   static constexpr Time kCommandLatency = 10us;
 
-  // `nics` has host N's at index N.
+  // `nics` has host N's at index N. The process must ignore SIGPIPE.
   static absl::StatusOr<std::unique_ptr<Driver>> Create(Reactor& reactor, UniqueFd listener,
                                                         std::span<Nic* const> nics);
   ~Driver();
@@ -57,6 +58,7 @@ class Driver {
 
   // For sessions.
   Reactor& reactor() { return reactor_; }
+  CmService& cm() { return *cm_; }
   int fabric_page_fd() const { return page_file_.get(); }
   absl::StatusOr<Device*> DeviceOf(uint32_t host);
   absl::Status CheckRoomFor(pid_t pid) const;
@@ -77,6 +79,7 @@ class Driver {
   UniqueFd page_file_;
   Mapping page_;
   std::vector<std::unique_ptr<Device>> devices_;
+  std::unique_ptr<CmService> cm_;
   std::unordered_map<Session*, std::unique_ptr<Session>> sessions_;
   std::vector<Session*> open_sessions_;
 };

@@ -12,6 +12,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "verbs_shim/driver/cm/service.h"
 #include "verbs_shim/driver/driver.h"
 #include "verbs_shim/driver/errors.h"
 #include "verbs_shim/driver/process_memory.h"
@@ -94,7 +95,9 @@ bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> bod
     const auto hello = body.first(std::min(body.size(), sizeof(Hello)));
     return DispatchAmong<Hello>(type, hello, fds) && device_ != nullptr;
   }
-  if (!open_) return DispatchAmong<channel::ReadNode, OpenContext>(type, body, fds);
+  if (!open_) {
+    return DispatchAmong<channel::ReadNode, OpenCm, CmCommand, OpenContext>(type, body, fds);
+  }
   return DispatchAmong<EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
                        DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq,
                        ResizeCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp,
@@ -168,6 +171,17 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,
                                                     Attachments& /*fds*/) {
   return ReadNode(*device_, {command.path.begin(), std::ranges::find(command.path, '\0')});
+}
+
+Context::Result<channel::OpenCm> Session::Execute(const channel::OpenCm& /*command*/,
+                                                  Attachments& fds) {
+  FAUXNIC_ASSIGN_OR_RETURN(fds.to_send.emplace_back(), driver_.cm().Open(device_->nic.host()));
+  return channel::Nothing{};
+}
+
+Context::Result<channel::CmCommand> Session::Execute(const channel::CmCommand& command,
+                                                     Attachments& fds) {
+  return driver_.cm().Execute(command, fds.received);
 }
 
 Context::Result<channel::OpenContext> Session::Execute(const channel::OpenContext& /*command*/,

@@ -54,6 +54,8 @@ class Session {
   Context::Result<Command> Execute(const Command& command, Attachments& fds);
   Context::Result<channel::Hello> Execute(const channel::Hello& command, Attachments& fds);
   Context::Result<channel::ReadNode> Execute(const channel::ReadNode& command, Attachments& fds);
+  Context::Result<channel::OpenCm> Execute(const channel::OpenCm& command, Attachments& fds);
+  Context::Result<channel::CmCommand> Execute(const channel::CmCommand& command, Attachments& fds);
   Context::Result<channel::OpenContext> Execute(const channel::OpenContext& command,
                                                 Attachments& fds);
   Context::Result<channel::EnableDma> Execute(const channel::EnableDma& command, Attachments& fds);

@@ -34,6 +34,7 @@ std::map<std::string, std::string, std::less<>> FilesOf(const Device& device) {
   const double gbps = static_cast<double>(device.nic.port_rate().bits_per_second()) / 1e9;
   std::map<std::string, std::string, std::less<>> files = {
       {std::string(kDeviceFile), ""},
+      {channel::kCmDeviceFile, ""},
       {verbs + "abi_version", "6"},
       {verbs + "uverbs0/abi_version", "2"},
       {verbs + "uverbs0/dev", absl::StrCat(channel::kDeviceMajor, ":", channel::kDeviceMinor)},
@@ -70,6 +71,7 @@ channel::ReadNode::Reply NodeOf(channel::NodeKind kind, const std::string& conte
 
 absl::StatusOr<channel::ReadNode::Reply> ReadNode(const Device& device, std::string_view path) {
   if (path == kDeviceFile) return NodeOf(channel::NodeKind::kDevice, "");
+  if (path == channel::kCmDeviceFile) return NodeOf(channel::NodeKind::kCmDevice, "");
   const auto files = FilesOf(device);
   if (const auto file = files.find(path); file != files.end()) {
     return NodeOf(channel::NodeKind::kFile, file->second + "\n");

@@ -1,5 +1,6 @@
-// The calls through which libibverbs would reach the kernel. Where a call can be tried first, it
-// is: a device file is a sealed memfd, so ours are among the failures and all others cost nothing.
+// The calls through which the RDMA libraries would reach the kernel. Where a call can be tried
+// first, it is: a device file is a sealed memfd, so ours are among the failures and all others cost
+// nothing.
 
 #include <linux/netlink.h>
 #include <sys/ioctl.h>
@@ -11,6 +12,7 @@
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 
+#include "verbs_shim/preload/cm_file.h"
 #include "verbs_shim/preload/device_file.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/next_symbol.h"
@@ -59,9 +61,13 @@ int ioctl(int fd, unsigned long request, ...) noexcept {
 
 ssize_t write(int fd, const void* data, size_t size) {
   const ssize_t written = RealWrite()(fd, data, size);
-  if (written >= 0 || errno != EPERM || !IsDeviceFile(fd)) return written;
-  return Outcome(fauxnic::shim::DeviceWrite(fd, {static_cast<const std::byte*>(data), size}),
-                 static_cast<ssize_t>(size));
+  if (written >= 0) return written;
+  const std::span command(static_cast<const std::byte*>(data), size);
+  if (errno == EBADF && fauxnic::shim::IsCmFile(fd)) {
+    return Outcome(fauxnic::shim::CmWrite(fd, command), static_cast<ssize_t>(size));
+  }
+  if (errno != EPERM || !IsDeviceFile(fd)) return written;
+  return Outcome(fauxnic::shim::DeviceWrite(fd, command), static_cast<ssize_t>(size));
 }
 
 ssize_t read(int fd, void* buffer, size_t size) {

@@ -1,6 +1,7 @@
 // Creating, modifying and destroying queue pairs.
 
 #include <array>
+#include <cstring>
 #include <memory>
 
 #include "verbs_shim/preload/destruction.h"
@@ -46,6 +47,35 @@ int Reset(QueuePair& qp, const channel::ModifyQp& command) {
     queue->freed = queue->produced;
   }
   return 0;
+}
+
+// Programs such as librdmacm leave the rest unset, and Valgrind would blame them for sending it.
+ibv_qp_attr OnlyNamed(const ibv_qp_attr& all, int mask) {
+  ibv_qp_attr named{};
+  const auto keep = [&](int flag, auto& into, const auto& from) {
+    if ((mask & flag) != 0) std::memcpy(&into, &from, sizeof(into));
+  };
+  keep(IBV_QP_STATE, named.qp_state, all.qp_state);
+  keep(IBV_QP_CUR_STATE, named.cur_qp_state, all.cur_qp_state);
+  keep(IBV_QP_EN_SQD_ASYNC_NOTIFY, named.en_sqd_async_notify, all.en_sqd_async_notify);
+  keep(IBV_QP_ACCESS_FLAGS, named.qp_access_flags, all.qp_access_flags);
+  keep(IBV_QP_PKEY_INDEX, named.pkey_index, all.pkey_index);
+  keep(IBV_QP_PORT, named.port_num, all.port_num);
+  keep(IBV_QP_QKEY, named.qkey, all.qkey);
+  keep(IBV_QP_AV, named.ah_attr, all.ah_attr);
+  keep(IBV_QP_PATH_MTU, named.path_mtu, all.path_mtu);
+  keep(IBV_QP_TIMEOUT, named.timeout, all.timeout);
+  keep(IBV_QP_RETRY_CNT, named.retry_cnt, all.retry_cnt);
+  keep(IBV_QP_RNR_RETRY, named.rnr_retry, all.rnr_retry);
+  keep(IBV_QP_RQ_PSN, named.rq_psn, all.rq_psn);
+  keep(IBV_QP_MAX_QP_RD_ATOMIC, named.max_rd_atomic, all.max_rd_atomic);
+  keep(IBV_QP_MIN_RNR_TIMER, named.min_rnr_timer, all.min_rnr_timer);
+  keep(IBV_QP_SQ_PSN, named.sq_psn, all.sq_psn);
+  keep(IBV_QP_MAX_DEST_RD_ATOMIC, named.max_dest_rd_atomic, all.max_dest_rd_atomic);
+  keep(IBV_QP_PATH_MIG_STATE, named.path_mig_state, all.path_mig_state);
+  keep(IBV_QP_DEST_QPN, named.dest_qp_num, all.dest_qp_num);
+  keep(IBV_QP_RATE_LIMIT, named.rate_limit, all.rate_limit);
+  return named;
 }
 
 }  // namespace
@@ -119,8 +149,9 @@ ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
 
 int ModifyQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask) {
   auto& qp = Own<QueuePair>(verbs);
-  const channel::ModifyQp command = {
-      .handle = verbs->handle, .mask = static_cast<uint32_t>(mask), .attributes = *attributes};
+  const channel::ModifyQp command = {.handle = verbs->handle,
+                                     .mask = static_cast<uint32_t>(mask),
+                                     .attributes = OnlyNamed(*attributes, mask)};
   if ((mask & IBV_QP_STATE) != 0 && attributes->qp_state == IBV_QPS_RESET) {
     return Result(Reset(qp, command));
   }

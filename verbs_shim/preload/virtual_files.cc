@@ -17,6 +17,7 @@
 
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/unique_fd.h"
+#include "verbs_shim/preload/cm_file.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/next_symbol.h"
 
@@ -26,10 +27,12 @@ namespace {
 using channel::NodeKind;
 
 constexpr std::string_view kMemfdPrefix = "fauxnic:";
+constexpr unsigned kMiscMajor = 10;
+constexpr unsigned kCmMinor = 58;
 
 // The memfd's own mode says what it stands for. Hardly any other regular file is sticky.
 constexpr mode_t PermissionsOf(NodeKind kind) {
-  if (kind == NodeKind::kDevice) return 0666;
+  if (kind == NodeKind::kDevice || kind == NodeKind::kCmDevice) return 0666;
   return kind == NodeKind::kDirectory ? 0555 : 0444;
 }
 
@@ -100,6 +103,10 @@ void Describe(const std::string& path, NodeKind kind, struct stat& status) {
       status.st_mode |= S_IFCHR;
       status.st_rdev = makedev(channel::kDeviceMajor, channel::kDeviceMinor);
       break;
+    case NodeKind::kCmDevice:
+      status.st_mode |= S_IFCHR;
+      status.st_rdev = makedev(kMiscMajor, kCmMinor);
+      break;
   }
 }
 
@@ -160,6 +167,7 @@ int OpenVirtual(const std::string& path, int flags) {
   channel::ReadNode::Reply node{};
   if (const int error = Look(path, node)) return Failure(error);
   if ((flags & O_DIRECTORY) != 0 && node.kind != NodeKind::kDirectory) return Failure(ENOTDIR);
+  if (node.kind == NodeKind::kCmDevice) return OpenCmFile(flags);
   if ((flags & O_ACCMODE) != O_RDONLY && node.kind != NodeKind::kDevice) return Failure(EACCES);
 
   const std::string name = std::string(kMemfdPrefix) + path;
@@ -188,6 +196,14 @@ int AccessVirtual(const std::string& path, int mode) {
 }
 
 void DisguiseStatus(int fd, struct stat& status) {
+  if (IsCmFile(status)) {
+    // It keeps its inode, by which a fabric that itself runs under the shim knows it.
+    const struct stat pipe = status;
+    Describe(channel::kCmDeviceFile, NodeKind::kCmDevice, status);
+    status.st_dev = pipe.st_dev;
+    status.st_ino = pipe.st_ino;
+    return;
+  }
   const std::optional<NodeKind> kind = KindOfMode(status.st_mode);
   if (!kind) return;
   if (const std::optional<std::string> path = PathOfDescriptor(fd)) Describe(*path, *kind, status);
