@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(mlx5 REQUIRED IMPORTED_TARGET libmlx5)
+pkg_check_modules(rdmacm REQUIRED IMPORTED_TARGET librdmacm)
 include(GoogleTest)
 
 # Optimising the tests takes far longer than it saves.
@@ -58,9 +59,19 @@ add_dependencies(verbs_tests fauxnic)
 gtest_discover_tests(verbs_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
   PROPERTIES LABELS verbs TIMEOUT 120)
 
+# These call stock librdmacm, on a fabric in their own process that loses datagrams and skips time.
+fauxnic_layer(cm_rig FOLDER support SOURCES cm_peer.cc USES fauxnic_verbs_rig PkgConfig::rdmacm)
+fauxnic_test_program(rdma_cm_tests
+  SOURCES
+    support/model_rig.cc support/stepped_fabric.cc support/verbs_main.cc verbs_shim/rdma_cm_test.cc
+  USES fauxnic_cm_rig fauxnic_live GTest::gmock)
+target_compile_definitions(rdma_cm_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
+add_dependencies(rdma_cm_tests fauxnic)
+gtest_discover_tests(rdma_cm_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rdma_cm TIMEOUT 120)
+
 fauxnic_test_program(limit_tests
-  SOURCES verbs_shim/limits_test.cc
-  USES fauxnic_verbs_rig GTest::gmock_main)
+  SOURCES verbs_shim/cm_limits_test.cc verbs_shim/limits_test.cc
+  USES fauxnic_channel fauxnic_cm_rig GTest::gmock_main)
 
 fauxnic_test_program(byte_checker SOURCES clients/byte_checker.cc USES fauxnic_verbs_rig)
 fauxnic_test_program(dlopen_verbs SOURCES clients/dlopen_verbs.cc USES ${CMAKE_DL_LIBS})
@@ -95,6 +106,7 @@ fauxnic_script_tests(clients/ibverbs_utils.sh clients)
 fauxnic_script_tests(clients/mlx5.sh clients)
 fauxnic_script_tests(clients/own_programs.sh clients)
 fauxnic_script_tests(clients/perftest.sh clients)
+fauxnic_script_tests(clients/rdma_cm.sh clients)
 fauxnic_script_tests(clients/tshark.sh clients)
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)

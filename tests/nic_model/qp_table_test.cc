@@ -20,7 +20,7 @@ TEST(QpTable, FindsWhatItHoldsAndGivesNoNumberTwice) {
   uint32_t latest = 0;
   for (std::max_align_t& place : places) {
     auto* const qp = reinterpret_cast<QueuePair*>(&place);
-    const uint32_t number = table.Add(*qp);
+    const uint32_t number = table.Add(*qp, /*management=*/false);
     ASSERT_GT(number, std::exchange(latest, number));
     if (random.Chance(0.1)) {
       held[number] = qp;
