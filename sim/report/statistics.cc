@@ -84,7 +84,7 @@ void Statistics::On(Time /*now*/, const event::QpCreated& event) {
   flow.service = event.service;
   flow.footprint = &event.as_requester;
   event.as_requester.AddRange(&flow, &flow.ledger.totals());
-  event.as_responder.Add(&flow.requester);
+  event.as_responder.AddRange(&flow, &flow.qp);
 }
 
 void Statistics::On(Time /*now*/, const event::QpLimited& event) {
