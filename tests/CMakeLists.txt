@@ -42,44 +42,7 @@ fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
 
-# These call stock libibverbs. The program puts itself under `fauxnic run`.
-fauxnic_test_program(verbs_tests
-  SOURCES
-    support/verbs_main.cc
-    verbs_shim/completion_test.cc verbs_shim/device_test.cc verbs_shim/failure_test.cc
-    verbs_shim/garbage_test.cc verbs_shim/memory_test.cc verbs_shim/process_test.cc
-    verbs_shim/qp_state_test.cc verbs_shim/srq_test.cc verbs_shim/threads_test.cc
-    verbs_shim/transfer_test.cc
-    support/own_fabric.cc verbs_shim/mlx5dv_test.cc verbs_shim/rate_limit_test.cc
-    ../verbs_shim/preload/page_check.cc
-  USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock PkgConfig::mlx5 PkgConfig::pcap)
-fauxnic_expose_folder(verbs_tests PRIVATE ../verbs_shim/preload)
-target_compile_definitions(verbs_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
-add_dependencies(verbs_tests fauxnic)
-gtest_discover_tests(verbs_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-  PROPERTIES LABELS verbs TIMEOUT 120)
-
-# These call stock librdmacm, on a fabric in their own process that loses datagrams and skips time.
-fauxnic_layer(cm_rig FOLDER support SOURCES cm_peer.cc USES fauxnic_verbs_rig PkgConfig::rdmacm)
-fauxnic_test_program(rdma_cm_tests
-  SOURCES
-    support/model_rig.cc support/stepped_fabric.cc support/verbs_main.cc verbs_shim/rdma_cm_test.cc
-  USES fauxnic_cm_rig fauxnic_live GTest::gmock)
-target_compile_definitions(rdma_cm_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
-add_dependencies(rdma_cm_tests fauxnic)
-gtest_discover_tests(rdma_cm_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rdma_cm TIMEOUT 120)
-
-fauxnic_test_program(limit_tests
-  SOURCES verbs_shim/cm_limits_test.cc verbs_shim/limits_test.cc
-  USES fauxnic_channel fauxnic_cm_rig GTest::gmock_main)
-
-fauxnic_test_program(byte_checker SOURCES clients/byte_checker.cc USES fauxnic_verbs_rig)
-fauxnic_test_program(dlopen_verbs SOURCES clients/dlopen_verbs.cc USES ${CMAKE_DL_LIBS})
-fauxnic_test_program(register_pages SOURCES clients/register_pages.cc USES PkgConfig::ibverbs)
 fauxnic_test_program(fabric_loser SOURCES sim/fabric_loser.cc USES fauxnic_channel fauxnic_verbs_rig)
-add_library(post_counter MODULE clients/post_counter.cc)
-fauxnic_configure(post_counter GUEST)
-target_link_libraries(post_counter PRIVATE fauxnic_hook)
 foreach(kind static sanitized)
   add_executable(${kind}_program support/empty_program.cc)
   target_compile_options(${kind}_program PRIVATE -Wall -Wextra -Werror)
@@ -91,23 +54,21 @@ target_link_options(sanitized_program PRIVATE -fsanitize=address)
 function(fauxnic_script_tests script label)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
   cmake_path(GET script STEM suite)
+  file(RELATIVE_PATH relative "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
   file(STRINGS ${script} definitions REGEX "^test_[a-z0-9_]+\\(\\)")
   foreach(definition IN LISTS definitions)
     if(definition MATCHES "^test_([a-z0-9_]+)\\(\\)")
       add_test(NAME ${suite}.${CMAKE_MATCH_1}
-        COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/support/run_script_test.sh"
-                "${PROJECT_BINARY_DIR}" ${script} test_${CMAKE_MATCH_1})
+        COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/support/run_script_test.sh"
+                "${PROJECT_BINARY_DIR}" ${relative} test_${CMAKE_MATCH_1})
       set_tests_properties(${suite}.${CMAKE_MATCH_1} PROPERTIES LABELS ${label} TIMEOUT 300)
     endif()
   endforeach()
 endfunction()
 
-fauxnic_script_tests(clients/ibverbs_utils.sh clients)
-fauxnic_script_tests(clients/mlx5.sh clients)
-fauxnic_script_tests(clients/own_programs.sh clients)
-fauxnic_script_tests(clients/perftest.sh clients)
-fauxnic_script_tests(clients/rdma_cm.sh clients)
-fauxnic_script_tests(clients/tshark.sh clients)
+add_subdirectory(clients)
+add_subdirectory(verbs_shim)
+
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
@@ -123,11 +84,6 @@ add_test(NAME repeatability COMMAND "${here}/sim/repeatability.sh" 3 $<TARGET_FI
 add_test(NAME validation COMMAND "${here}/validate/validate.py" $<TARGET_FILE:fauxnic>)
 set_tests_properties(pagemap repeatability validation PROPERTIES
   LABELS sim TIMEOUT 300 SKIP_RETURN_CODE 77)
-
-add_test(NAME mlx5dv_routing
-  COMMAND fauxnic run --set nic.profile=mlx5 -- "${here}/clients/mlx5dv_routing.py"
-          "${CMAKE_CXX_COMPILER}" "${mlx5_LIBDIR}/libmlx5.so" "${mlx5_INCLUDEDIR}/infiniband/mlx5dv.h")
-set_tests_properties(mlx5dv_routing PROPERTIES LABELS clients TIMEOUT 120)
 
 add_test(NAME report_page COMMAND "${here}/sim/lab/page_test.py" $<TARGET_FILE:fauxnic>)
 set_tests_properties(report_page PROPERTIES LABELS browser TIMEOUT 300)
