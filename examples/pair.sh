@@ -7,8 +7,7 @@
 set -euo pipefail
 
 server_host=${SERVER_HOST:-1}
-
-listening() { [[ -n $(ss -Hltn "sport = :$1") ]]; }
+address=127.0.0.$((server_host + 1))
 
 # TCP ports are shared by all hosts and all fabrics. This range is below the ephemeral one.
 port=$((10000 + $$ % 20000))
@@ -18,10 +17,13 @@ server_output=$(mktemp)
 trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -f "$server_output"' EXIT
 FAUXNIC_HOST=$server_host "$@" -p "$port" >"$server_output" 2>&1 &
 server=$!
-while ! listening "$port" && kill -0 "$server" 2>/dev/null; do sleep 0.01; done
+# A server that has ended will never listen.
+until fauxnic wait --listening "$address:$port" --timeout 1s 2>/dev/null; do
+  if (($? != 1)) || ! kill -0 "$server" 2>/dev/null; then break; fi
+done
 
 status=0
-FAUXNIC_HOST=0 "$@" -p "$port" "127.0.0.$((server_host + 1))" || status=$?
+FAUXNIC_HOST=0 "$@" -p "$port" "$address" || status=$?
 if ((status != 0)); then kill "$server" 2>/dev/null || true; fi
 wait "$server" || status=$((status == 0 ? $? : status))
 if ((status != 0)) || [[ -n ${SHOW_SERVER:-} ]]; then sed 's/^/server: /' "$server_output"; fi

@@ -35,12 +35,17 @@ fauxnic_layer(runner FOLDER runner
   USES fauxnic_report fauxnic_scenario
   HIDES absl::str_format)
 
+target_sources(fauxnic_driver PRIVATE
+  ../verbs_shim/driver/listeners.cc ../verbs_shim/driver/memory_file.cc)
+
 fauxnic_layer(live FOLDER live
   SOURCES live_stimulus.cc server.cc
   USES fauxnic_driver fauxnic_report)
 
 fauxnic_layer(launcher FOLDER launcher
-  SOURCES command.cc fabric_process.cc interruptions.cc keeper.cc launcher.cc processes.cc
+  SOURCES
+    command.cc fabric_process.cc hosts.cc interruptions.cc keeper.cc launcher.cc machine_listeners.cc
+    processes.cc
   USES fauxnic_live
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
@@ -55,7 +60,8 @@ fauxnic_layer(sweep FOLDER sweep
 
 add_executable(fauxnic
   cli/fabric_arguments.cc cli/main.cc cli/profile_command.cc cli/progress_bar.cc cli/run_command.cc
-  cli/report_command.cc cli/sim_command.cc cli/sweep_command.cc)
+  cli/report_command.cc cli/rsh_command.cc cli/sim_command.cc cli/sweep_command.cc
+  cli/wait_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE fauxnic_launcher fauxnic_runner absl::str_format CLI11::CLI11)

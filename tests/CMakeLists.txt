@@ -61,7 +61,8 @@ function(fauxnic_script_tests script label)
       add_test(NAME ${suite}.${CMAKE_MATCH_1}
         COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/support/run_script_test.sh"
                 "${PROJECT_BINARY_DIR}" ${relative} test_${CMAKE_MATCH_1})
-      set_tests_properties(${suite}.${CMAKE_MATCH_1} PROPERTIES LABELS ${label} TIMEOUT 300)
+      set_tests_properties(${suite}.${CMAKE_MATCH_1} PROPERTIES
+        LABELS ${label} TIMEOUT 300 SKIP_RETURN_CODE 77)
     endif()
   endforeach()
 endfunction()
@@ -72,6 +73,7 @@ add_subdirectory(verbs_shim)
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
+fauxnic_script_tests(sim/rsh_and_wait.sh launcher)
 fauxnic_script_tests(sim/lab/report_command.sh sim)
 fauxnic_script_tests(sim/known_behaviours.sh sim)
 fauxnic_script_tests(sim/plugins.sh sim)

@@ -34,4 +34,6 @@ struct FabricArguments {
   std::optional<std::string> frames_file;
 };
 
+absl::StatusOr<Time> ParseTimeout(const std::string& text);
+
 }  // namespace fauxnic

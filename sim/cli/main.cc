@@ -8,9 +8,11 @@
 
 #include "sim/cli/profile_command.h"
 #include "sim/cli/report_command.h"
+#include "sim/cli/rsh_command.h"
 #include "sim/cli/run_command.h"
 #include "sim/cli/sim_command.h"
 #include "sim/cli/sweep_command.h"
+#include "sim/cli/wait_command.h"
 #include "sim/launcher/launcher.h"
 
 namespace fauxnic {
@@ -32,8 +34,8 @@ constexpr const char* kRunFooter =
 address 127.0.0.1 + N.
 
 Example:
-  fauxnic run --hosts 2 -- sh -c \
-    'FAUXNIC_HOST=1 ibv_rc_pingpong -g 0 & sleep 1; ibv_rc_pingpong -g 0 127.0.0.2; wait'
+  fauxnic run --hosts 2 -- sh -c 'fauxnic rsh 1 ibv_rc_pingpong -g 0 &
+    fauxnic wait --listening 127.0.0.2:18515 && ibv_rc_pingpong -g 0 127.0.0.2 && wait $!'
 
 The exit status is COMMAND's, or:
   123  COMMAND succeeded, but --require-traffic objected
@@ -41,6 +43,26 @@ The exit status is COMMAND's, or:
   125  fauxnic failed
   126  COMMAND can't be run
   127  COMMAND was not found)";
+
+constexpr const char* kRshFooter =
+    R"(It works within `fauxnic run`. As with ssh, the words of COMMAND are joined with spaces and given
+to a shell.
+
+Example:
+  fauxnic run --hosts 2 -- fauxnic rsh faux-host-1 'ibv_devinfo -v | grep GID'
+
+The exit status is COMMAND's, or 2 if there is no such host or no fabric.)";
+
+constexpr const char* kWaitFooter =
+    R"(It looks for a TCP or rdma_cm listener, and doesn't connect to it.
+
+Example:
+  fauxnic run --hosts 2 -- sh -c 'fauxnic rsh 1 rping -s -C 3 &
+    fauxnic wait --listening 127.0.0.2:7174 && rping -c -v -C 3 -a 127.0.0.2 && wait $!'
+
+The exit status is 0, or:
+  1  it timed out, or the fabric ended
+  2  the input is bad)";
 
 constexpr const char* kSimFooter =
     R"(A FILE of "-" is standard output, in place of the summary.
@@ -66,8 +88,9 @@ The exit status is 0, or:
 class Formatter final : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* app, std::string name) const override {
-    if (app->get_name() != "run") return CLI::Formatter::make_usage(app, name);
-    return "Usage: fauxnic run [OPTIONS] -- COMMAND...\n";
+    if (app->get_name() == "run") return "Usage: fauxnic run [OPTIONS] -- COMMAND...\n";
+    if (app->get_name() == "rsh") return "Usage: fauxnic rsh HOST COMMAND...\n";
+    return CLI::Formatter::make_usage(app, name);
   }
 };
 
@@ -171,6 +194,36 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   return run;
 }
 
+CLI::App& AddRsh(CLI::App& app, RshArguments& arguments) {
+  CLI::App& rsh = *app.add_subcommand("rsh", "Run a command on a host of the running fabric");
+  rsh.add_option("HOST", arguments.host,
+                 "A number, an address or a name: 1, 127.0.0.2, faux-host-1")
+      ->required()
+      ->type_name("");
+  rsh.footer(kRshFooter);
+  return rsh;
+}
+
+CLI::App& AddWait(CLI::App& app, WaitArguments& arguments) {
+  CLI::App& wait = *app.add_subcommand("wait", "Wait until a server is listening");
+  wait.add_option("--listening", arguments.listening, "Where its clients will connect")
+      ->required()
+      ->type_name("ADDR:PORT");
+  AddValue(wait, "--timeout", arguments.timeout, "DURATION", "Give up after this (default 60s)");
+  wait.footer(kWaitFooter);
+  return wait;
+}
+
+// Where the words begin that are another program's, and that CLI11 must not see.
+std::vector<std::string>::const_iterator EndOfOurs(const std::vector<std::string>& words) {
+  if (words.size() < 2) return words.end();
+  if (words[1] == "run") return std::ranges::find(words, "--");
+  if (words[1] != "rsh") return words.end();
+  const auto host = std::find_if(words.begin() + 2, words.end(),
+                                 [](const std::string& word) { return !word.starts_with('-'); });
+  return host == words.end() ? host : host + 1;
+}
+
 // CLI11 would take the next word for a value that is missing, even the command or another option.
 void CheckValuesArePresent(const CLI::App& command, std::span<const std::string> words) {
   for (size_t i = 0; i < words.size(); ++i) {
@@ -210,6 +263,10 @@ int Main(const std::vector<std::string>& command_line) {
   SimArguments sim_arguments;
   std::string profile_name;
   const CLI::App& run = AddRun(app, run_arguments);
+  RshArguments rsh_arguments;
+  const CLI::App& rsh = AddRsh(app, rsh_arguments);
+  WaitArguments wait_arguments;
+  const CLI::App& wait = AddWait(app, wait_arguments);
   const CLI::App& sim = AddSim(app, sim_arguments);
   SweepArguments sweep_arguments;
   const CLI::App& sweep = AddSweep(app, sweep_arguments);
@@ -217,8 +274,7 @@ int Main(const std::vector<std::string>& command_line) {
   const CLI::App& report = AddReport(app, report_arguments);
   const CLI::App& profile = AddProfile(app, profile_name);
 
-  const bool runs = command_line.size() > 1 && command_line[1] == run.get_name();
-  const auto ours_end = runs ? std::ranges::find(command_line, "--") : command_line.end();
+  const auto ours_end = EndOfOurs(command_line);
   try {
     // CLI11 wants them last first.
     app.parse(std::vector(std::make_reverse_iterator(ours_end), command_line.rend() - 1));
@@ -237,6 +293,12 @@ int Main(const std::vector<std::string>& command_line) {
     return run.parsed() ? exit_status::kFailed : kBadInput;
   }
   if (run.parsed()) return RunCommand(run_arguments, command_line);
+  if (rsh.parsed()) {
+    const bool separated = ours_end != command_line.end() && *ours_end == "--";
+    rsh_arguments.command.assign(ours_end + (separated ? 1 : 0), command_line.end());
+    return RshCommand(rsh_arguments);
+  }
+  if (wait.parsed()) return WaitCommand(wait_arguments);
   if (sim.parsed()) return SimCommand(sim_arguments, command_line);
   if (sweep.parsed()) return SweepCommand(sweep_arguments, command_line);
   if (report.parsed()) return ReportCommand(report_arguments);

@@ -23,13 +23,6 @@ absl::StatusOr<Config> ConfigFrom(const RunArguments& arguments) {
   return MakeConfig(assignments, nullptr, arguments.fabric.plugins);
 }
 
-absl::StatusOr<Time> ParseTimeout(const std::string& text) {
-  const absl::StatusOr<Time> timeout = ParseTime(text);
-  if (timeout.ok() && *timeout > 0s) return *timeout;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--timeout: ", timeout.ok() ? "must be above zero" : timeout.status().message()));
-}
-
 absl::Status CheckInheritedHost(uint32_t hosts) {
   const char* const text = std::getenv(channel::kHostVariable);
   if (text == nullptr || text[0] == '\0') return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <paths.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -15,6 +16,7 @@
 #include <sstream>
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include "sim/launcher/launcher.h"
@@ -98,24 +100,57 @@ void SetList(const char* name, const std::string& first, const std::string& seco
   setenv(name, (first + separator + second).c_str(), 1);
 }
 
+// So that the command can call `fauxnic rsh` and `fauxnic wait`. The folder may hold other
+// programs, so it goes first only to get ahead of another fauxnic.
+void MakeFindable(const std::string& folder) {
+  if (std::getenv("PATH") == nullptr) setenv("PATH", _PATH_DEFPATH, 1);
+  const std::string found = Resolve("fauxnic", X_OK);
+  std::error_code error;
+  if (found.empty()) {
+    SetList("PATH", Variable("PATH"), folder);
+  } else if (found[0] != '/' || !std::filesystem::equivalent(found, "/proc/self/exe", error)) {
+    SetList("PATH", folder, Variable("PATH"));
+  }
+}
+
+// Undoes an outer run, whose shim may be of another installation.
+void LeaveFabric() {
+  if (std::getenv(channel::kSocketVariable) == nullptr) return;
+  unsetenv(channel::kSocketVariable);
+  std::vector<std::string> libraries =
+      absl::StrSplit(Variable("LD_PRELOAD"), absl::ByAnyChar(": "), absl::SkipEmpty());
+  const std::string shim = std::filesystem::path(FAUXNIC_PRELOAD_FROM_BIN).filename();
+  std::erase_if(libraries, [&](const std::string& library) { return library.ends_with(shim); });
+  unsetenv("LD_PRELOAD");
+  if (!libraries.empty()) setenv("LD_PRELOAD", absl::StrJoin(libraries, ":").c_str(), 1);
+}
+
+void JoinFabric(const std::string& address, const std::string& shim) {
+  setenv(channel::kSocketVariable, address.c_str(), 1);
+  // After the user's own, which may be a sanitizer's runtime and need to come first.
+  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), shim);
+  // The shim asks for this too, but a program's own __asan_default_options would hide its.
+  SetList("ASAN_OPTIONS", "verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
+}
+
 }  // namespace
 
-absl::StatusOr<Preload> Preload::Find() {
+absl::StatusOr<Installation> Installation::Find() {
   std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  Preload preload;
-  preload.path = (program.parent_path() / FAUXNIC_PRELOAD_FROM_BIN).lexically_normal();
-  preload.keeps_path_valid.Reset(open(preload.path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!preload.keeps_path_valid) {
-    return absl::NotFoundError(absl::StrCat("cannot read ", preload.path, ": ",
-                                            std::strerror(errno),
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
+  Installation found = {.programs = folder,
+                        .shim = (folder / FAUXNIC_PRELOAD_FROM_BIN).lexically_normal(),
+                        .keeps_names_valid = UniqueFd(open(folder.c_str(), O_PATH | O_CLOEXEC))};
+  if (access(found.shim.c_str(), R_OK) != 0) {
+    return absl::NotFoundError(absl::StrCat("cannot read ", found.shim, ": ", std::strerror(errno),
                                             "; keep bin/ and lib/ of an installation together"));
   }
-  // LD_PRELOAD has no way to quote these.
-  if (preload.path.find_first_of(" :$") != std::string::npos) {
-    preload.path = absl::StrCat("/proc/", getpid(), "/fd/", preload.keeps_path_valid.get());
+  // The lists have no way to quote these.
+  if (found.programs.find_first_of(" :$") != std::string::npos) {
+    found.programs = absl::StrCat("/proc/", getpid(), "/fd/", found.keeps_names_valid.get());
+    found.shim = absl::StrCat(found.programs, "/", FAUXNIC_PRELOAD_FROM_BIN);
   }
-  return preload;
+  return found;
 }
 
 void WarnIfBeyondPreloading(const std::string& program) {
@@ -125,13 +160,11 @@ void WarnIfBeyondPreloading(const std::string& program) {
   }
 }
 
-void ExecCommand(const std::vector<std::string>& command, const Preload& preload,
+void ExecCommand(const std::vector<std::string>& command, const Installation& installation,
                  const std::string& fabric_address) {
-  setenv(channel::kSocketVariable, fabric_address.c_str(), 1);
-  // After the user's own, which may be a sanitizer's runtime and need to come first.
-  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), preload.path);
-  // The shim asks for this too, but a program's own __asan_default_options would hide its.
-  SetList("ASAN_OPTIONS", "verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
+  MakeFindable(installation.programs);
+  LeaveFabric();
+  if (!fabric_address.empty()) JoinFabric(fabric_address, installation.shim);
 
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

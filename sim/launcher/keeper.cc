@@ -106,12 +106,12 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, FabricProcess& fab
 }
 
 absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, int launcher) {
-  FAUXNIC_ASSIGN_OR_RETURN(const Preload preload, Preload::Find());
+  FAUXNIC_ASSIGN_OR_RETURN(const Installation installation, Installation::Find());
   FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric, FabricProcess::Start(options.server, signals));
   WarnIfBeyondPreloading(options.command.front());
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
                              signals.Restore();
-                             ExecCommand(options.command, preload, fabric.address());
+                             ExecCommand(options.command, installation, fabric.address());
                            }));
 
   LeaveInputAndOutput();

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include <chrono>
-#include <set>
 #include <utility>
+#include <vector>
 
 #include "core/status_macros.h"
 #include "sim/fabric/fabric.h"
@@ -19,7 +19,7 @@
 namespace fauxnic {
 namespace {
 
-// A context takes five descriptors, and the usual soft limit would allow only 200.
+// A context takes seven descriptors, and the usual soft limit would allow only 140.
 void RaiseDescriptorLimit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -29,7 +29,7 @@ void RaiseDescriptorLimit() {
 
 struct Ending {
   Outcome outcome = Outcome::kInterrupted;
-  std::set<pid_t> processes_left;
+  std::vector<pid_t> processes_left;
 };
 
 absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control,
@@ -85,7 +85,7 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
   FAUXNIC_RETURN_IF_ERROR(written);
 
   ServerSummary summary{.processes_left = static_cast<uint32_t>(ending.processes_left.size())};
-  if (!ending.processes_left.empty()) summary.first_process_left = *ending.processes_left.begin();
+  if (!ending.processes_left.empty()) summary.first_process_left = ending.processes_left.front();
   for (HostId host = 0; host < fabric.host_count(); ++host) {
     summary.requests_executed += fabric.nic(host).totals().requests_executed;
   }

@@ -20,7 +20,7 @@ perftest() {
 # ucx TRANSPORTS COLUMN SCALE ARGUMENT...
 ucx() {
   UCX_TLS=$1 UCX_NET_DEVICES=lo UCX_LOG_LEVEL=error SERVER_HOST=0 \
-    timeout 120 "$pair" ucx_perftest -f -v "${@:4}" |
+    PATH=$(dirname "$fauxnic"):$PATH timeout 120 "$pair" ucx_perftest -f -v "${@:4}" |
     awk -F, -v column="$2" -v scale="$3" '$1 ~ /^[0-9]+$/ { last = $column * scale } END { print last }'
 }
 

@@ -14,13 +14,17 @@ int Client::Open(const char* address, uint32_t host) {
   ucred fabric{};
   socklen_t size = sizeof(fabric);
   if (!socket_ || getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &fabric, &size) != 0) {
-    return errno == EMFILE
-               ? Complain(EMFILE, "this process has too many open files")
-               : Complain(EIO, "the fabric has ended, or is in another network namespace");
+    if (errno == EMFILE) return Complain(EMFILE, "this process has too many open files");
+    if (errno == EACCES) return Complain(EACCES, "this user may not use the fabric's socket");
+    return address[0] == '@'
+               ? Complain(EIO, "the fabric has ended, or is in another network namespace")
+               : Complain(EIO, "the fabric has ended, or its socket is out of sight");
   }
   // The fabric checks too. This side keeps a stranger from posing as one that has ended.
   if (fabric.uid != geteuid()) return Complain(EACCES, "the fabric belongs to another user");
-  return Call(Hello{.version = kProtocolVersion, .host = host}, greeting_);
+  const int error = Call(Hello{.version = kProtocolVersion, .host = host}, greeting_);
+  if (fabric.pid == 0) greeting_.fabric_pid = 0;
+  return error;
 }
 
 void Client::Finish() {

@@ -44,7 +44,9 @@ class Client {
   const char* complaint() const { return complaint_.data(); }
 
   int fd() const { return socket_.get(); }
+  // 0 if the fabric is in another pid namespace.
   pid_t fabric_pid() const { return greeting_.fabric_pid; }
+  uint32_t host_count() const { return greeting_.host_count; }
   bool mlx5dv() const { return greeting_.mlx5dv != 0; }
 
  private:

@@ -13,7 +13,7 @@
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 3;
+inline constexpr uint32_t kProtocolVersion = 4;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -23,6 +23,7 @@ inline constexpr const char* kHostVariable = "FAUXNIC_HOST";
 enum class CommandType : uint32_t {
   kHello,
   kReadNode,
+  kFindListener,
   kOpenContext,
   kEnableDma,
   kQueryDevice,
@@ -82,7 +83,8 @@ struct Hello {
   uint32_t version;
   uint32_t host;
   struct Reply {
-    int32_t fabric_pid;
+    int32_t fabric_pid;  // 0 if the fabric can't see the program's own.
+    uint32_t host_count;
     uint32_t mlx5dv;  // Whether the device answers to libmlx5's calls.
   };
 };
@@ -99,6 +101,16 @@ struct ReadNode {
     NodeKind kind;
     // Zero-terminated. For a directory, a line for each entry, with "/" after a directory's name.
     std::array<char, 1024> content;
+  };
+};
+
+// Whether an rdma_cm ID of this host would take a connection to the address.
+struct FindListener {
+  static constexpr CommandType kType = CommandType::kFindListener;
+  std::array<uint8_t, 16> address;
+  uint16_t port;
+  struct Reply {
+    uint32_t found;
   };
 };
 
@@ -140,7 +152,8 @@ struct OpenContext {
   };
 };
 
-// Says where the program has mapped its context page's canary.
+// Says where the program has mapped its context page's canary. It brings the program's
+// /proc/self/mem and /proc/self/maps, if it could open them.
 struct EnableDma {
   static constexpr CommandType kType = CommandType::kEnableDma;
   uint64_t canary_address;

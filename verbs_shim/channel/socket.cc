@@ -1,10 +1,13 @@
 #include "verbs_shim/channel/socket.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
+#include <string>
 
 namespace fauxnic::channel {
 namespace {
@@ -13,16 +16,34 @@ struct alignas(cmsghdr) ControlBuffer {
   std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> bytes{};
 };
 
+// Returns the size of `name`, or 0. A path that it can't hold goes by way of `folder`.
+socklen_t Spell(const char* address, sockaddr_un& name, UniqueFd& folder) {
+  constexpr size_t kRoom = sizeof(name.sun_path);
+  if (address[0] != '@' && address[0] != '/') {
+    errno = EINVAL;
+    return 0;
+  }
+  size_t length = std::snprintf(name.sun_path, kRoom, "%s", address);
+  if (length >= kRoom && address[0] == '/') {
+    const char* const slash = std::strrchr(address, '/');
+    folder.Reset(open(std::string(address, slash + 1).c_str(), O_PATH | O_CLOEXEC));
+    if (!folder) return 0;
+    length = std::snprintf(name.sun_path, kRoom, "/proc/thread-self/fd/%d%s", folder.get(), slash);
+  }
+  if (length >= kRoom) {
+    errno = ENAMETOOLONG;
+    return 0;
+  }
+  if (address[0] == '@') name.sun_path[0] = '\0';
+  return offsetof(sockaddr_un, sun_path) + length;
+}
+
 template <typename Attach>
 UniqueFd OpenAt(const char* address, int flags, Attach attach) {
   sockaddr_un name{.sun_family = AF_UNIX, .sun_path = {}};
-  const size_t length = std::strlen(address);
-  if (address[0] != '@' || length > sizeof(name.sun_path)) {
-    errno = EINVAL;
-    return {};
-  }
-  std::memcpy(&name.sun_path[1], address + 1, length - 1);
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length);
+  UniqueFd folder;
+  const socklen_t size = Spell(address, name, folder);
+  if (size == 0) return {};
   UniqueFd fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
   if (!fd || TEMP_FAILURE_RETRY(attach(fd.get(), reinterpret_cast<sockaddr*>(&name), size)) != 0) {
     return {};

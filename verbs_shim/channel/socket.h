@@ -14,7 +14,8 @@ namespace fauxnic::channel {
 inline constexpr size_t kMaxDescriptors = 4;
 using Descriptors = std::array<UniqueFd, kMaxDescriptors>;
 
-// An address is "@" and a name in the abstract namespace, which leaves no file behind.
+// An address is an absolute path, or "@" and a name in the abstract namespace, which leaves no file
+// behind but is known only within one network namespace.
 UniqueFd Listen(const char* address);
 UniqueFd Connect(const char* address);
 

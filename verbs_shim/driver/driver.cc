@@ -13,6 +13,7 @@
 #include "verbs_shim/driver/cm/service.h"
 #include "verbs_shim/driver/device.h"
 #include "verbs_shim/driver/errors.h"
+#include "verbs_shim/driver/listeners.h"
 #include "verbs_shim/driver/session.h"
 
 namespace fauxnic::driver {
@@ -42,6 +43,7 @@ Driver::Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, 
       page_(std::move(page)) {
   for (Nic* nic : nics) devices_.push_back(std::make_unique<Device>(*nic));
   cm_ = std::make_unique<CmService>(reactor, devices_);
+  listeners_ = std::make_unique<Listeners>(*cm_);
 }
 
 Driver::~Driver() = default;
@@ -75,15 +77,19 @@ absl::StatusOr<Device*> Driver::DeviceOf(uint32_t host) {
 }
 
 absl::Status Driver::CheckRoomFor(pid_t pid) const {
-  const std::set<pid_t> present = processes();
-  if (present.size() < kMaxProcesses || present.contains(pid)) return absl::OkStatus();
+  const std::vector<pid_t> present = processes();
+  if (present.size() < kMaxProcesses || (pid != 0 && std::ranges::binary_search(present, pid))) {
+    return absl::OkStatus();
+  }
   return absl::ResourceExhaustedError(
       absl::StrCat("a fabric serves at most ", kMaxProcesses, " processes at once"));
 }
 
-std::set<pid_t> Driver::processes() const {
-  std::set<pid_t> pids;
-  for (const Session* session : open_sessions_) pids.insert(session->pid());
+std::vector<pid_t> Driver::processes() const {
+  std::vector<pid_t> pids(open_sessions_.size());
+  std::ranges::transform(open_sessions_, pids.begin(), &Session::pid);
+  std::ranges::sort(pids);
+  pids.erase(std::unique(std::ranges::upper_bound(pids, 0), pids.end()), pids.end());
   return pids;
 }
 

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -26,6 +25,7 @@ namespace fauxnic::driver {
 
 class CmService;
 struct Device;
+class Listeners;
 class Session;
 
 // Stands where the kernel would for live programs: it admits them, and gives them the NICs.
@@ -53,12 +53,15 @@ class Driver {
 
   void PublishClockOrigin(int64_t monotonic_ns);
 
-  // Those with a context open.
-  std::set<pid_t> processes() const;
+  // Those with a context open. A context from a pid namespace that is out of sight counts as a
+  // process of its own, with the id 0.
+  std::vector<pid_t> processes() const;
 
   // For sessions.
   Reactor& reactor() { return reactor_; }
   CmService& cm() { return *cm_; }
+  Listeners& listeners() { return *listeners_; }
+  uint32_t host_count() const { return static_cast<uint32_t>(devices_.size()); }
   int fabric_page_fd() const { return page_file_.get(); }
   absl::StatusOr<Device*> DeviceOf(uint32_t host);
   absl::Status CheckRoomFor(pid_t pid) const;
@@ -80,6 +83,7 @@ class Driver {
   Mapping page_;
   std::vector<std::unique_ptr<Device>> devices_;
   std::unique_ptr<CmService> cm_;
+  std::unique_ptr<Listeners> listeners_;
   std::unordered_map<Session*, std::unique_ptr<Session>> sessions_;
   std::vector<Session*> open_sessions_;
 };

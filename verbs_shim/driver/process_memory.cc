@@ -1,13 +1,20 @@
 #include "verbs_shim/driver/process_memory.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
+#include <cstring>
 #include <filesystem>
-#include <string>
+#include <iostream>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
 
 #include "nic_model/page_table.h"
 #include "verbs_shim/channel/unique_fd.h"
@@ -44,11 +51,60 @@ class IovecList {
   size_t count_ = 0;
 };
 
+// A seccomp filter may punish the calls with death, so a child tries them first.
+bool CallsAreFatal() {
+  if (prctl(PR_GET_SECCOMP) <= 0) return false;
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_DUMPABLE, 0);  // No core.
+    process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0);
+    process_vm_writev(getpid(), nullptr, 0, nullptr, 0, 0);
+    _exit(0);
+  }
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+         WTERMSIG(status) == SIGSYS;
+}
+
+// Whether a call failed because the thread has ended, or is now another program's.
+bool Missed(int error) { return error == ESRCH || error == EFAULT; }
+
+std::string Refusal(int error) {
+  return absl::StrCat(std::strerror(error), "; see seccomp, Yama and PR_SET_DUMPABLE");
+}
+
 }  // namespace
 
-bool ProcessMemory::Attach(uint64_t canary_address) {
+absl::Status ProcessMemory::Attach(uint64_t canary_address, MemoryFile file) {
   canary_address_ = canary_address;
-  return CopyOnce({}, true) >= 0 || (errno == ESRCH && FindLiveThread());
+  file_ = std::move(file);
+  const std::string obstacle = FindObstacle();
+  if (obstacle.empty() || TakeSlowPath(obstacle)) return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(
+      "the fabric can reach its memory neither by /proc/self/mem nor by process_vm_writev (",
+      obstacle, ")"));
+}
+
+std::string ProcessMemory::FindObstacle() {
+  static const bool kFatal = CallsAreFatal();
+  if (kFatal) return "seccomp forbids them";
+  if (pid_ == 0) return "it is in another pid namespace";
+  if (CopyOnce({}, true) >= 0) return "";
+  if (errno == ESRCH && FindLiveThread() && CopyOnce({}, true) >= 0) return "";
+  return Refusal(errno);
+}
+
+bool ProcessMemory::TakeSlowPath(const std::string& obstacle) {
+  static bool said = false;
+  slow_ = true;
+  if (!file_.Reaches(canary_address_)) return false;
+  if (!std::exchange(said, true)) {
+    std::cerr << absl::StrCat(
+        "fauxnic: DMA takes a slower path, since process_vm_readv and "
+        "process_vm_writev can't reach a program (",
+        obstacle, ")\n");
+  }
+  return true;
 }
 
 // A process outlives any one of its threads, even the first.
@@ -57,7 +113,7 @@ bool ProcessMemory::FindLiveThread() {
   std::filesystem::directory_iterator task("/proc/" + std::to_string(pid_) + "/task", error);
   for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
     thread_ = std::stoi(task->path().filename());
-    if (CopyOnce({}, true) >= 0) return true;
+    if (CopyOnce({}, true) >= 0 || !Missed(errno)) return true;
   }
   return false;
 }
@@ -85,12 +141,17 @@ std::vector<uint64_t> ProcessMemory::FindFrames(uint64_t first_page, uint64_t co
 size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {
   size_t finished = 0;
   while (!gone_ && finished < transfers.size()) {
+    if (slow_) {
+      finished += file_.Copy(transfers.subspan(finished), writing, kTailSize);
+      gone_ = finished < transfers.size() && !file_.Reaches(canary_address_);
+      break;
+    }
     const auto part =
         transfers.subspan(finished, std::min(kTransfersPerCall, transfers.size() - finished));
     const ssize_t copied = CopyOnce(part, writing);
     if (copied < 0) {
-      if (errno != ESRCH && errno != EFAULT) break;
-      gone_ = !FindLiveThread();
+      if (errno == ENOMEM) break;
+      gone_ = Missed(errno) ? !FindLiveThread() : !TakeSlowPath(Refusal(errno));
       continue;
     }
     auto left = static_cast<size_t>(copied);

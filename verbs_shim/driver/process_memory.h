@@ -4,13 +4,18 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
+#include <absl/status/status.h>
+
 #include "nic_model/address_space.h"
+#include "verbs_shim/driver/memory_file.h"
 
 namespace fauxnic::driver {
 
-// DMA into a live process, by process_vm_readv(2) and process_vm_writev(2).
+// DMA into a live process, by process_vm_readv(2) and process_vm_writev(2). From the moment that
+// those are refused, it goes through a MemoryFile.
 //
 // A process id can come to mean another program, after exec or reuse. So every call starts with
 // the canary, a word that only the right program has mapped, and stops there if it is missing.
@@ -18,8 +23,8 @@ class ProcessMemory final : public AddressSpace {
  public:
   explicit ProcessMemory(pid_t pid) : pid_(pid), thread_(pid) {}
 
-  // Nothing is reachable before this. Fails, with errno, if the kernel forbids the calls.
-  bool Attach(uint64_t canary_address);
+  // Nothing is reachable before this.
+  absl::Status Attach(uint64_t canary_address, MemoryFile file);
 
   size_t Read(std::span<const Transfer> transfers) override { return Copy(transfers, false); }
   size_t Write(std::span<const Transfer> transfers) override { return Copy(transfers, true); }
@@ -32,10 +37,15 @@ class ProcessMemory final : public AddressSpace {
   ssize_t CopyOnce(std::span<const Transfer> transfers, bool writing) const;
 
   bool FindLiveThread();
+  // Why the calls can't be used, or nothing.
+  std::string FindObstacle();
+  bool TakeSlowPath(const std::string& obstacle);
 
   pid_t pid_;
   pid_t thread_;  // The calls go through any one.
   uint64_t canary_address_ = 0;
+  MemoryFile file_;
+  bool slow_ = false;
   bool gone_ = false;
 };
 

@@ -15,6 +15,7 @@
 #include "verbs_shim/driver/cm/service.h"
 #include "verbs_shim/driver/driver.h"
 #include "verbs_shim/driver/errors.h"
+#include "verbs_shim/driver/listeners.h"
 #include "verbs_shim/driver/process_memory.h"
 #include "verbs_shim/driver/sysfs.h"
 
@@ -96,7 +97,8 @@ bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> bod
     return DispatchAmong<Hello>(type, hello, fds) && device_ != nullptr;
   }
   if (!open_) {
-    return DispatchAmong<channel::ReadNode, OpenCm, CmCommand, OpenContext>(type, body, fds);
+    return DispatchAmong<channel::ReadNode, FindListener, OpenCm, CmCommand, OpenContext>(
+        type, body, fds);
   }
   return DispatchAmong<EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
                        DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq,
@@ -165,12 +167,20 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
                      channel::kProtocolVersion, "; they are from different releases"));
   }
   FAUXNIC_ASSIGN_OR_RETURN(device_, driver_.DeviceOf(command.host));
-  return channel::Hello::Reply{.fabric_pid = getpid(), .mlx5dv = device_->mlx5dv() ? 1U : 0U};
+  return channel::Hello::Reply{.fabric_pid = pid() != 0 ? getpid() : 0,
+                               .host_count = driver_.host_count(),
+                               .mlx5dv = device_->mlx5dv() ? 1U : 0U};
 }
 
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,
                                                     Attachments& /*fds*/) {
   return ReadNode(*device_, {command.path.begin(), std::ranges::find(command.path, '\0')});
+}
+
+Context::Result<channel::FindListener> Session::Execute(const channel::FindListener& command,
+                                                        Attachments& /*fds*/) {
+  const SocketAddress address = {{command.address}, command.port};
+  return channel::FindListener::Reply{driver_.listeners().Has(device_->nic.host(), address)};
 }
 
 Context::Result<channel::OpenCm> Session::Execute(const channel::OpenCm& /*command*/,
@@ -181,7 +191,10 @@ Context::Result<channel::OpenCm> Session::Execute(const channel::OpenCm& /*comma
 
 Context::Result<channel::CmCommand> Session::Execute(const channel::CmCommand& command,
                                                      Attachments& fds) {
-  return driver_.cm().Execute(command, fds.received);
+  const channel::CmCommand::Reply reply = driver_.cm().Execute(command, fds.received);
+  if (reply.error == 0)
+    driver_.listeners().Note(command, fds.received[0].get(), device_->nic.host());
+  return reply;
 }
 
 Context::Result<channel::OpenContext> Session::Execute(const channel::OpenContext& /*command*/,
@@ -206,11 +219,10 @@ Context::Result<channel::OpenContext> Session::Execute(const channel::OpenContex
 }
 
 Context::Result<channel::EnableDma> Session::Execute(const channel::EnableDma& command,
-                                                     Attachments& /*fds*/) {
-  if (open_->memory.Attach(command.canary_address)) return channel::Nothing{};
-  return absl::PermissionDeniedError(absl::StrCat(
-      "the fabric can't reach this process's memory (process_vm_writev: ", std::strerror(errno),
-      "); see seccomp, Yama and PR_SET_DUMPABLE"));
+                                                     Attachments& fds) {
+  FAUXNIC_RETURN_IF_ERROR(open_->memory.Attach(
+      command.canary_address, {std::move(fds.received[0]), std::move(fds.received[1])}));
+  return channel::Nothing{};
 }
 
 }  // namespace fauxnic::driver

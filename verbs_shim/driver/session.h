@@ -30,6 +30,7 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
+  // 0 if its pid namespace is out of the fabric's sight.
   pid_t pid() const { return peer_.pid; }
 
   // Null until the program opens a context.
@@ -54,6 +55,8 @@ class Session {
   Context::Result<Command> Execute(const Command& command, Attachments& fds);
   Context::Result<channel::Hello> Execute(const channel::Hello& command, Attachments& fds);
   Context::Result<channel::ReadNode> Execute(const channel::ReadNode& command, Attachments& fds);
+  Context::Result<channel::FindListener> Execute(const channel::FindListener& command,
+                                                 Attachments& fds);
   Context::Result<channel::OpenCm> Execute(const channel::OpenCm& command, Attachments& fds);
   Context::Result<channel::CmCommand> Execute(const channel::CmCommand& command, Attachments& fds);
   Context::Result<channel::OpenContext> Execute(const channel::OpenContext& command,

@@ -1,5 +1,6 @@
 #include "verbs_shim/preload/context.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -40,6 +41,26 @@ namespace {
 ino_t InodeOf(int fd) {
   struct stat status{};
   return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+// Not /proc/self, which has no memory once the main thread has exited. The file is root's while
+// the process isn't dumpable, so that is lifted for the one call.
+UniqueFd OpenOwnMemory() {
+  const auto open_it = [] { return UniqueFd(open("/proc/thread-self/mem", O_RDWR | O_CLOEXEC)); };
+  const std::lock_guard no_fork(ContextRegistry::Get().mutex);
+  UniqueFd memory = open_it();
+  if (memory || errno != EACCES || prctl(PR_GET_DUMPABLE) == 1) return memory;
+  prctl(PR_SET_DUMPABLE, 1);
+  memory = open_it();
+  prctl(PR_SET_DUMPABLE, 0);
+  return memory;
+}
+
+// Of the main thread if it still runs, since the text can be read only while its thread exists.
+UniqueFd OpenOwnMaps() {
+  UniqueFd maps(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+  if (char first = 0; pread(maps.get(), &first, 1, 0) == 1) return maps;
+  return UniqueFd(open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC));
 }
 
 }  // namespace
@@ -101,11 +122,20 @@ int Context::Connect() {
   async_events_ = std::move(fds[channel::kAsyncEventSocket]);
   RememberEventSocket(async_events_.get(), channel::kNoHandle);
 
-  // Under Yama only an ancestor may reach our memory, unless we name it.
-  prctl(PR_SET_PTRACER, client_.fabric_pid());
-  channel::Nothing nothing;
-  const int error = Call(channel::EnableDma{reinterpret_cast<uint64_t>(&page_->canary)}, nothing);
+  const int error = EnableDma();
   return error == 0 ? 0 : fail(error, client_.complaint());
+}
+
+int Context::EnableDma() {
+  // Under Yama only an ancestor may reach our memory, unless we name it.
+  if (client_.fabric_pid() != 0) prctl(PR_SET_PTRACER, client_.fabric_pid());
+  // These go along even if the fabric needs neither yet: we may stop being dumpable at any time.
+  const UniqueFd memory = OpenOwnMemory();
+  const UniqueFd maps = OpenOwnMaps();
+  const std::array files = {memory.get(), maps.get()};
+  channel::Nothing nothing;
+  return Call(channel::EnableDma{reinterpret_cast<uint64_t>(&page_->canary)}, nothing,
+              std::span(files).first(memory && maps ? files.size() : 0));
 }
 
 // The child's copies would keep the parent's objects alive, and let it post to them.

@@ -85,6 +85,7 @@ class Context : public std::enable_shared_from_this<Context> {
   friend class ContextRegistry;
 
   int Connect();
+  int EnableDma();
   int64_t ModelTime() const;
   void WakeFabric();
   void RememberEventSocket(int fd, channel::Handle channel);
