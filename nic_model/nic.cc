@@ -1,11 +1,23 @@
 #include "nic_model/nic.h"
 
+#include <bit>
 #include <utility>
 
 #include "nic_model/queue_pair.h"
 #include "transport/roce_codec.h"
 
 namespace fauxnic {
+namespace {
+
+void Add(const QpCounters& more, QpCounters& sum) {
+  using Fields = std::array<uint64_t, sizeof(QpCounters) / sizeof(uint64_t)>;
+  auto sums = std::bit_cast<Fields>(sum);
+  const auto terms = std::bit_cast<Fields>(more);
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += terms[i];
+  sum = std::bit_cast<QpCounters>(sums);
+}
+
+}  // namespace
 
 IpAddress GidOf(HostId host, uint32_t index) {
   return index < 2 ? Ipv4AddressOf(host) : Ipv6AddressOf(host);
@@ -37,8 +49,15 @@ void Nic::Detach(const QueuePair& qp) {
   if (qp.number() != QpTable::kManagement) {
     totals_.requests_executed += qp.counters().requests_executed;
   }
+  Add(qp.counters(), counters_of_destroyed_);
   queue_pairs_.Remove(qp.number());
   recent_ = {};
+}
+
+QpCounters Nic::SumOfCounters() const {
+  QpCounters sum = counters_of_destroyed_;
+  queue_pairs_.ForEach([&sum](const QueuePair& qp) { Add(qp.counters(), sum); });
+  return sum;
 }
 
 QueuePair* Nic::Find(const Packet& packet) {
@@ -67,6 +86,8 @@ void Nic::Anticipate(const Packet& packet, int round) const {
 }
 
 void Nic::OnPacket(PacketPtr packet) {
+  ++arrivals_.packets;
+  arrivals_.wire_bytes += packet->wire_size;
   QueuePair* const qp = Find(*packet);
   if (!receive_buffer_.HasRoomFor(packet->wire_size)) {
     Drop(*packet, DropReason::kReceiveBufferFull);
@@ -121,6 +142,8 @@ bool Nic::IsIntact(const Packet& packet) {
 
 void Nic::Drop(const Packet& packet, DropReason reason) {
   if (reason == DropReason::kWrongQueueKey) ++totals_.queue_key_violations;
+  if (reason == DropReason::kBadChecksum) ++totals_.damaged_packets;
+  if (reason == DropReason::kReceiveBufferFull) ++totals_.overruns;
   simulation_.Drop(packet, reason);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/address.h"
+#include "core/counters.h"
 #include "core/port.h"
 #include "core/simulation.h"
 #include "nic_model/cache.h"
@@ -33,6 +34,14 @@ class Nic final : public Endpoint {
   struct Totals {
     uint64_t requests_executed = 0;  // By programs' queue pairs that have been destroyed.
     uint32_t queue_key_violations = 0;
+    uint64_t damaged_packets = 0;
+    uint64_t overruns = 0;  // Of the receive buffer.
+  };
+
+  // All that has come in at the port, whatever became of it.
+  struct Arrivals {
+    uint64_t packets = 0;
+    uint64_t wire_bytes = 0;
   };
 
   Nic(Simulation& simulation, HostId host, const Profile& profile, const PacingPolicies& policies,
@@ -59,6 +68,9 @@ class Nic final : public Endpoint {
   const PacingPolicies& policies() const { return policies_; }
   Rate port_rate() const { return port_.rate(); }
   const Totals& totals() const { return totals_; }
+  const Arrivals& arrivals() const { return arrivals_; }
+  // The sum over all its queue pairs, past and present.
+  QpCounters SumOfCounters() const;
   Time cycle() const { return cycle_; }
   Pcie& pcie() { return pcie_; }
   Mmu& mmu() { return mmu_; }
@@ -79,6 +91,7 @@ class Nic final : public Endpoint {
   Port& port_;
   // The last queue pair that got a request, or a response, is likely to get the next.
   std::array<QpTable::Slot, 2> recent_{};
+  Arrivals arrivals_;
   Time cycle_;
   ReceiveBuffer receive_buffer_;
   Pcie pcie_;
@@ -92,6 +105,7 @@ class Nic final : public Endpoint {
 
   // No packet needs what follows.
   Totals totals_;
+  QpCounters counters_of_destroyed_;
   const PacingPolicies& policies_;
   RateTable rate_table_;
 };

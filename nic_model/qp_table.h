@@ -30,6 +30,14 @@ class QpTable {
     return number == kManagement ? management_ : slots_[number & (slots_.size() - 1)];
   }
 
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    if (management_.qp != nullptr) visit(*management_.qp);
+    for (const Slot& slot : slots_) {
+      if (slot.qp != nullptr) visit(*slot.qp);
+    }
+  }
+
  private:
   std::vector<Slot> slots_{2};  // A power of two, and at most half full.
   uint32_t size_ = 0;
