@@ -10,7 +10,7 @@ fauxnic_layer(driver FOLDER driver
   SOURCES
     arena.cc context.cc context_completions.cc context_mlx5dv.cc context_queue_pairs.cc device.cc
     doorbell_reader.cc driver.cc errors.cc event_socket.cc process_memory.cc qp_attributes.cc
-    rate_limits.cc reactor.cc session.cc sysfs.cc
+    port_counters.cc rate_limits.cc reactor.cc session.cc sysfs.cc
     cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
     cm/port_table.cc cm/service.cc
   USES fauxnic_channel fauxnic_nic_model
@@ -20,11 +20,15 @@ set(preload_sources
   cm_file.cc completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
   interpose_device.cc interpose_files.cc mlx5dv_calls.cc mlx5dv_refusals.cc page_check.cc provider.cc
   queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
+list(APPEND preload_sources
+  host_identity.cc interpose_names.cc interpose_network.cc netdev_calls.cc netdev_netlink.cc)
 list(TRANSFORM preload_sources PREPEND preload/)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")
 
-add_library(fauxnic_preload MODULE ${preload_sources})
+# Of core/ it takes only the hosts' addresses, which need no library.
+add_library(fauxnic_preload MODULE ${preload_sources} ../core/address.cc)
 fauxnic_expose_folder(fauxnic_preload PRIVATE preload)
+fauxnic_expose_folder(fauxnic_preload PRIVATE ../core)
 fauxnic_configure(fauxnic_preload GUEST)
 target_link_libraries(fauxnic_preload PRIVATE fauxnic_channel fauxnic_hook ${CMAKE_DL_LIBS})
 set_target_properties(fauxnic_preload PROPERTIES

@@ -9,6 +9,7 @@ add_library(post_counter MODULE post_counter.cc)
 fauxnic_configure(post_counter GUEST)
 target_link_libraries(post_counter PRIVATE fauxnic_hook)
 
+fauxnic_script_tests(hosts.sh clients)
 fauxnic_script_tests(ibverbs_utils.sh clients)
 fauxnic_script_tests(mlx5.sh clients)
 fauxnic_script_tests(own_programs.sh clients)

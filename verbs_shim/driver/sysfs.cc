@@ -1,5 +1,7 @@
 #include "verbs_shim/driver/sysfs.h"
 
+#include <net/if_arp.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -8,6 +10,9 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+
+#include "verbs_shim/channel/netdev.h"
+#include "verbs_shim/driver/port_counters.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -27,12 +32,35 @@ std::string FormatGid(const IpAddress& gid) {
   return text;
 }
 
-std::map<std::string, std::string, std::less<>> FilesOf(const Device& device) {
+using Files = std::map<std::string, std::string, std::less<>>;
+
+void AddNetdev(const Device& device, const std::string& folder, Files& files) {
+  const MacAddress mac = MacAddressOf(device.nic.host());
+  const auto octet = [](std::string* text, uint8_t value) {
+    absl::StrAppendFormat(text, "%02x", value);
+  };
+  files.insert({
+      {folder + "addr_len", absl::StrCat(mac.size())},
+      {folder + "address", absl::StrJoin(mac, ":", octet)},
+      {folder + "broadcast", "ff:ff:ff:ff:ff:ff"},
+      {folder + "carrier", "1"},
+      {folder + "dev_id", "0x0"},
+      {folder + "dev_port", "0"},
+      {folder + "duplex", "full"},
+      {folder + "ifindex", absl::StrCat(channel::netdev::kIndex)},
+      {folder + "mtu", absl::StrCat(channel::netdev::kMtu)},
+      {folder + "operstate", "up"},
+      {folder + "speed", absl::StrCat(device.nic.port_rate().bits_per_second() / 1'000'000)},
+      {folder + "type", absl::StrCat(ARPHRD_ETHER)},
+  });
+}
+
+Files FilesOf(const Device& device, std::string_view path) {
   const std::string verbs = "/sys/class/infiniband_verbs/";
   const std::string root = absl::StrCat("/sys/class/infiniband/", kDeviceName, "/");
   const std::string port = root + "ports/1/";
   const double gbps = static_cast<double>(device.nic.port_rate().bits_per_second()) / 1e9;
-  std::map<std::string, std::string, std::less<>> files = {
+  Files files = {
       {std::string(kDeviceFile), ""},
       {channel::kCmDeviceFile, ""},
       {verbs + "abi_version", "6"},
@@ -56,8 +84,16 @@ std::map<std::string, std::string, std::less<>> FilesOf(const Device& device) {
   for (uint32_t index = 0; index < kGidCount; ++index) {
     files[absl::StrCat(port, "gids/", index)] = FormatGid(GidOf(device.nic.host(), index));
     files[absl::StrCat(port, "gid_attrs/types/", index)] = "RoCE v2";
-    files[absl::StrCat(port, "gid_attrs/ndevs/", index)] = "lo";
+    files[absl::StrCat(port, "gid_attrs/ndevs/", index)] = channel::netdev::kName;
   }
+  // Counting visits every queue pair, so it is left out of look-ups that can't see the result.
+  if (path.starts_with(root + "ports/")) {
+    for (const auto& [name, value] : ReadPortCounters(device.nic)) {
+      files[absl::StrCat(port, name)] = absl::StrCat(value);
+    }
+  }
+  AddNetdev(device, channel::netdev::kFolder, files);
+  AddNetdev(device, absl::StrCat(root, "device/net/", channel::netdev::kName, "/"), files);
   return files;
 }
 
@@ -72,7 +108,7 @@ channel::ReadNode::Reply NodeOf(channel::NodeKind kind, const std::string& conte
 absl::StatusOr<channel::ReadNode::Reply> ReadNode(const Device& device, std::string_view path) {
   if (path == kDeviceFile) return NodeOf(channel::NodeKind::kDevice, "");
   if (path == channel::kCmDeviceFile) return NodeOf(channel::NodeKind::kCmDevice, "");
-  const auto files = FilesOf(device);
+  const auto files = FilesOf(device, path);
   if (const auto file = files.find(path); file != files.end()) {
     return NodeOf(channel::NodeKind::kFile, file->second + "\n");
   }

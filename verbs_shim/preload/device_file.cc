@@ -1,6 +1,5 @@
 #include "verbs_shim/preload/device_file.h"
 
-#include <net/if.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
+#include "verbs_shim/channel/netdev.h"
 #include "verbs_shim/preload/context.h"
 #include "verbs_shim/preload/provider.h"
 
@@ -57,7 +57,7 @@ ib_uverbs_gid_entry GidEntry(const Context& context, uint32_t index) {
                                .gid_index = index,
                                .port_num = channel::kPortNumber,
                                .gid_type = IB_UVERBS_GID_TYPE_ROCE_V2,
-                               .netdev_ifindex = if_nametoindex("lo")};
+                               .netdev_ifindex = channel::netdev::kIndex};
   std::memcpy(entry.gid, context.port().gids[index].data(), sizeof(entry.gid));
   return entry;
 }

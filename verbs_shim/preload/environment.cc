@@ -36,17 +36,31 @@ Variables Effective() { return Current().socket_address != nullptr ? Current() :
 
 bool HasFabric() { return Effective().socket_address != nullptr; }
 
-int ConnectToFabric(channel::Client& client) {
+std::optional<HostId> CurrentHost() {
   const Variables variables = Effective();
-  if (variables.socket_address == nullptr) return ENODEV;
+  if (variables.socket_address == nullptr) return std::nullopt;
   const std::string_view text = variables.host != nullptr ? variables.host : "";
-  uint32_t host = 0;
+  HostId host = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), host);
-  if (!text.empty() && (error != std::errc() || end != text.end())) {
+  if (!text.empty() && (error != std::errc() || end != text.end())) return std::nullopt;
+  return host;
+}
+
+bool FabricHas(HostId host) {
+  const int error_before = errno;
+  const bool greeted = HasFabric() && channel::Client().Open(Effective().socket_address, host) == 0;
+  errno = error_before;
+  return greeted;
+}
+
+int ConnectToFabric(channel::Client& client) {
+  if (!HasFabric()) return ENODEV;
+  const std::optional<HostId> host = CurrentHost();
+  if (!host) {
     ExplainMissingDevice("FAUXNIC_HOST must be a host's number, counted from 0");
     return EINVAL;
   }
-  const int refusal = client.Open(variables.socket_address, host);
+  const int refusal = client.Open(Effective().socket_address, *host);
   if (refusal != 0) ExplainMissingDevice(client.complaint());
   return refusal;
 }

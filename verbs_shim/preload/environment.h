@@ -1,11 +1,20 @@
 #pragma once
 
+#include <optional>
+
+#include "core/address.h"
 #include "verbs_shim/channel/client.h"
 
 namespace fauxnic::shim {
 
 // False outside `fauxnic run`, where the shim does nothing.
 bool HasFabric();
+
+// The number that FAUXNIC_HOST gives now, if there is a fabric. This doesn't ask the fabric.
+std::optional<HostId> CurrentHost();
+
+// Asks the fabric, and says nothing to the user. One that has ended has no hosts.
+bool FabricHas(HostId host);
 
 // Connects as the host that FAUXNIC_HOST names now. Returns an errno value, having told the user.
 int ConnectToFabric(channel::Client& client);

@@ -15,6 +15,8 @@
 #include "verbs_shim/preload/cm_file.h"
 #include "verbs_shim/preload/device_file.h"
 #include "verbs_shim/preload/environment.h"
+#include "verbs_shim/preload/netdev_calls.h"
+#include "verbs_shim/preload/netdev_netlink.h"
 #include "verbs_shim/preload/next_symbol.h"
 #include "verbs_shim/preload/provider.h"
 #include "verbs_shim/preload/virtual_files.h"
@@ -53,6 +55,9 @@ int ioctl(int fd, unsigned long request, ...) noexcept {
   va_start(arguments, request);
   void* const argument = va_arg(arguments, void*);
   va_end(arguments);
+  if (const std::optional<int> result = fauxnic::shim::NetdevIoctl(fd, request, argument)) {
+    return *result;
+  }
   if (request != RDMA_VERBS_IOCTL || !IsDeviceFile(fd)) {
     return FAUXNIC_NEXT(ioctl)(fd, request, argument);
   }
@@ -72,6 +77,7 @@ ssize_t write(int fd, const void* data, size_t size) {
 
 ssize_t read(int fd, void* buffer, size_t size) {
   const ssize_t length = RealRead()(fd, buffer, size);
+  fauxnic::shim::UnwrapNetlinkAnswer(fd, buffer, size, length);
   if (length != 0) return length;
   return fauxnic::shim::OnEndOfFile(fd, {static_cast<std::byte*>(buffer), size});
 }

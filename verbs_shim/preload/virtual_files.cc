@@ -16,9 +16,11 @@
 #include <vector>
 
 #include "verbs_shim/channel/client.h"
+#include "verbs_shim/channel/netdev.h"
 #include "verbs_shim/channel/unique_fd.h"
 #include "verbs_shim/preload/cm_file.h"
 #include "verbs_shim/preload/environment.h"
+#include "verbs_shim/preload/host_identity.h"
 #include "verbs_shim/preload/next_symbol.h"
 
 namespace fauxnic::shim {
@@ -77,6 +79,11 @@ std::optional<std::string> PathOfDescriptor(int fd) {
 
 // Returns an errno value. Without a fabric the files are gone, as after a device's removal.
 int Look(const std::string& path, channel::ReadNode::Reply& node) {
+  if (const std::optional<std::string> text = IdentityFile(path)) {
+    node = {.kind = NodeKind::kFile, .content = {}};
+    text->copy(node.content.data(), node.content.size() - 1);
+    return 0;
+  }
   channel::ReadNode command{};
   if (path.size() >= command.path.size()) return ENOENT;
   path.copy(command.path.data(), path.size());
@@ -133,12 +140,15 @@ dirent* EntryFor(std::string_view name, unsigned char type) {
 }  // namespace
 
 std::optional<std::string> VirtualPath(const char* path) {
-  if (path == nullptr || path[0] != '/' || std::strstr(path, "/infiniband") == nullptr) {
+  if (path == nullptr || path[0] != '/') return std::nullopt;
+  const auto mentions = [path](const char* part) { return std::strstr(path, part) != nullptr; };
+  if (!mentions("/infiniband") && !mentions(channel::netdev::kName) && !mentions("/sys/kernel/")) {
     return std::nullopt;
   }
   std::string normal = Normalise(path);
-  const bool ours =
-      normal.starts_with("/sys/class/infiniband") || normal.starts_with("/dev/infiniband");
+  const bool ours = normal.starts_with("/sys/class/infiniband") ||
+                    normal.starts_with("/dev/infiniband") ||
+                    (normal + '/').starts_with(channel::netdev::kFolder) || IdentityFile(normal);
   if (!ours || !HasFabric()) return std::nullopt;
   return normal;
 }

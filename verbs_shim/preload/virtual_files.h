@@ -8,7 +8,8 @@
 
 #include "verbs_shim/channel/protocol.h"
 
-// The files under /sys/class/infiniband* and /dev/infiniband, which the fabric supplies.
+// The files of the device and its netdev, which the fabric supplies, and those of a host's
+// identity.
 //
 // An open one is a sealed memfd whose name is its path, so the shim keeps no table of descriptors,
 // and dup, fork and exec need no help. Failures give -1 or null, with errno.
