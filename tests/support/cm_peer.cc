@@ -6,6 +6,8 @@
 #include <array>
 #include <cstring>
 
+#include <rdma/rdma_verbs.h>
+
 namespace fauxnic::test {
 
 Address::Address(const std::string& ip, uint16_t port) {
@@ -40,6 +42,39 @@ rdma_conn_param Parameters(const std::string& data) {
   return parameters;
 }
 
+int Bind(const Id& id, const std::string& ip, uint16_t port) {
+  return ErrnoOf(rdma_bind_addr(id.get(), Address(ip, port).get()));
+}
+
+int Connect(const Id& id, const std::string& data) {
+  rdma_conn_param parameters = Parameters(data);
+  return ErrnoOf(rdma_connect(id.get(), &parameters));
+}
+
+ibv_qp_attr Query(const Id& id) {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr recipe{};
+  Require(ibv_query_qp(id->qp, &attributes, IBV_QP_STATE, &recipe) == 0, "querying");
+  return attributes;
+}
+
+std::string Carry(const Id& from, const Id& to, std::string text, CmEvent* found) {
+  std::string buffer(128, 0);
+  const Owned<ibv_mr> region = Own(rdma_reg_msgs(to.get(), buffer.data(), buffer.size()));
+  Require(rdma_post_recv(to.get(), nullptr, buffer.data(), buffer.size(), region.get()) == 0,
+          "post");
+  constexpr int kFlags = IBV_SEND_INLINE | IBV_SEND_SIGNALED;
+  Owned<ibv_ah> ah;
+  if (found != nullptr) ah = Own(ibv_create_ah(from->pd, &found->param.ud.ah_attr));
+  Require((found != nullptr ? rdma_post_ud_send(from.get(), nullptr, text.data(), text.size(),
+                                                nullptr, kFlags, ah.get(), found->param.ud.qp_num)
+                            : rdma_post_send(from.get(), nullptr, text.data(), text.size(), nullptr,
+                                             kFlags)) == 0,
+          "sending");
+  Require(Peer::Next(from->send_cq).status == IBV_WC_SUCCESS, "completing");
+  return buffer.substr(0, Peer::Next(to->recv_cq).byte_len).substr(found != nullptr ? kGrhSize : 0);
+}
+
 CmChannel::CmChannel() : channel_(rdma_create_event_channel()) {
   Require(channel_ != nullptr, "creating an event channel");
 }
@@ -68,7 +103,7 @@ Id CmChannel::NewId(rdma_port_space space) const {
 
 Id CmChannel::Listen(const std::string& ip, rdma_port_space space, int backlog) const {
   Id id = NewId(space);
-  Require(rdma_bind_addr(id.get(), Address(ip, 0).get()) == 0, "binding");
+  Require(Bind(id, ip, 0) == 0, "binding");
   Require(rdma_listen(id.get(), backlog) == 0, "listening");
   return id;
 }
@@ -91,8 +126,7 @@ CmPair::CmPair(const std::string& ip, rdma_port_space space)
     : listener(passive.Listen(ip, space)), client(active.IdTowards(ip, PortOf(listener), space)) {}
 
 void CmPair::SendRequest(const std::string& data) const {
-  rdma_conn_param parameters = Parameters(data);
-  Require(rdma_connect(client.get(), &parameters) == 0, "connecting");
+  Require(Connect(client, data) == 0, "connecting");
 }
 
 CmEvent CmPair::TakeRequest() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -34,10 +35,25 @@ void AddQp(const Id& id);
 // It points into `data`.
 rdma_conn_param Parameters(const std::string& data);
 
+inline int ErrnoOf(int result) { return result == 0 ? 0 : errno; }
+
+// These three give 0 or errno.
+int Bind(const Id& id, const std::string& ip, uint16_t port);
+int Connect(const Id& id, const std::string& data = "");
+template <typename T>
+int SetOption(const Id& id, int name, T value) {
+  return ErrnoOf(rdma_set_option(id.get(), RDMA_OPTION_ID, name, &value, sizeof(value)));
+}
+
+ibv_qp_attr Query(const Id& id);
+
 // A copy, so that the event itself is acknowledged at once.
 struct CmEvent : rdma_cm_event {
   std::string data;
 };
+
+// Returns what arrives. For UD, `found` is the event that says where to.
+std::string Carry(const Id& from, const Id& to, std::string text, CmEvent* found = nullptr);
 
 class CmChannel {
  public:
