@@ -108,11 +108,15 @@ Id CmChannel::Listen(const std::string& ip, rdma_port_space space, int backlog) 
   return id;
 }
 
-void CmChannel::Resolve(const Id& id, const std::string& ip, uint16_t port) const {
+void CmChannel::FindRoute(const Id& id, const std::string& ip, uint16_t port) const {
   Require(rdma_resolve_addr(id.get(), nullptr, Address(ip, port).get(), 2000) == 0, "resolving");
   Next(RDMA_CM_EVENT_ADDR_RESOLVED);
   Require(rdma_resolve_route(id.get(), 2000) == 0, "routing");
   Next(RDMA_CM_EVENT_ROUTE_RESOLVED);
+}
+
+void CmChannel::Resolve(const Id& id, const std::string& ip, uint16_t port) const {
+  FindRoute(id, ip, port);
   AddQp(id);
 }
 

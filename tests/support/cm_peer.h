@@ -65,6 +65,7 @@ class CmChannel {
 
   Id NewId(rdma_port_space space = RDMA_PS_TCP) const;
   Id Listen(const std::string& ip, rdma_port_space space = RDMA_PS_TCP, int backlog = 0) const;
+  void FindRoute(const Id& id, const std::string& ip, uint16_t port) const;
   // These two leave the ID with a route and a queue pair.
   void Resolve(const Id& id, const std::string& ip, uint16_t port) const;
   Id IdTowards(const std::string& ip, uint16_t port, rdma_port_space space = RDMA_PS_TCP) const;

@@ -24,6 +24,7 @@ fauxnic_test_program(rdma_cm_tests
   SOURCES
     ../support/model_rig.cc ../support/stepped_fabric.cc ../support/verbs_main.cc
     cm_address_test.cc cm_connection_test.cc cm_failure_test.cc cm_misuse_test.cc
+    cm_multicast_test.cc
   USES fauxnic_cm_rig fauxnic_live GTest::gmock)
 target_compile_definitions(rdma_cm_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
 add_dependencies(rdma_cm_tests fauxnic)

@@ -12,8 +12,9 @@ using stepped_fabric::Skip;
 TEST_F(RdmaCm, AMissingHostIsNotResolved) {
   const CmChannel events;
   const Id id = events.NewId();
-  EXPECT_EQ(ErrnoOf(rdma_resolve_addr(id.get(), nullptr, Address("2001:db8::9", 1).get(), 2000)),
+  EXPECT_EQ(ErrnoOf(rdma_resolve_addr(id.get(), nullptr, Address("192.0.2.9", 1).get(), 2000)),
             ENETUNREACH);
+  EXPECT_EQ(Bind(id, kHere, 0), EINVAL) << "even that attempt binds the ID";
   ASSERT_EQ(rdma_resolve_addr(id.get(), nullptr, Address("127.0.0.9", 1).get(), 2000), 0);
   Skip(1900ms);
   EXPECT_FALSE(events.has_event());

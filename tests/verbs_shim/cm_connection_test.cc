@@ -22,6 +22,32 @@ std::string Padded(std::string text, size_t size) {
   return text;
 }
 
+// Only `rdma_create_ep` takes a type of queue pair.
+Id XrcId(const CmChannel& events, ibv_qp_type type) {
+  Address here(kHere, 0);
+  rdma_addrinfo recipe{};
+  recipe.ai_flags = RAI_PASSIVE;
+  recipe.ai_qp_type = type;
+  recipe.ai_port_space = RDMA_PS_IB;
+  recipe.ai_src_addr = here.get();
+  rdma_cm_id* id = nullptr;
+  Require(rdma_create_ep(&id, &recipe, nullptr, nullptr) == 0, "creating an endpoint");
+  Require(rdma_migrate_id(id, events.get()) == 0, "migrating");
+  return Id(id);
+}
+
+int MaskToConnect(const Id& id) {
+  int all = 0;
+  for (const ibv_qp_state state : {IBV_QPS_RTR, IBV_QPS_RTS}) {
+    ibv_qp_attr attributes{};
+    attributes.qp_state = state;
+    int mask = 0;
+    Require(rdma_init_qp_attr(id.get(), &attributes, &mask) == 0, "asking for attributes");
+    all |= mask;
+  }
+  return all;
+}
+
 TEST_F(RdmaCm, ConnectsCarriesDataAndDisconnectsOverBothFamilies) {
   for (const std::string ip : {kHere, "fd66:6175:7800::1"}) {
     CmPair pair(ip);
@@ -185,6 +211,55 @@ TEST_F(RdmaCm, TrafficClassAndAckTimeoutReachBothQueuePairs) {
     EXPECT_EQ(qp.ah_attr.grh.traffic_class, 0x68);
     EXPECT_EQ(qp.timeout, 12);
   }
+}
+
+// The device's delay is 8 on the same scale, and 0 means for ever.
+TEST_F(RdmaCm, TheOtherEndsAckTimeoutAllowsForTheDevicesDelay) {
+  for (const auto& [asked, passive] : {std::pair{0, 17}, {3, 8}, {7, 9}, {9, 10}, {31, 31}}) {
+    CmPair pair;
+    pair.client = pair.active.NewId();
+    ASSERT_EQ(SetOption<uint8_t>(pair.client, RDMA_OPTION_ID_ACK_TIMEOUT, asked), 0);
+    pair.active.Resolve(pair.client, kHere, PortOf(pair.listener));
+    pair.Establish();
+    EXPECT_EQ(Query(pair.client).timeout, asked);
+    EXPECT_EQ(Query(pair.server).timeout, passive);
+  }
+}
+
+TEST_F(RdmaCm, AnXrcInitiatorConnectsToATargetAndEachGetsItsHalfOfTheAttributes) {
+  const CmChannel passive;
+  const CmChannel active;
+  const Id listener = XrcId(passive, IBV_QPT_XRC_RECV);
+  ASSERT_EQ(rdma_listen(listener.get(), 0), 0);
+  const Id initiator = XrcId(active, IBV_QPT_XRC_SEND);
+  active.FindRoute(initiator, kHere, PortOf(listener));
+  rdma_conn_param parameters{};
+  parameters.initiator_depth = parameters.responder_resources = 2;
+  parameters.qp_num = 100;
+  ASSERT_EQ(rdma_connect(initiator.get(), &parameters), 0);
+  const CmEvent request = passive.Next(RDMA_CM_EVENT_CONNECT_REQUEST);
+  Id target(request.id);
+  EXPECT_EQ(request.param.conn.initiator_depth, 0);
+  parameters.qp_num = 200;
+  ASSERT_EQ(rdma_accept(target.get(), &parameters), 0);
+  const rdma_conn_param reply = active.Next(RDMA_CM_EVENT_CONNECT_RESPONSE).param.conn;
+  EXPECT_EQ(std::tuple(reply.qp_num, reply.srq, reply.initiator_depth, reply.responder_resources),
+            std::tuple(200, 1, 2, 0));
+
+  constexpr int kAlways = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                          IBV_QP_RQ_PSN | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT;
+  EXPECT_EQ(MaskToConnect(initiator),
+            kAlways | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
+  EXPECT_EQ(MaskToConnect(target), kAlways | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+
+  ASSERT_EQ(rdma_establish(initiator.get()), 0);
+  passive.Next(RDMA_CM_EVENT_ESTABLISHED);
+  target.reset();
+  EXPECT_EQ(TakeDatagrams(), "REQ REP RTU") << "a target's queue pair may outlive its ID";
+
+  const Id reliable = active.IdTowards(kHere, PortOf(listener), RDMA_PS_IB);
+  ASSERT_EQ(Connect(reliable), 0);
+  EXPECT_EQ(active.Next(RDMA_CM_EVENT_REJECTED).status, kConsumerReject);
 }
 
 }  // namespace

@@ -76,6 +76,49 @@ TEST_F(RdmaCm, APeerKilledWhileConnectingCannotBeAccepted) {
   EXPECT_EQ(ErrnoOf(rdma_accept(pair.server.get(), nullptr)), EINVAL);
 }
 
+TEST_F(RdmaCm, APeerKilledBeforeItConfirmsRejectsTheReply) {
+  CmPair pair;
+  ChildProcess peer = RpingFromHost1(pair.listener);
+  pair.TakeRequest();
+  Lose(Kind::kReply);
+  pair.SendReply();
+  peer.Signal(SIGKILL);
+  EXPECT_EQ(pair.passive.Next(RDMA_CM_EVENT_REJECTED).status, 4) << "the peer gave up";
+}
+
+TEST_F(RdmaCm, ARequestForAConnectedQueuePairIsStaleAndEndsItsConnection) {
+  CmPair pair;
+  pair.Establish();
+  const Id again = pair.active.NewId();
+  pair.active.FindRoute(again, kHere, PortOf(pair.listener));
+  rdma_conn_param parameters{};
+  parameters.qp_num = pair.client->qp->qp_num;
+  ASSERT_EQ(rdma_connect(again.get(), &parameters), 0);
+  EXPECT_EQ(pair.active.Next(RDMA_CM_EVENT_REJECTED).status, kStaleConnection);
+  EXPECT_EQ(pair.active.Next(RDMA_CM_EVENT_DISCONNECTED).id, pair.client.get());
+  ASSERT_EQ(rdma_disconnect(pair.client.get()), 0);
+  pair.passive.Next(RDMA_CM_EVENT_DISCONNECTED);
+
+  const Id afterwards = pair.active.NewId();
+  pair.active.FindRoute(afterwards, kHere, PortOf(pair.listener));
+  ASSERT_EQ(rdma_connect(afterwards.get(), &parameters), 0);
+  EXPECT_EQ(pair.TakeRequest().param.conn.qp_num, parameters.qp_num);
+}
+
+TEST_F(RdmaCm, AReplyWithAConnectedQueuePairIsStaleAndEndsItsConnection) {
+  CmPair pair;
+  pair.Establish();
+  const Id second = pair.active.IdTowards(kHere, PortOf(pair.listener));
+  ASSERT_EQ(Connect(second), 0);
+  const Id again(pair.passive.Next(RDMA_CM_EVENT_CONNECT_REQUEST).id);
+  rdma_conn_param parameters{};
+  parameters.qp_num = pair.server->qp->qp_num;
+  ASSERT_EQ(rdma_accept(again.get(), &parameters), 0);
+  EXPECT_EQ(pair.passive.Next(RDMA_CM_EVENT_REJECTED).status, kStaleConnection);
+  EXPECT_EQ(pair.passive.Next(RDMA_CM_EVENT_DISCONNECTED).id, pair.server.get());
+  EXPECT_FALSE(pair.active.has_event());
+}
+
 TEST_F(RdmaCm, SurvivesTheLossOfEachMessageOfAConnection) {
   CmPair pair;
   for (const Kind kind : {Kind::kRequest, Kind::kReply, Kind::kReady}) Lose(kind);

@@ -23,6 +23,7 @@ TEST_F(RdmaCm, MistakesGiveLinuxsErrors) {
   EXPECT_EQ(SetOption(id, 99, 1), ENOSYS);
   EXPECT_EQ(SetOption(events.NewId(RDMA_PS_UDP), RDMA_OPTION_ID_ACK_TIMEOUT, uint8_t{1}), EINVAL);
   ASSERT_EQ(Bind(id, kHere, 0), 0);
+  EXPECT_EQ(rdma_get_peer_addr(id.get())->sa_family, AF_INET);
   EXPECT_EQ(Bind(id, kHere, 0), EINVAL);
   EXPECT_EQ(ErrnoOf(rdma_resolve_addr(id.get(), nullptr, Address("::1", 1).get(), 1)), EINVAL);
   EXPECT_EQ(ErrnoOf(rdma_resolve_route(id.get(), 1)), EINVAL);
@@ -34,10 +35,18 @@ TEST_F(RdmaCm, MistakesGiveLinuxsErrors) {
   ASSERT_EQ(rdma_listen(id.get(), 0), 0);
   EXPECT_EQ(ErrnoOf(rdma_listen(id.get(), 0)), EINVAL);
   EXPECT_FALSE(events.has_event());
+}
 
-  const Id datagrams = events.IdTowards(kHere, 1, RDMA_PS_UDP);
-  EXPECT_EQ(ErrnoOf(rdma_join_multicast(datagrams.get(), Address("239.0.0.1", 0).get(), nullptr)),
-            EOPNOTSUPP);
+TEST_F(RdmaCm, AResolvedIdRefusesAnotherAddressAndNoTimeForItsRoute) {
+  const CmChannel events;
+  const Id id = events.NewId();
+  ASSERT_EQ(rdma_resolve_addr(id.get(), nullptr, Address(kHere, 1).get(), 0), 0);
+  events.Next(RDMA_CM_EVENT_ADDR_RESOLVED);
+  EXPECT_EQ(ErrnoOf(rdma_resolve_addr(id.get(), nullptr, Address("192.0.2.9", 1).get(), 1)),
+            EINVAL);
+  EXPECT_EQ(ErrnoOf(rdma_resolve_route(id.get(), 0)), EINVAL);
+  EXPECT_EQ(ErrnoOf(rdma_listen(id.get(), 0)), EINVAL);
+  EXPECT_EQ(rdma_resolve_route(id.get(), 1), 0);
 }
 
 TEST_F(RdmaCm, WaitingForAnEventCanBeAvoidedInterruptedOrCancelled) {
@@ -86,7 +95,7 @@ TEST_F(RdmaCm, GarbageCommandsHarmNobodyElse) {
     words[1] = sizeof(response) << 16 | (sizeof(words) - 8);
     // A pointer is the program's own affair, and these commands have one.
     const auto pointer = reinterpret_cast<uint64_t>(response.data());
-    constexpr uint32_t kPointerFirst = 1 << 1 | 1 << 5 | 1 << 11 | 1 << 12 | 1 << 14 | 1 << 18;
+    constexpr uint32_t kPointerFirst = 1 << 1 | 1 << 5 | 1 << 11 | 1 << 12 | 1 << 14 | 7 << 16;
     if (creating || (kPointerFirst >> words[0] & 1) != 0) {
       std::memcpy(&words[creating ? 4 : 2], &pointer, sizeof(pointer));
     }

@@ -1,5 +1,7 @@
 #include "transport/cm/association.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "transport/cm/manager.h"
@@ -15,11 +17,18 @@ constexpr uint8_t kMaxRetries = 15;
 
 constexpr Time DurationOf(uint8_t timeout) { return Time(4096ns) * (int64_t{1} << timeout); }
 
+// A round trip and the responder's delay, to the nearest power of two.
+uint8_t SumOfTimeouts(uint8_t round_trip, uint8_t delay) {
+  const int carry = std::abs(round_trip - delay) <= 1 ? 1 : 0;
+  return std::min(std::max(round_trip, delay) + carry, 31);
+}
+
 }  // namespace
 
 Association::Association(Manager& manager, Message opening)
     : manager_(manager),
       id_(manager.Enrol(*this)),
+      requester_(true),
       service_id_(opening.service_id),
       transaction_(manager.random_.Next()),
       path_(opening.path),
@@ -29,6 +38,7 @@ Association::Association(Manager& manager, Message opening)
       timer_(manager.events_, [this] { OnTimeout(); }) {
   local_.first_psn = manager.random_.Next() & kMask24;
   opening.offer = local_;
+  opening.path.ack_timeout = SumOfTimeouts(path_.ack_timeout, manager.identity_.ack_delay);
   opening.sender_timeout = opening.receiver_timeout = kResponseTimeout;
   opening.max_retries = max_retries_;
   const State next = opening.kind == Kind::kLookup ? State::kLookupSent : State::kRequestSent;
@@ -38,7 +48,9 @@ Association::Association(Manager& manager, Message opening)
 Association::Association(Manager& manager, const Route& back, const Message& opening)
     : manager_(manager),
       id_(manager.Enrol(*this)),
+      requester_(false),
       remote_id_(opening.sender_id),
+      remote_guid_(opening.guid),
       known_by_origin_(true),
       state_(opening.kind == Kind::kLookup ? State::kLookupReceived : State::kRequestReceived),
       service_id_(opening.service_id),
@@ -48,7 +60,7 @@ Association::Association(Manager& manager, const Route& back, const Message& ope
              .responder_resources = opening.offer.initiator_depth,
              .initiator_depth = opening.offer.responder_resources,
              .retry_count = opening.offer.retry_count,
-             .unreliable = opening.offer.unreliable},
+             .transport = opening.offer.transport},
       remote_(opening.offer),
       patience_(DurationOf(opening.sender_timeout)),
       max_retries_(opening.max_retries),
@@ -56,12 +68,16 @@ Association::Association(Manager& manager, const Route& back, const Message& ope
   path_.route.flow_label = opening.path.route.flow_label;
   path_.route.traffic_class = opening.path.route.traffic_class;
   manager.by_origin_.emplace(Manager::Origin{back.destination.bytes, remote_id_}, this);
+  if (opening.kind == Kind::kRequest) manager.ClaimRemoteQp(*this);
 }
 
 Association::~Association() {
-  Disconnect();
+  // An XRC target belongs to its domain, and may outlive the process that connected it.
+  const bool xrc_target = local_.transport == Transport::kExtended && !requester_;
+  if (!xrc_target || state_ != State::kEstablished) Disconnect();
   Reject(state_ == State::kRequestSent ? RejectReason::kTimeout : RejectReason::kConsumer);
   manager_.by_id_.erase(id_);
+  manager_.ReleaseRemoteQp(*this);
   if (known_by_origin_) {
     manager_.Remember({path_.route.destination.bytes, remote_id_},
                       manager_.events_.now() + DurationOf(path_.ack_timeout));
@@ -176,8 +192,12 @@ void Association::OnReply(const Message& reply) {
   } else if (state_ == State::kReplyReceived) {
     Send({.kind = Kind::kReceipt, .sender_timeout = kReceiptTimeout, .subject = Subject::kReply});
   } else if (state_ == State::kRequestSent) {
+    if (manager_.RejectIfStale(path_.route, reply)) return;
     remote_id_ = reply.sender_id;
+    remote_guid_ = reply.guid;
     remote_ = reply.offer;
+    manager_.ClaimRemoteQp(*this);
+    path_.ack_timeout = SumOfTimeouts(path_.ack_timeout, reply.ack_delay);
     local_.initiator_depth = remote_.responder_resources;
     local_.responder_resources = remote_.initiator_depth;
     Enter(State::kReplyReceived);
@@ -264,6 +284,7 @@ void Association::Enter(State state) {
   state_ = state;
   timer_.Cancel();
   if (state == State::kTimewait) timer_.Set(manager_.events_.now() + DurationOf(path_.ack_timeout));
+  if (state == State::kIdle || state == State::kTimewait) manager_.ReleaseRemoteQp(*this);
   if (state == State::kIdle && std::exchange(known_by_origin_, false)) {
     manager_.by_origin_.erase({path_.route.destination.bytes, remote_id_});
   }

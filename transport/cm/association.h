@@ -66,6 +66,7 @@ class Association {
   void Ignore();
 
   State state() const { return state_; }
+  bool is_requester() const { return requester_; }
   const Path& path() const { return path_; }
   // Until the reply, the replying end's depths are those that the request asks of it.
   const Offer& local() const { return local_; }
@@ -92,7 +93,9 @@ class Association {
 
   Manager& manager_;
   const uint32_t id_;
+  const bool requester_;
   uint32_t remote_id_ = 0;
+  uint64_t remote_guid_ = 0;
   bool known_by_origin_ = false;
   State state_ = State::kIdle;
   uint64_t service_id_;

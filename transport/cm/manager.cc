@@ -25,6 +25,7 @@ void Manager::OnDatagram(const Route& back, const Datagram& datagram) {
 void Manager::OnOpening(const Route& back, const Message& message) {
   const auto known = by_origin_.find({back.destination.bytes, message.sender_id});
   if (known == by_origin_.end()) {
+    if (message.kind == Kind::kRequest && RejectIfStale(back, message)) return;
     listener_(std::make_unique<Association>(*this, back, message), message);
   } else if (known->second != nullptr) {
     known->second->OnMessage(message);
@@ -65,6 +66,28 @@ uint32_t Manager::Enrol(Association& association) {
 void Manager::Remember(const Origin& origin, Time until) {
   by_origin_[origin] = nullptr;
   timewait_.Push(until, origin);
+}
+
+void Manager::ClaimRemoteQp(Association& association) {
+  by_remote_qp_[{association.remote_guid_, association.remote_.qp}] = &association;
+}
+
+void Manager::ReleaseRemoteQp(const Association& association) {
+  const auto found = by_remote_qp_.find({association.remote_guid_, association.remote_.qp});
+  if (found != by_remote_qp_.end() && found->second == &association) by_remote_qp_.erase(found);
+}
+
+// A queue pair has one connection. If its owner offers it again, it must have forgotten that one.
+bool Manager::RejectIfStale(const Route& back, const Message& message) {
+  const auto found = by_remote_qp_.find({message.guid, message.offer.qp});
+  if (found == by_remote_qp_.end()) return false;
+  AnswerStray(back, message,
+              {.kind = Kind::kReject,
+               .subject = message.kind == Kind::kRequest ? Subject::kRequest : Subject::kReply,
+               .reason = RejectReason::kStaleConnection});
+  Association& older = *found->second;
+  if (older.state() == Association::State::kEstablished) older.Disconnect();
+  return true;
 }
 
 }  // namespace fauxnic::cm

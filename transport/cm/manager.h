@@ -37,6 +37,8 @@ class Manager {
 
   // An asker's address, and its ID for the association.
   using Origin = std::pair<std::array<uint8_t, 16>, uint32_t>;
+  // A device's GUID, and a queue pair's number.
+  using RemoteQp = std::pair<uint64_t, uint32_t>;
 
   void OnOpening(const Route& back, const Message& message);
   Association* Find(const Route& back, const Message& message) const;
@@ -46,6 +48,10 @@ class Manager {
   uint32_t Enrol(Association& association);
   void Remember(const Origin& origin, Time until);
 
+  void ClaimRemoteQp(Association& association);
+  void ReleaseRemoteQp(const Association& association);
+  bool RejectIfStale(const Route& back, const Message& message);
+
   EventQueue& events_;
   Identity identity_;
   Sender send_;
@@ -54,6 +60,7 @@ class Manager {
   std::unordered_map<uint32_t, Association*> by_id_;
   // Those that the other end opened. Null for one that has ended, while its timewait lasts.
   std::map<Origin, Association*> by_origin_;
+  std::map<RemoteQp, Association*> by_remote_qp_;
   DelayLine<Origin> timewait_;
 };
 

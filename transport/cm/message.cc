@@ -63,7 +63,7 @@ void LayOutRequest(const auto& at, auto& message) {
   at({35, 8}, message.offer.responder_resources);
   at({39, 8}, message.offer.initiator_depth);
   at({43, 5}, message.receiver_timeout);
-  at({43, 2, 5}, message.offer.unreliable);
+  at({43, 2, 5}, message.offer.transport);
   at({43, 1, 7}, message.offer.flow_control);
   at({44, 24}, message.offer.first_psn);
   at({47, 5}, message.sender_timeout);
@@ -73,6 +73,7 @@ void LayOutRequest(const auto& at, auto& message) {
   at({50, 3, 5}, message.offer.rnr_retry);
   at({51, 4}, message.max_retries);
   at({51, 1, 4}, message.offer.shared_receives);
+  at.Constant({51, 3, 5}, message.offer.transport == Transport::kExtended ? 1 : 0);
   at.Constant({52, 16}, kPermissiveLid);
   at.Constant({54, 16}, kPermissiveLid);
   at.Address(56, message.path.route.source);
@@ -83,8 +84,12 @@ void LayOutRequest(const auto& at, auto& message) {
   at({95, 5}, message.path.ack_timeout);
 }
 
+// An XRC target is named in the field that was meant for an end-to-end context.
+constexpr Field kXrcTargetField = {16, 24};
+
 void LayOutReply(const auto& at, auto& message) {
-  at({12, 24}, message.offer.qp);
+  const bool xrc = message.offer.transport == Transport::kExtended;
+  at(xrc ? kXrcTargetField : Field{12, 24}, message.offer.qp);
   at({20, 24}, message.offer.first_psn);
   at({24, 8}, message.offer.responder_resources);
   at({25, 8}, message.offer.initiator_depth);
@@ -173,7 +178,12 @@ std::optional<Message> Decode(const Datagram& datagram) {
   header(kKindField, message.kind);
   if (signature != kSignature || message.kind < Kind::kRequest || message.kind > Kind::kLookupReply)
     return std::nullopt;
-  LayOutBody(Reader{std::span(datagram).subspan(kHeaderSize)}, message);
+  const Reader body{std::span(datagram).subspan(kHeaderSize)};
+  if (message.kind == Kind::kReply) {
+    body(kXrcTargetField, message.offer.qp);
+    if (message.offer.qp != 0) message.offer.transport = Transport::kExtended;
+  }
+  LayOutBody(body, message);
   const std::span data = std::span(datagram).last(PrivateCapacityOf(message.kind));
   message.private_data.assign(data.begin(), data.end());
   return message;

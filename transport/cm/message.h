@@ -43,6 +43,9 @@ enum class RejectReason : uint16_t {
 
 enum class LookupStatus : uint8_t { kFound, kNoSuchService, kRejected };
 
+// The numbers are a request's transport service types.
+enum class Transport : uint8_t { kReliable = 0, kUnreliable = 1, kExtended = 3 };
+
 // What one end says of its queue pair.
 struct Offer {
   uint32_t qp = 0;
@@ -52,7 +55,7 @@ struct Offer {
   uint8_t initiator_depth = 0;
   uint8_t retry_count = 0;  // Only in a request, for both ends.
   uint8_t rnr_retry = 0;    // For the other end.
-  bool unreliable = false;
+  Transport transport = Transport::kReliable;
   bool flow_control = false;
   bool shared_receives = false;
 };

@@ -41,6 +41,8 @@ ResponsePlace PlaceFor(const CmCommand& command) {
   switch (command.operation) {
     case RDMA_USER_CM_CMD_CREATE_ID:
       return {BodyOf<rdma_ucm_create_id>(command).response, sizeof(rdma_ucm_create_id_resp)};
+    case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return {first_word, sizeof(rdma_ucm_create_id_resp)};
+    case RDMA_USER_CM_CMD_LEAVE_MCAST:
     case RDMA_USER_CM_CMD_DESTROY_ID: return {first_word, sizeof(rdma_ucm_destroy_id_resp)};
     case RDMA_USER_CM_CMD_MIGRATE_ID: return {first_word, sizeof(rdma_ucm_migrate_resp)};
     case RDMA_USER_CM_CMD_INIT_QP_ATTR: return {first_word, sizeof(ib_uverbs_qp_attr)};

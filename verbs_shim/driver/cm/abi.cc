@@ -14,6 +14,7 @@ namespace fauxnic::driver {
 namespace {
 
 using State = cm::Association::State;
+using cm::Transport;
 
 void CopyData(std::span<const std::byte> data, auto& parameters) {
   std::memcpy(parameters.private_data, data.data(), data.size());
@@ -98,17 +99,42 @@ rdma_ucm_event_resp EventOfNotice(cm::Notice notice, const cm::Message& cause,
   return event;
 }
 
+rdma_ucm_event_resp EventOfJoin(const Route& to_group) {
+  rdma_ucm_event_resp event = EventOf(CmEventType::kMulticastJoin);
+  event.param.ud.qp_num = kMask24;
+  event.param.ud.qkey = kDatagramQueueKey;
+  event.param.ud.ah_attr = AddressAlong(to_group);
+  return event;
+}
+
+uint8_t QpTypeToAnswer(const cm::Message& opening) {
+  if (opening.kind == cm::Kind::kLookup) return IBV_QPT_UD;
+  switch (opening.offer.transport) {
+    case Transport::kReliable: return IBV_QPT_RC;
+    case Transport::kUnreliable: return IBV_QPT_UC;
+    case Transport::kExtended: return IBV_QPT_XRC_RECV;
+  }
+  return 0;
+}
+
 cm::Offer OfferOf(const rdma_ucm_conn_param& parameters, uint8_t qp_type) {
   constexpr uint8_t kMostRetries = 7;
-  return {.qp = parameters.qp_num & kMask24,
-          .queue_key = kDatagramQueueKey,
-          .responder_resources = parameters.responder_resources,
-          .initiator_depth = parameters.initiator_depth,
-          .retry_count = std::min(parameters.retry_count, kMostRetries),
-          .rnr_retry = std::min(parameters.rnr_retry_count, kMostRetries),
-          .unreliable = qp_type == IBV_QPT_UC,
-          .flow_control = parameters.flow_control != 0,
-          .shared_receives = parameters.srq != 0};
+  cm::Offer offer = {.qp = parameters.qp_num & kMask24,
+                     .queue_key = kDatagramQueueKey,
+                     .responder_resources = parameters.responder_resources,
+                     .initiator_depth = parameters.initiator_depth,
+                     .retry_count = std::min(parameters.retry_count, kMostRetries),
+                     .rnr_retry = std::min(parameters.rnr_retry_count, kMostRetries),
+                     .flow_control = parameters.flow_control != 0,
+                     .shared_receives = parameters.srq != 0};
+  if (qp_type == IBV_QPT_UC) offer.transport = Transport::kUnreliable;
+  // XRC goes one way, into shared receive queues.
+  if (qp_type == IBV_QPT_XRC_SEND || qp_type == IBV_QPT_XRC_RECV) {
+    offer.transport = Transport::kExtended;
+    offer.shared_receives = qp_type == IBV_QPT_XRC_RECV;
+    (qp_type == IBV_QPT_XRC_SEND ? offer.responder_resources : offer.initiator_depth) = 0;
+  }
+  return offer;
 }
 
 cm::PrivateData PrivateDataOf(const uint8_t* bytes, uint8_t length) {
@@ -149,7 +175,10 @@ std::optional<ib_uverbs_qp_attr> ConnectedAttributes(const cm::Association& asso
   const cm::Offer& local = association.local();
   const cm::Offer& remote = association.remote();
   ib_uverbs_qp_attr attributes{};
-  uint32_t reliable_mask = 0;
+  const bool reliable = local.transport != Transport::kUnreliable;
+  const bool one_way = local.transport == Transport::kExtended;
+  const bool requests = reliable && (!one_way || association.is_requester());
+  const bool responds = reliable && (!one_way || !association.is_requester());
   switch (state) {
     case IBV_QPS_INIT:
       attributes = UnconnectedAttributes(IBV_QPT_RC);
@@ -161,7 +190,7 @@ std::optional<ib_uverbs_qp_attr> ConnectedAttributes(const cm::Association& asso
     case IBV_QPS_RTR:
       attributes.qp_attr_mask =
           IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-      reliable_mask = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+      if (responds) attributes.qp_attr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
       attributes.ah_attr = AddressAlong(association.path().route);
       attributes.path_mtu = association.path().mtu;
       attributes.dest_qp_num = remote.qp;
@@ -170,8 +199,10 @@ std::optional<ib_uverbs_qp_attr> ConnectedAttributes(const cm::Association& asso
       break;
     case IBV_QPS_RTS:
       attributes.qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
-      reliable_mask =
-          IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+      if (reliable) attributes.qp_attr_mask |= IBV_QP_TIMEOUT;
+      if (requests) {
+        attributes.qp_attr_mask |= IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+      }
       attributes.sq_psn = remote.first_psn;
       attributes.timeout = association.path().ack_timeout;
       attributes.retry_cnt = local.retry_count;
@@ -180,7 +211,6 @@ std::optional<ib_uverbs_qp_attr> ConnectedAttributes(const cm::Association& asso
       break;
     default: return std::nullopt;
   }
-  if (!local.unreliable) attributes.qp_attr_mask |= reliable_mask;
   return attributes;
 }
 

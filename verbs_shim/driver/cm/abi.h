@@ -22,6 +22,7 @@ enum class CmEventType : uint8_t {
   kRejected = 8,
   kEstablished = 9,
   kDisconnected = 10,
+  kMulticastJoin = 12,
   kTimewaitExit = 15,
 };
 
@@ -32,7 +33,10 @@ rdma_ucm_event_resp EventOf(CmEventType type, int status = 0);
 rdma_ucm_event_resp EventOfOpening(const cm::Message& opening);
 rdma_ucm_event_resp EventOfNotice(cm::Notice notice, const cm::Message& cause,
                                   const cm::Path& path);
+rdma_ucm_event_resp EventOfJoin(const Route& to_group);
 
+// The type of queue pair that can take up a request or a lookup.
+uint8_t QpTypeToAnswer(const cm::Message& opening);
 cm::Offer OfferOf(const rdma_ucm_conn_param& parameters, uint8_t qp_type);
 cm::PrivateData PrivateDataOf(const uint8_t* bytes, uint8_t length);
 ib_user_path_rec RecordOf(const cm::Path& path);

@@ -21,9 +21,16 @@ struct SocketAddress {
   sockaddr_in6 raw() const;
   bool is_ipv4() const { return ip.is_ipv4(); }
   bool is_any() const { return ip == Any(is_ipv4()).ip; }
+  bool is_multicast() const { return is_ipv4() ? ip.ipv4() >> 28 == 0xe : ip.bytes[0] == 0xff; }
 
   IpAddress ip;
   uint16_t port = 0;
+};
+
+// Where the packets for an address go.
+struct Target {
+  IpAddress gid;
+  bool answers;  // Not so a host that the fabric lacks.
 };
 
 // The host that an address leads to, whether or not the fabric has that many. The machine's own

@@ -26,6 +26,7 @@ CmId* EventChannel::Find(uint32_t handle) const {
 
 void EventChannel::Destroy(CmId& id) {
   TakeEventsOf(id);
+  for (const uint32_t group : id.registration.memberships) memberships_.erase(group);
   ids_.erase(uint32_t{id.registration.handle});
 }
 
@@ -33,6 +34,24 @@ void EventChannel::Move(CmId& id, EventChannel& target) {
   const uint32_t handle = id.registration.handle;
   target.Add(handle, std::move(ids_.extract(handle).mapped()));
   for (Event& event : TakeEventsOf(id)) target.Push(std::move(event));
+  for (const uint32_t group : id.registration.memberships) {
+    target.memberships_.insert(memberships_.extract(group));
+  }
+}
+
+void EventChannel::Join(CmId& id, Quota::Share share, const rdma_ucm_event_resp& announcement) {
+  memberships_[announcement.id] = {.member = &id, .share = std::move(share)};
+  id.registration.memberships.insert(announcement.id);
+  Push({.about = &id, .content = announcement, .requested = nullptr});
+}
+
+uint32_t EventChannel::Leave(uint32_t handle) {
+  CmId::Registration& member = memberships_.extract(handle).mapped().member->registration;
+  member.memberships.erase(handle);
+  const size_t unread =
+      std::erase_if(events_, [&](const Event& event) { return event.content.id == handle; });
+  member.events_unread -= unread;
+  return 1 - unread;
 }
 
 std::deque<EventChannel::Event> EventChannel::TakeEventsOf(CmId& id) {

@@ -13,7 +13,7 @@
 
 namespace fauxnic::driver {
 
-// An open rdma_cm device file: its IDs and their unread events.
+// An open rdma_cm device file: its IDs, their multicast groups and their unread events.
 //
 // The program holds the reading end of a pipe, which has a byte in it while there are events. So
 // poll works, and the channel ends with the last copy of that descriptor, however that goes.
@@ -29,11 +29,19 @@ class EventChannel {
 
   CmHost& host() { return host_; }
 
+  bool Uses(uint32_t handle) const { return ids_.contains(handle) || HasMembership(handle); }
+
   void Add(uint32_t handle, std::unique_ptr<CmId> id);
   CmId* Find(uint32_t handle) const;
-  // These take the ID's unread events along.
+  // These take the ID's groups and unread events along.
   void Destroy(CmId& id);
   void Move(CmId& id, EventChannel& target);
+
+  // Switches need no telling, so a membership is only a handle and the event that announces it.
+  void Join(CmId& id, Quota::Share share, const rdma_ucm_event_resp& announcement);
+  bool HasMembership(uint32_t handle) const { return memberships_.contains(handle); }
+  // Returns how many of its events the program has read.
+  uint32_t Leave(uint32_t handle);
 
   void Push(Event event);
   std::optional<Event> Pop();
@@ -42,6 +50,11 @@ class EventChannel {
   void Settle(int program_end, int sink);
 
  private:
+  struct Membership {
+    CmId* member;
+    Quota::Share share;
+  };
+
   std::deque<Event> TakeEventsOf(CmId& id);
 
   CmHost& host_;
@@ -49,6 +62,7 @@ class EventChannel {
   Reactor::Watch watch_;
   bool readable_ = false;
   std::unordered_map<uint32_t, std::unique_ptr<CmId>> ids_;
+  std::unordered_map<uint32_t, Membership> memberships_;
   std::deque<Event> events_;
 };
 

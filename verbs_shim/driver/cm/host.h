@@ -12,7 +12,7 @@ namespace fauxnic::driver {
 // What one host's IDs share.
 class CmHost {
  public:
-  static constexpr uint32_t kMaxIds = 1 << 17;
+  static constexpr uint32_t kMaxIds = 1 << 17;  // A multicast membership counts as one.
 
   explicit CmHost(Device& device);
 

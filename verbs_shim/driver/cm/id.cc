@@ -55,7 +55,8 @@ int CmId::SetOption(uint32_t name, std::span<const std::byte> value) {
       one_family_ = binding_.one_family = number != 0;
       break;
     default:
-      if (qp_type_ != IBV_QPT_RC || number > kMaxAckTimeout) return EINVAL;
+      if (qp_type_ != IBV_QPT_RC && qp_type_ != IBV_QPT_XRC_SEND) return EINVAL;
+      if (number > kMaxAckTimeout) return EINVAL;
       ack_timeout_ = number;
   }
   return 0;
@@ -84,7 +85,7 @@ int CmId::Listen(uint32_t backlog) {
 }
 
 int CmId::ResolveAddress(const std::optional<SocketAddress>& source,
-                         const SocketAddress& destination, HostId peer, bool answers,
+                         const SocketAddress& destination, const std::optional<Target>& target,
                          Time timeout) {
   const bool ipv4 = destination.is_ipv4();
   // Only this call can be repeated for ever, by a program that never reads its failures.
@@ -93,13 +94,14 @@ int CmId::ResolveAddress(const std::optional<SocketAddress>& source,
     if (const int error = Bind(source.value_or(SocketAddress::Any(ipv4)))) return error;
   }
   if (state_ != State::kBound || binding_.address.is_ipv4() != ipv4) return EINVAL;
+  if (!target) return ENETUNREACH;
   destination_ = destination;
-  if (!answers) {
+  if (!target->answers) {
     state_ = State::kResolving;
     resolution_.Set(host_.device().nic.simulation().now() + timeout);
     return 0;
   }
-  path_.route.destination = AddressOf(peer, ipv4);
+  path_.route.destination = target->gid;
   if (destination.is_any()) destination_->ip = path_.route.destination;
   if (binding_.address.is_any()) binding_.address.ip = path_.route.source;
   has_device_ = true;
@@ -108,13 +110,15 @@ int CmId::ResolveAddress(const std::optional<SocketAddress>& source,
   return 0;
 }
 
-int CmId::ResolveRoute() {
-  if (state_ != State::kAddressResolved || !destination_) return EINVAL;
+int CmId::ResolveRoute(Time timeout) {
+  if (state_ != State::kAddressResolved || !destination_ || timeout == Time()) return EINVAL;
   path_.route.flow_label = FlowLabelFor(binding_.address.port, destination_->port);
   path_.route.traffic_class = traffic_class_;
   path_.route.hop_limit = kHopLimit;
   path_.mtu = host_.device().active_mtu();
-  path_.ack_timeout = ack_timeout_.value_or(kDefaultAckTimeout);
+  // 0 means for ever, which is no round trip to tell the other end of.
+  path_.ack_timeout = ack_timeout_.value_or(0);
+  if (path_.ack_timeout == 0) path_.ack_timeout = kDefaultAckTimeout;
   state_ = State::kRouteResolved;
   Raise(EventOf(CmEventType::kRouteResolved));
   return 0;
@@ -122,6 +126,7 @@ int CmId::ResolveRoute() {
 
 int CmId::Connect(const rdma_ucm_conn_param& parameters) {
   if (state_ != State::kRouteResolved || !destination_ || parameters.valid == 0) return EINVAL;
+  if (qp_type_ == IBV_QPT_XRC_RECV) return EINVAL;
   cm::Message opening = {
       .kind = qp_type_ == IBV_QPT_UD ? cm::Kind::kLookup : cm::Kind::kRequest,
       .service_id = Binding::ServiceId(binding_.space, destination_->port),
@@ -172,10 +177,22 @@ int CmId::Disconnect() {
   return 0;
 }
 
+// Any address will do here. If it is no group's, attaching the queue pair fails.
+std::optional<Route> CmId::RouteToGroup(const SocketAddress& group) const {
+  const bool ready = has_device_ && (state_ == State::kBound || state_ == State::kAddressResolved);
+  if (!ready || qp_type_ != IBV_QPT_UD || group.is_any()) return std::nullopt;
+  return Route{.source = AddressOf(host_.number(), group.is_ipv4()),
+               .destination = group.ip,
+               .hop_limit = kHopLimit};
+}
+
 rdma_ucm_query_route_resp CmId::Describe() const {
   rdma_ucm_query_route_resp description{};
-  if (state_ != State::kIdle) description.src_addr = binding_.address.raw();
-  if (destination_) description.dst_addr = destination_->raw();
+  if (state_ != State::kIdle) {
+    description.src_addr = binding_.address.raw();
+    description.dst_addr =
+        destination_.value_or(SocketAddress::Any(binding_.address.is_ipv4())).raw();
+  }
   description.ibdev_index = UINT32_MAX;  // Unknown, so the library goes by the GUID.
   if (!has_device_) return description;
   description.node_guid = htobe64(host_.device().guid());
@@ -198,9 +215,7 @@ std::optional<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
 
 void CmId::OnOpening(std::unique_ptr<cm::Association> association, const cm::Message& opening,
                      const cm::IpHeader& header) {
-  const uint8_t connected_type = opening.offer.unreliable ? IBV_QPT_UC : IBV_QPT_RC;
-  if (qp_type_ != (opening.kind == cm::Kind::kLookup ? uint8_t{IBV_QPT_UD} : connected_type))
-    return;
+  if (qp_type_ != QpTypeToAnswer(opening)) return;
   absl::StatusOr<Quota::Share> share = host_.ids().Take();
   if (!share.ok() || registration.events_unread >= backlog_) {
     association->Ignore();
@@ -230,8 +245,10 @@ void CmId::OnNotice(cm::Notice notice, const cm::Message& cause) {
   Raise(EventOfNotice(notice, cause, path_));
 }
 
-void CmId::Raise(const rdma_ucm_event_resp& event, std::unique_ptr<CmId> requested) {
+void CmId::Raise(rdma_ucm_event_resp event, std::unique_ptr<CmId> requested) {
   if (registration.cookie == 0) return;
+  event.uid = registration.cookie;
+  event.id = registration.handle;
   registration.events->Push({.about = this, .content = event, .requested = std::move(requested)});
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "core/event_queue.h"
@@ -27,6 +28,7 @@ class CmId {
     uint64_t cookie = 0;  // Without one it raises no events: a requested ID's comes with accepting.
     uint32_t events_unread = 0;
     uint32_t events_read = 0;
+    std::set<uint32_t> memberships;  // Of multicast groups, by handle.
   };
 
   CmId(CmHost& host, Quota::Share share, uint16_t port_space, uint8_t qp_type);
@@ -37,16 +39,18 @@ class CmId {
   int SetOption(uint32_t name, std::span<const std::byte> value);
   int Bind(const SocketAddress& address);
   int Listen(uint32_t backlog);
-  // `peer` is the host behind `destination`, and `answers` says whether the fabric has it.
+  // There is no `target` if no route leads to `destination`.
   int ResolveAddress(const std::optional<SocketAddress>& source, const SocketAddress& destination,
-                     HostId peer, bool answers, Time timeout);
-  int ResolveRoute();
+                     const std::optional<Target>& target, Time timeout);
+  int ResolveRoute(Time timeout);
   int Connect(const rdma_ucm_conn_param& parameters);
   int Accept(const rdma_ucm_conn_param& parameters, uint64_t cookie);
   int Reject(uint8_t reason, cm::PrivateData data);
   int Notify(uint32_t event);
   int Disconnect();
 
+  // Nothing if the ID can't join that group.
+  std::optional<Route> RouteToGroup(const SocketAddress& group) const;
   rdma_ucm_query_route_resp Describe() const;
   std::optional<ib_uverbs_qp_attr> QpAttributes(uint32_t state) const;
 
@@ -70,7 +74,7 @@ class CmId {
 
   void Adopt(std::unique_ptr<cm::Association> association);
   void OnNotice(cm::Notice notice, const cm::Message& cause);
-  void Raise(const rdma_ucm_event_resp& event, std::unique_ptr<CmId> requested = nullptr);
+  void Raise(rdma_ucm_event_resp event, std::unique_ptr<CmId> requested = nullptr);
 
   CmHost& host_;
   Quota::Share share_;

@@ -120,16 +120,16 @@ int CmService::Dispatch(Call& call) {
   switch (call.command.operation) {
     case RDMA_USER_CM_CMD_CREATE_ID: return CreateId(call);
     case RDMA_USER_CM_CMD_RESOLVE_IP: return ResolveAddress(call);
+    case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return Join(call);
+    case RDMA_USER_CM_CMD_LEAVE_MCAST: return Leave(call);
     case RDMA_USER_CM_CMD_GET_EVENT: return GetEvent(call);
     case RDMA_USER_CM_CMD_MIGRATE_ID: return Migrate(call);
     case RDMA_USER_CM_CMD_GET_OPTION: return ENOSYS;
     // Refused its trial of AF_IB, the library keeps to the commands for IP.
     case RDMA_USER_CM_CMD_BIND:
     case RDMA_USER_CM_CMD_RESOLVE_ADDR:
-    case RDMA_USER_CM_CMD_QUERY: return EAFNOSUPPORT;
-    case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
     case RDMA_USER_CM_CMD_JOIN_MCAST:
-    case RDMA_USER_CM_CMD_LEAVE_MCAST: return EOPNOTSUPP;
+    case RDMA_USER_CM_CMD_QUERY: return EAFNOSUPPORT;
     default: return DispatchToId(call);
   }
 }
@@ -158,8 +158,9 @@ int CmService::DispatchToId(Call& call) {
       return call.OnId<rdma_ucm_listen>(
           [](CmId& id, const auto& body) { return id.Listen(body.backlog); });
     case RDMA_USER_CM_CMD_RESOLVE_ROUTE:
-      return call.OnId<rdma_ucm_resolve_route>(
-          [](CmId& id, const auto& /*body*/) { return id.ResolveRoute(); });
+      return call.OnId<rdma_ucm_resolve_route>([](CmId& id, const auto& body) {
+        return id.ResolveRoute(std::chrono::milliseconds(body.timeout_ms));
+      });
     case RDMA_USER_CM_CMD_QUERY_ROUTE:
       return call.OnId<rdma_ucm_query>(
           [&](CmId& id, const auto& /*body*/) { return call.Respond(id.Describe()); });
@@ -192,7 +193,9 @@ int CmService::CreateId(Call& call) {
   const auto body = call.As<rdma_ucm_create_id>();
   const std::optional<uint8_t> type = QpTypeFor(body);
   if (!type) return EINVAL;
-  if (*type < IBV_QPT_RC || *type > IBV_QPT_UD) return EOPNOTSUPP;
+  constexpr std::array kTypes = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_XRC_SEND,
+                                 IBV_QPT_XRC_RECV};
+  if (std::ranges::count(kTypes, *type) == 0) return EOPNOTSUPP;
   CmHost& host = call.events.host();
   absl::StatusOr<Quota::Share> share = host.ids().Take();
   if (!share.ok()) return ENOMEM;
@@ -206,24 +209,48 @@ int CmService::ResolveAddress(Call& call) {
     const std::optional<SocketAddress> source = SocketAddress::From(body.src_addr);
     const std::optional<SocketAddress> destination = SocketAddress::From(body.dst_addr);
     if (!destination || (!source && body.src_addr.sin6_family != AF_UNSPEC)) return EINVAL;
-    const std::optional<HostId> peer =
-        destination->is_any() ? call.events.host().number() : HostBehind(destination->ip);
-    if (!peer) return ENETUNREACH;
-    const bool answers = *peer < hosts_.size();
-    if (answers) Start(*peer);
-    return id.ResolveAddress(source, *destination, *peer, answers,
+    return id.ResolveAddress(source, *destination,
+                             TargetOf(*destination, call.events.host().number()),
                              std::chrono::milliseconds(body.timeout_ms));
   });
+}
+
+std::optional<Target> CmService::TargetOf(const SocketAddress& destination, HostId asker) {
+  if (destination.is_multicast()) return Target{.gid = destination.ip, .answers = true};
+  const std::optional<HostId> host = destination.is_any() ? asker : HostBehind(destination.ip);
+  if (!host) return std::nullopt;
+  const bool answers = *host < hosts_.size();
+  if (answers) Start(*host);
+  return Target{.gid = AddressOf(*host, destination.is_ipv4()), .answers = answers};
+}
+
+// It is the library that attaches the queue pair, or for a send-only member doesn't.
+int CmService::Join(Call& call) {
+  return call.OnId<rdma_ucm_join_ip_mcast>([&](CmId& id, const auto& body) {
+    const std::optional<SocketAddress> group = SocketAddress::From(body.addr);
+    const std::optional<Route> route = group ? id.RouteToGroup(*group) : std::nullopt;
+    if (!route) return EINVAL;
+    absl::StatusOr<Quota::Share> share = call.events.host().ids().Take();
+    if (!share.ok()) return ENOMEM;
+    rdma_ucm_event_resp event = EventOfJoin(*route);
+    event.uid = body.uid;
+    event.id = NewHandle(call.events);
+    call.events.Join(id, *std::move(share), event);
+    return call.Respond(rdma_ucm_create_id_resp{event.id});
+  });
+}
+
+int CmService::Leave(Call& call) {
+  const uint32_t handle = call.As<rdma_ucm_destroy_id>().id;
+  if (!call.events.HasMembership(handle)) return ENOENT;
+  return call.Respond(rdma_ucm_destroy_id_resp{call.events.Leave(handle)});
 }
 
 // It is the shim that waits.
 int CmService::GetEvent(Call& call) {
   std::optional<EventChannel::Event> event = call.events.Pop();
   if (!event) return EAGAIN;
-  const CmId::Registration& about = event->about->registration;
-  event->content.uid = about.cookie;
-  event->content.id =
-      event->requested ? Register(call.events, std::move(event->requested)) : about.handle;
+  if (event->requested) event->content.id = Register(call.events, std::move(event->requested));
   return call.Respond(event->content);
 }
 
@@ -232,17 +259,24 @@ int CmService::Migrate(Call& call) {
   CmId* const id = call.other->Find(call.As<rdma_ucm_migrate_id>().id);
   if (id == nullptr) return ENOENT;
   if (call.other != &call.events) {
-    if (call.events.Find(id->registration.handle) != nullptr) return EBUSY;
+    const auto taken = [&](uint32_t handle) { return call.events.Uses(handle); };
+    if (taken(id->registration.handle) || std::ranges::any_of(id->registration.memberships, taken))
+      return EBUSY;
     call.other->Move(*id, call.events);
   }
   return call.Respond(rdma_ucm_migrate_resp{id->registration.events_read});
 }
 
-// An ID keeps its handle when it migrates, so all channels share the count.
-uint32_t CmService::Register(EventChannel& events, std::unique_ptr<CmId> id) {
-  while (events.Find(next_handle_) != nullptr) ++next_handle_;
-  events.Add(next_handle_, std::move(id));
+// Handles stay the same when an ID migrates, so all channels share the count.
+uint32_t CmService::NewHandle(const EventChannel& events) {
+  while (events.Uses(next_handle_)) ++next_handle_;
   return next_handle_++;
+}
+
+uint32_t CmService::Register(EventChannel& events, std::unique_ptr<CmId> id) {
+  const uint32_t handle = NewHandle(events);
+  events.Add(handle, std::move(id));
+  return handle;
 }
 
 }  // namespace fauxnic::driver

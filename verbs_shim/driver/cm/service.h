@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@
 
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/channel/socket.h"
+#include "verbs_shim/driver/cm/address.h"
 #include "verbs_shim/driver/device.h"
 #include "verbs_shim/driver/reactor.h"
 
@@ -46,10 +48,14 @@ class CmService {
   int Dispatch(Call& call);
   int CreateId(Call& call);
   int ResolveAddress(Call& call);
+  int Join(Call& call);
+  static int Leave(Call& call);
   int GetEvent(Call& call);
   int Migrate(Call& call);
   static int DispatchToId(Call& call);
 
+  std::optional<Target> TargetOf(const SocketAddress& destination, HostId asker);
+  uint32_t NewHandle(const EventChannel& events);
   uint32_t Register(EventChannel& events, std::unique_ptr<CmId> id);
 
   Reactor& reactor_;
