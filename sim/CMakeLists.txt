@@ -44,8 +44,8 @@ fauxnic_layer(live FOLDER live
 
 fauxnic_layer(launcher FOLDER launcher
   SOURCES
-    command.cc fabric_process.cc hosts.cc interruptions.cc keeper.cc launcher.cc machine_listeners.cc
-    processes.cc
+    attachment.cc command.cc fabric_process.cc hardware.cc hosts.cc interruptions.cc keeper.cc
+    lasting_fabric.cc launcher.cc machine_listeners.cc processes.cc socket_file.cc
   USES fauxnic_live
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
@@ -61,7 +61,7 @@ fauxnic_layer(sweep FOLDER sweep
 add_executable(fauxnic
   cli/fabric_arguments.cc cli/main.cc cli/profile_command.cc cli/progress_bar.cc cli/run_command.cc
   cli/report_command.cc cli/rsh_command.cc cli/sim_command.cc cli/sweep_command.cc
-  cli/wait_command.cc)
+  cli/live_arguments.cc cli/serve_command.cc cli/wait_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE fauxnic_launcher fauxnic_runner absl::str_format CLI11::CLI11)

@@ -43,6 +43,7 @@ target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_D
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
 
 fauxnic_test_program(fabric_loser SOURCES sim/fabric_loser.cc USES fauxnic_channel fauxnic_verbs_rig)
+fauxnic_test_program(turns_undumpable SOURCES sim/turns_undumpable.cc USES fauxnic_verbs_rig)
 foreach(kind static sanitized)
   add_executable(${kind}_program support/empty_program.cc)
   target_compile_options(${kind}_program PRIVATE -Wall -Wextra -Werror)
@@ -70,6 +71,8 @@ endfunction()
 add_subdirectory(clients)
 add_subdirectory(verbs_shim)
 
+fauxnic_script_tests(sim/backends.sh launcher)
+fauxnic_script_tests(sim/lasting_fabrics.sh launcher)
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)
 fauxnic_script_tests(sim/outputs.sh launcher)
@@ -86,6 +89,10 @@ add_test(NAME repeatability COMMAND "${here}/sim/repeatability.sh" 3 $<TARGET_FI
 add_test(NAME validation COMMAND "${here}/validate/validate.py" $<TARGET_FILE:fauxnic>)
 set_tests_properties(pagemap repeatability validation PROPERTIES
   LABELS sim TIMEOUT 300 SKIP_RETURN_CODE 77)
+
+add_test(NAME slow_dma COMMAND "${here}/sim/slow_dma.sh"
+  $<TARGET_FILE:fauxnic> $<TARGET_FILE:verbs_tests> $<TARGET_FILE:turns_undumpable>)
+set_tests_properties(slow_dma PROPERTIES LABELS launcher TIMEOUT 300)
 
 add_test(NAME report_page COMMAND "${here}/sim/lab/page_test.py" $<TARGET_FILE:fauxnic>)
 set_tests_properties(report_page PROPERTIES LABELS browser TIMEOUT 300)

@@ -10,6 +10,7 @@
 #include "sim/cli/report_command.h"
 #include "sim/cli/rsh_command.h"
 #include "sim/cli/run_command.h"
+#include "sim/cli/serve_command.h"
 #include "sim/cli/sim_command.h"
 #include "sim/cli/sweep_command.h"
 #include "sim/cli/wait_command.h"
@@ -18,6 +19,7 @@
 namespace fauxnic {
 namespace {
 
+constexpr const char* kLiveGroup = "Options of the fabric";
 constexpr const char* kVersionLine = "fauxnic " FAUXNIC_VERSION;
 
 constexpr const char* kReportFooter =
@@ -43,6 +45,18 @@ The exit status is COMMAND's, or:
   125  fauxnic failed
   126  COMMAND can't be run
   127  COMMAND was not found)";
+
+constexpr const char* kServeFooter =
+    R"(It runs until SIGINT, SIGTERM or SIGHUP, and then writes its outputs. Runs of the same user can join
+it from any terminal or container that sees the socket.
+
+Example:
+  fauxnic serve --hosts 2 --socket /tmp/lab.sock &
+  fauxnic run --attach /tmp/lab.sock -- fauxnic rsh 1 ibv_devinfo
+
+The exit status is 0, or:
+  1  the fabric died, an output couldn't be written, or --require-traffic objected
+  2  the input is bad, or the socket is in use)";
 
 constexpr const char* kRshFooter =
     R"(It works within `fauxnic run`. As with ssh, the words of COMMAND are joined with spaces and given
@@ -122,6 +136,23 @@ void AddFabricOptions(CLI::App& command, FabricArguments& arguments) {
            "List each registered page's frame number as CSV");
 }
 
+// They make a group, since a run that starts no fabric must refuse them all.
+void AddLiveOptions(CLI::App& command, LiveArguments& arguments) {
+  command.option_defaults()->group(kLiveGroup);
+  AddValue(command, "--hosts", arguments.hosts, "N", "Emulate N hosts (default 1)");
+  AddFabricOptions(command, arguments.fabric);
+  command.add_flag("--require-traffic", arguments.require_traffic,
+                   "Fail unless some RDMA message was delivered");
+}
+
+std::vector<std::string> LiveOptionsGiven(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group() == kLiveGroup && !option->empty()) names.push_back(option->get_name());
+  }
+  return names;
+}
+
 CLI::App& AddSim(CLI::App& app, SimArguments& arguments) {
   CLI::App& sim = *app.add_subcommand("sim", "Simulate a scenario, and report its figures");
   sim.add_option("SCENARIO", arguments.scenario_file, "A TOML file")->required()->type_name("");
@@ -182,16 +213,24 @@ CLI::App& AddReport(CLI::App& app, ReportArguments& arguments) {
 CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run =
       *app.add_subcommand("run", "Give a command and its children an emulated RDMA NIC");
-  AddValue(run, "--hosts", arguments.hosts, "N", "Emulate N hosts (default 1)");
-  AddFabricOptions(run, arguments.fabric);
+  AddValue(run, "--attach", arguments.attach, "SOCKET", "Join the fabric of a `fauxnic serve`");
+  AddValue(run, "--backend", arguments.backend, "KIND",
+           "sim (default), hardware, or auto: hardware if there is any");
   AddValue(run, "--timeout", arguments.timeout, "DURATION",
            "End the command and its children after, say, 30s");
-  run.add_flag("--require-traffic", arguments.require_traffic,
-               "Fail unless some RDMA message was delivered");
   run.set_version_flag("--version", kVersionLine, "Print the version and exit");
+  AddLiveOptions(run, arguments.live);
   run.prefix_command();
   run.footer(kRunFooter);
   return run;
+}
+
+CLI::App& AddServe(CLI::App& app, ServeArguments& arguments) {
+  CLI::App& serve = *app.add_subcommand("serve", "Keep a fabric that separate runs can join");
+  AddValue(serve, "--socket", arguments.socket, "PATH", "Listen here (default fauxnic.sock)");
+  AddLiveOptions(serve, arguments.live);
+  serve.footer(kServeFooter);
+  return serve;
 }
 
 CLI::App& AddRsh(CLI::App& app, RshArguments& arguments) {
@@ -263,6 +302,8 @@ int Main(const std::vector<std::string>& command_line) {
   SimArguments sim_arguments;
   std::string profile_name;
   const CLI::App& run = AddRun(app, run_arguments);
+  ServeArguments serve_arguments;
+  const CLI::App& serve = AddServe(app, serve_arguments);
   RshArguments rsh_arguments;
   const CLI::App& rsh = AddRsh(app, rsh_arguments);
   WaitArguments wait_arguments;
@@ -292,7 +333,9 @@ int Main(const std::vector<std::string>& command_line) {
         (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
     return run.parsed() ? exit_status::kFailed : kBadInput;
   }
+  run_arguments.live_options_given = LiveOptionsGiven(run);
   if (run.parsed()) return RunCommand(run_arguments, command_line);
+  if (serve.parsed()) return ServeCommand(serve_arguments, command_line);
   if (rsh.parsed()) {
     const bool separated = ours_end != command_line.end() && *ours_end == "--";
     rsh_arguments.command.assign(ours_end + (separated ? 1 : 0), command_line.end());

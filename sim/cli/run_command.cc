@@ -1,27 +1,22 @@
 #include "sim/cli/run_command.h"
 
 #include <cstdlib>
+#include <memory>
 #include <utility>
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
-#include "core/assignments.h"
 #include "core/quantity.h"
 #include "core/status_macros.h"
+#include "sim/launcher/attachment.h"
+#include "sim/launcher/hardware.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
 #include "verbs_shim/channel/protocol.h"
 
 namespace fauxnic {
 namespace {
-
-absl::StatusOr<Config> ConfigFrom(const RunArguments& arguments) {
-  FAUXNIC_ASSIGN_OR_RETURN(std::vector<Assignment> assignments, arguments.fabric.FromFile());
-  if (arguments.hosts) assignments.push_back({"network.hosts", *arguments.hosts, "--hosts"});
-  FAUXNIC_ASSIGN_OR_RETURN(const std::vector<Assignment> overrides, arguments.fabric.Overrides());
-  assignments.insert(assignments.end(), overrides.begin(), overrides.end());
-  return MakeConfig(assignments, nullptr, arguments.fabric.plugins);
-}
 
 absl::Status CheckInheritedHost(uint32_t hosts) {
   const char* const text = std::getenv(channel::kHostVariable);
@@ -33,26 +28,74 @@ absl::Status CheckInheritedHost(uint32_t hosts) {
                                                  "; see --hosts"));
 }
 
-absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments) {
+// For a run that starts no fabric.
+absl::Status RefuseLiveOptions(const RunArguments& arguments, const std::string& why) {
+  if (arguments.live_options_given.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(absl::StrJoin(arguments.live_options_given, " and "), " can't apply ", why));
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> Attach(const RunArguments& arguments,
+                                                const std::string& path) {
+  FAUXNIC_RETURN_IF_ERROR(RefuseLiveOptions(
+      arguments, "with --attach; a lasting fabric takes its options from `fauxnic serve`"));
+  absl::StatusOr<std::unique_ptr<Attachment>> attachment = Attachment::Make(path);
+  if (!attachment.ok()) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot attach to ", path, ": ", attachment.status().message()));
+  }
+  FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost((*attachment)->host_count()));
+  return *std::move(attachment);
+}
+
+// Null if the run is to start a fabric.
+absl::StatusOr<std::unique_ptr<Backend>> FindExistingBackend(const RunArguments& arguments) {
+  const std::string choice = arguments.backend.value_or("sim");
+  if (choice == "sim") {
+    if (arguments.attach) return Attach(arguments, *arguments.attach);
+    return nullptr;
+  }
+  if (choice != "hardware" && choice != "auto") {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--backend: \"", choice, "\" is not sim, hardware or auto"));
+  }
+  if (arguments.attach) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--backend ", choice, " can't apply with --attach, whose fabric is emulated"));
+  }
+
+  const absl::StatusOr<std::string> device = Hardware::FindDevice();
+  if (choice == "auto") {
+    Say(device.ok() ? absl::StrCat("--backend auto: using the real device ", *device)
+                    : absl::StrCat("--backend auto: emulating, since ", device.status().message()));
+    if (!device.ok()) return nullptr;
+  }
+  FAUXNIC_RETURN_IF_ERROR(RefuseLiveOptions(arguments, "to a real device; try --backend sim"));
+  if (!device.ok()) {
+    return absl::NotFoundError(absl::StrCat("--backend hardware: ", device.status().message(),
+                                            "; --backend auto would emulate one"));
+  }
+  FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(1));
+  return std::make_unique<Hardware>();
+}
+
+absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
+                                       std::vector<std::string> command_line) {
   if (arguments.command.empty()) {
     return absl::InvalidArgumentError("no command to run; try: fauxnic run -- ibv_devinfo");
   }
   RunOptions options;
   options.command = arguments.command;
-  options.require_traffic = arguments.require_traffic;
+  options.require_traffic = arguments.live.require_traffic;
   if (arguments.timeout) {
     FAUXNIC_ASSIGN_OR_RETURN(options.timeout, ParseTimeout(*arguments.timeout));
   }
-  ServerOptions& server = options.server;
-  FAUXNIC_ASSIGN_OR_RETURN(server.config, ConfigFrom(arguments));
-  FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(server.config.network.hosts));
+  FAUXNIC_ASSIGN_OR_RETURN(options.existing_backend, FindExistingBackend(arguments));
+  if (options.existing_backend) return options;
 
-  // Last, so that a mistake in any other option leaves these files alone.
-  const FabricArguments& fabric = arguments.fabric;
-  FAUXNIC_RETURN_IF_ERROR(OpenOutputs({{{"--pcap", fabric.pcap_file, server.pcap},
-                                        {"--result", fabric.result_file, server.result},
-                                        {"--frames", fabric.frames_file, server.frames}}},
-                                      fabric.InputsOf(server.config)));
+  FAUXNIC_ASSIGN_OR_RETURN(options.server, arguments.live.Configure(std::move(command_line)));
+  FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(options.server.config.network.hosts));
+  FAUXNIC_RETURN_IF_ERROR(arguments.live.OpenOutputsOf(options.server));
   return options;
 }
 
@@ -60,14 +103,10 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments) {
 
 int RunCommand(const RunArguments& arguments, std::vector<std::string> command_line) {
   ReserveStandardStreams();
-  absl::StatusOr<RunOptions> options = OptionsFrom(arguments);
-  if (!options.ok()) {
-    Say(std::string(options.status().message()));
-    return exit_status::kFailed;
-  }
-  for (const std::string& warning : options->server.config.warnings) Say("warning: " + warning);
-  options->server.command_line = std::move(command_line);
-  return Launch(*options);
+  const absl::StatusOr<RunOptions> options = OptionsFrom(arguments, std::move(command_line));
+  if (options.ok()) return Launch(*options);
+  Say(std::string(options.status().message()));
+  return exit_status::kFailed;
 }
 
 }  // namespace fauxnic

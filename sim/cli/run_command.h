@@ -4,17 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "sim/cli/fabric_arguments.h"
+#include "sim/cli/live_arguments.h"
 
 namespace fauxnic {
 
 // The options of `fauxnic run`, as typed.
 struct RunArguments {
   std::vector<std::string> command;
-  FabricArguments fabric;
-  std::optional<std::string> hosts;
+  LiveArguments live;
+  std::vector<std::string> live_options_given;  // The names of those that went into `live`.
+  std::optional<std::string> attach;
+  std::optional<std::string> backend;
   std::optional<std::string> timeout;
-  bool require_traffic = false;
 };
 
 // Checks them all before anything runs. Returns the exit status.

@@ -29,10 +29,12 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
   prctl(PR_SET_NAME, "fauxnic-fabric");
   // Ctrl-C and the like are for the command, which may use the device while it shuts down.
   setpgid(0, 0);
-  (void)std::signal(SIGTTOU, SIG_IGN);
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  (void)std::signal(SIGXFSZ, SIG_IGN);
+  // A service manager signals every process at once. Our parent says when to end.
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGTTOU, SIGPIPE, SIGXFSZ}) {
+    (void)std::signal(signal, SIG_IGN);
+  }
   signals.Restore();
+  (void)std::signal(SIGCHLD, SIG_DFL);
   LeaveInputAndOutput();
 
   const absl::StatusOr<ServerSummary> summary = Serve(options, std::move(listener), control);
@@ -51,6 +53,12 @@ absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
   if (!listener) {
     return absl::UnavailableError(absl::StrCat("cannot create a socket: ", std::strerror(errno)));
   }
+  return Start(options, signals, std::move(address), std::move(listener));
+}
+
+absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
+                                                   const Signals& signals, std::string address,
+                                                   UniqueFd listener) {
   FAUXNIC_ASSIGN_OR_RETURN(Child child, Fork([&](int control) {
                              BeFabric(options, signals, std::move(listener), control);
                            }));

@@ -5,25 +5,28 @@
 
 #include <absl/status/statusor.h>
 
+#include "sim/launcher/backend.h"
 #include "sim/launcher/processes.h"
 #include "sim/live/server.h"
 
 namespace fauxnic {
 
-// A fabric in a child process, with an address of its own. It ends if its parent does.
-class FabricProcess {
+// A fabric in a child process. It ends if its parent does.
+class FabricProcess final : public Backend {
  public:
-  // Programs can connect as soon as this returns.
+  // Programs can connect as soon as these return. The first makes up a private address.
   static absl::StatusOr<FabricProcess> Start(const ServerOptions& options, const Signals& signals);
+  static absl::StatusOr<FabricProcess> Start(const ServerOptions& options, const Signals& signals,
+                                             std::string address, UniqueFd listener);
 
   // Waits until it has written its files and ended, and kills it if that takes too long.
-  absl::StatusOr<ServerSummary> Stop(Outcome outcome);
+  absl::StatusOr<ServerSummary> Stop(Outcome outcome) override;
 
   // For a fabric that has ended unasked, and been reaped.
-  absl::Status ExplainDeath(int wait_status);
+  absl::Status ExplainDeath(int wait_status) override;
 
-  pid_t pid() const { return child_.pid; }
-  const std::string& address() const { return address_; }
+  pid_t pid() const override { return child_.pid; }
+  std::string address() const override { return address_; }
 
  private:
   FabricProcess(const ServerOptions& options, std::string address, Child child)

@@ -70,7 +70,7 @@ class SignalRelay {
 
 // Returns when something ends the run.
 Event Supervise(const RunOptions& options, const Signals& signals, int launcher, pid_t command,
-                pid_t fabric) {
+                const Backend& backend) {
   std::optional<Clock::time_point> deadline;
   if (options.timeout)
     deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*options.timeout);
@@ -79,19 +79,20 @@ Event Supervise(const RunOptions& options, const Signals& signals, int launcher,
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == command) return {Cause::kCommandEnded, status};
-      if (ended == fabric) return {Cause::kFabricDied, status};
+      if (ended == backend.pid()) return {Cause::kFabricDied, status};
     }
     if (MillisecondsUntil(deadline) == 0) return {Cause::kTimedOut};
 
-    std::array<pollfd, 2> watched = {{{launcher, POLLIN, 0}, {relay.fd(), POLLIN, 0}}};
+    std::array<pollfd, 3> watched = {
+        {{launcher, POLLIN, 0}, {relay.fd(), POLLIN, 0}, {backend.lifeline(), 0, 0}}};
     poll(watched.data(), watched.size(), MillisecondsUntil(deadline));
     if (!relay.Pump(launcher)) return {Cause::kLauncherDied};
+    if (watched.back().revents != 0) return {Cause::kFabricDied};
   }
 }
 
-absl::StatusOr<int> FinishNormally(const RunOptions& options, FabricProcess& fabric,
-                                   int wait_status) {
-  FAUXNIC_ASSIGN_OR_RETURN(const ServerSummary summary, fabric.Stop(Outcome::kComplete));
+absl::StatusOr<int> FinishNormally(const RunOptions& options, Backend& backend, int wait_status) {
+  FAUXNIC_ASSIGN_OR_RETURN(const ServerSummary summary, backend.Stop(Outcome::kComplete));
   if (summary.processes_left > 0) {
     Say(absl::StrCat("the command has ended, and so has the fabric, but ", summary.processes_left,
                      summary.processes_left == 1 ? " process" : " processes",
@@ -105,34 +106,41 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, FabricProcess& fab
   return wait_status;
 }
 
-absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, int launcher) {
-  FAUXNIC_ASSIGN_OR_RETURN(const Installation installation, Installation::Find());
-  FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric, FabricProcess::Start(options.server, signals));
-  WarnIfBeyondPreloading(options.command.front());
+absl::StatusOr<int> RunOn(Backend& backend, const Installation& installation,
+                          const RunOptions& options, const Signals& signals, int launcher) {
+  if (!backend.address().empty()) WarnIfBeyondPreloading(options.command.front());
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
                              signals.Restore();
-                             ExecCommand(options.command, installation, fabric.address());
+                             ExecCommand(options.command, installation, backend.address());
                            }));
 
   LeaveInputAndOutput();
 
-  const auto [cause, wait_status] =
-      Supervise(options, signals, launcher, command.pid, fabric.pid());
+  const auto [cause, wait_status] = Supervise(options, signals, launcher, command.pid, backend);
   if (cause == Cause::kCommandEnded && WIFEXITED(wait_status)) {
-    return FinishNormally(options, fabric, wait_status);
+    return FinishNormally(options, backend, wait_status);
   }
   if (cause == Cause::kTimedOut) {
     Say(absl::StrCat("timed out after ", FormatTime(options.timeout.value_or(0s)),
                      "; ending the command and its children"));
-    EndDescendants({.spared = fabric.pid()});
+    EndDescendants({.spared = backend.pid()});
   }
   const absl::Status loss = cause == Cause::kFabricDied
-                                ? fabric.ExplainDeath(wait_status)
-                                : fabric.Stop(Outcome::kInterrupted).status();
+                                ? backend.ExplainDeath(wait_status)
+                                : backend.Stop(Outcome::kInterrupted).status();
   if (!loss.ok()) Say(std::string(loss.message()));
   EndDescendants({.patience = kTimeToNoticeFailure});
   if (cause == Cause::kCommandEnded) return wait_status;
   return Exited(cause == Cause::kTimedOut ? exit_status::kTimedOut : exit_status::kFailed);
+}
+
+absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, int launcher) {
+  FAUXNIC_ASSIGN_OR_RETURN(const Installation installation, Installation::Find());
+  if (options.existing_backend) {
+    return RunOn(*options.existing_backend, installation, options, signals, launcher);
+  }
+  FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric, FabricProcess::Start(options.server, signals));
+  return RunOn(fabric, installation, options, signals, launcher);
 }
 
 }  // namespace

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/units.h"
+#include "sim/launcher/backend.h"
 #include "sim/live/server.h"
 
 namespace fauxnic {
@@ -21,14 +23,15 @@ inline constexpr int kNotFound = 127;
 
 struct RunOptions {
   std::vector<std::string> command;
-  ServerOptions server;
+  std::unique_ptr<Backend> existing_backend;
+  ServerOptions server;  // Of the fabric that the run starts, if there is no existing backend.
   std::optional<Time> timeout;
   bool require_traffic = false;
 };
 
 // `fauxnic run`. Returns the exit status, or dies of the signal that the command died of.
 //
-//   launcher ── keeper ─┬─ fabric
+//   launcher ── keeper ─┬─ fabric, if the run has its own
 //                       └─ command
 //
 // The keeper does the work. The launcher is there to be killed: whichever of the two survives the

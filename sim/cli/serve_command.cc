@@ -1,0 +1,49 @@
+#include "sim/cli/serve_command.h"
+
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+
+#include "sim/launcher/lasting_fabric.h"
+#include "sim/launcher/launcher.h"
+#include "sim/launcher/processes.h"
+
+namespace fauxnic {
+namespace {
+
+int Fail(int exit_status, absl::string_view message) {
+  Say(std::string(message));
+  return exit_status;
+}
+
+}  // namespace
+
+int ServeCommand(const ServeArguments& arguments, std::vector<std::string> command_line) {
+  ReserveStandardStreams();
+  absl::StatusOr<ServerOptions> options = arguments.live.Configure(std::move(command_line));
+  if (!options.ok()) return Fail(kBadInput, options.status().message());
+
+  // Before the outputs, which may be those of a fabric that has the socket already.
+  const std::string path = arguments.socket.value_or("fauxnic.sock");
+  absl::StatusOr<std::unique_ptr<SocketFile>> socket = SocketFile::Claim(path);
+  if (!socket.ok()) {
+    return Fail(kBadInput,
+                absl::StrCat("cannot listen on ", path, ": ", socket.status().message()));
+  }
+  if (const absl::Status opened = arguments.live.OpenOutputsOf(*options); !opened.ok()) {
+    return Fail(kBadInput, opened.message());
+  }
+
+  const absl::StatusOr<ServerSummary> summary = KeepLastingFabric(*options, *std::move(socket));
+  if (!summary.ok()) return Fail(kBadOutcome, summary.status().message());
+  if (const uint32_t left = summary->processes_left; left > 0) {
+    Say(absl::StrCat("the fabric has ended, but ", left, left == 1 ? " process" : " processes",
+                     " still had the device open"));
+  }
+  if (arguments.live.require_traffic && summary->requests_executed == 0) {
+    return Fail(kBadOutcome, "--require-traffic: no RDMA message was delivered");
+  }
+  return 0;
+}
+
+}  // namespace fauxnic

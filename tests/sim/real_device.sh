@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Checks `--backend hardware` and `auto` on a RoCE device whose GID index 1 is an IPv4 address, such
+# as Soft-RoCE. usage: real_device.sh FAUXNIC [RUNNER]
+#
+# RUNNER, or else $FAUXNIC_VM_RUNNER, is a program that runs its arguments on a machine with such a
+# device, and shares the current folder and /usr with it. `env` is the runner for this machine.
+# Without one, the status is 77.
+# shellcheck disable=SC2016
+set -euo pipefail
+
+on_the_device() {
+  # shellcheck source=../support/script_helpers.sh
+  source ./script_helpers.sh
+  export PATH=$PWD/bin:$PATH SERVER_HOST=0
+  local backend address
+  for backend in hardware auto; do
+    expect_status 0 fauxnic run --backend $backend --timeout 100s -- \
+      sh -c 'test -z "${LD_PRELOAD-}" && ibv_devinfo -v && pair.sh ibv_rc_pingpong -g 1 -c -n 20'
+    expect_text out '^20 iters in'
+    if grep faux0 out; then fail "--backend $backend was emulated"; fi
+  done
+  expect_text err 'using the real device'
+
+  address=$(sed -n 's/.*GID\[ *1\]:.*::ffff:\([0-9.]*\),.*/\1/p;T;q' out)
+  expect_status 1 fauxnic wait --listening "$address:7174" --timeout 1ms
+  expect_status 0 fauxnic run --backend hardware --timeout 100s -- sh -c '
+    rping -s -V -C 3 -a 0.0.0.0 &
+    fauxnic wait --listening $0:7174 && rping -c -V -v -C 3 -a $0 && wait $!' "$address"
+  expect_text out 'rdma-ping-2: '
+
+  # The emulated device hides the real one.
+  expect_status 0 fauxnic run -- ibv_devinfo -l
+  expect_equal "$(xargs <out)" '1 HCA found: faux0'
+  echo "real_device: a ping-pong and rping ran on $address"
+}
+
+if [[ $1 == --on-the-device ]]; then
+  on_the_device
+  exit
+fi
+
+runner=${2:-${FAUXNIC_VM_RUNNER:-}}
+if [[ -z $runner ]]; then
+  echo "real_device: skipped, since FAUXNIC_VM_RUNNER is not set" >&2
+  exit 77
+fi
+runner=$(realpath -s "$(command -v "$runner")")
+here=$(dirname "$0")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir "$scratch"/{bin,lib}
+cp "$1" "$here/../../examples/pair.sh" "$scratch/bin"
+cp -r "$(dirname "$1")/../lib/fauxnic" "$scratch/lib"
+cp "$0" "$here/../support/script_helpers.sh" "$scratch"
+cd "$scratch"
+"$runner" bash real_device.sh --on-the-device
