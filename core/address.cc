@@ -30,6 +30,10 @@ IpAddress IpAddress::FromIpv4(uint32_t address) { return Join(kIpv4Prefix, addre
 
 bool IpAddress::is_ipv4() const { return HasPrefix(*this, kIpv4Prefix); }
 
+bool IpAddress::is_multicast() const {
+  return is_ipv4() ? bytes[12] >> 4 == 0xe : bytes[0] == 0xff;
+}
+
 uint32_t IpAddress::ipv4() const {
   return uint32_t{bytes[12]} << 24 | uint32_t{bytes[13]} << 16 | uint32_t{bytes[14]} << 8 |
          bytes[15];
@@ -42,6 +46,15 @@ IpAddress Ipv6AddressOf(HostId host) { return Join(kIpv6Prefix, host + 1); }
 MacAddress MacAddressOf(HostId host) {
   const auto& low = Ipv6AddressOf(host).bytes;
   return {0x02, 0, 0, low[13], low[14], low[15]};
+}
+
+// Groups are mapped as in RFC 1112 and RFC 2464.
+MacAddress MacAddressFor(const IpAddress& address) {
+  if (const std::optional<HostId> host = HostAt(address)) return MacAddressOf(*host);
+  if (!address.is_multicast()) return {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+  const auto& low = address.bytes;
+  if (!address.is_ipv4()) return {0x33, 0x33, low[12], low[13], low[14], low[15]};
+  return {0x01, 0x00, 0x5e, static_cast<uint8_t>(low[13] & 0x7f), low[14], low[15]};
 }
 
 std::optional<HostId> HostAt(const IpAddress& address) {

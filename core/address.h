@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <optional>
 
@@ -14,8 +15,9 @@ struct IpAddress {
   static IpAddress FromIpv4(uint32_t address);
 
   bool is_ipv4() const;
+  bool is_multicast() const;
   uint32_t ipv4() const;
-  bool operator==(const IpAddress&) const = default;
+  auto operator<=>(const IpAddress&) const = default;
 
   std::array<uint8_t, 16> bytes{};
 };
@@ -26,6 +28,8 @@ IpAddress Ipv4AddressOf(HostId host);
 IpAddress Ipv6AddressOf(HostId host);
 // Host N is 02:00:00:00:00:01 + N.
 MacAddress MacAddressOf(HostId host);
+// Where frames for `address` go: to its host, to its multicast group, or else to everyone.
+MacAddress MacAddressFor(const IpAddress& address);
 
 // The host that `address` would belong to, whether or not the fabric has that many.
 std::optional<HostId> HostAt(const IpAddress& address);

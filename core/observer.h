@@ -72,6 +72,9 @@ struct CacheMissed {
   CacheKind kind;
 };
 
+// The NIC asks its host for pages of an on-demand region.
+struct PageFault {};
+
 struct RegionRegistered {
   HostId host;
   uint32_t key;
@@ -103,6 +106,7 @@ struct SendPosted {
   QpId qp;
   Time posted_at;
   size_t ahead;   // Requests before it in its queue.
+  bool local;     // It makes no packet.
   Stages stages;  // Up to when the NIC has its entry.
 };
 
@@ -135,6 +139,7 @@ class Observer {
   virtual void On(Time /*now*/, const event::PacketMarked& /*event*/) {}
   virtual void On(Time /*now*/, const event::PauseSent& /*event*/) {}
   virtual void On(Time /*now*/, const event::CacheMissed& /*event*/) {}
+  virtual void On(Time /*now*/, const event::PageFault& /*event*/) {}
   virtual void On(Time /*now*/, const event::RegionRegistered& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpCreated& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpLimited& /*event*/) {}

@@ -107,14 +107,17 @@ struct alignas(64) Packet {
   bool migrated : 1 = false;
   bool ack_request : 1 = false;
 
-  // Datagram and immediate headers.
-  uint32_t queue_key = 0;
+  // Datagram, XRC and immediate headers. No packet has both of the first two.
+  union {
+    uint32_t queue_key = 0;
+    uint32_t remote_srq;
+  };
   uint32_t source_qp = 0;
   uint32_t immediate = 0;
 
   uint32_t sender = 0;  // The model's own: the QP's serial number.
 
-  // RDMA and atomic headers.
+  // RDMA, atomic and invalidate headers.
   uint32_t remote_key = 0;
   uint32_t remote_length = 0;
   uint64_t remote_address = 0;

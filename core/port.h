@@ -29,6 +29,9 @@ class Port {
   // How much can still arrive after a pause; nothing if the neighbour takes no pauses.
   virtual std::optional<uint64_t> pause_headroom() const { return std::nullopt; }
   virtual void SendPause(Priorities /*priorities*/, bool /*paused*/) {}
+
+  // Says whether the NIC wants what is sent to a multicast group.
+  virtual void SetMembership(const IpAddress& /*group*/, bool /*member*/) {}
 };
 
 // Whatever is at the far end of a link.

@@ -12,6 +12,7 @@ enum class WorkStatus : uint8_t {
   kLocalOperation = 2,
   kLocalProtection = 4,
   kFlushed = 5,
+  kWindowBind = 6,
   kBadResponse = 7,
   kLocalAccess = 8,
   kRemoteInvalidRequest = 9,
@@ -29,6 +30,7 @@ constexpr std::string_view NameOf(WorkStatus status) {
     case WorkStatus::kLocalOperation: return "LOC_QP_OP_ERR";
     case WorkStatus::kLocalProtection: return "LOC_PROT_ERR";
     case WorkStatus::kFlushed: return "WR_FLUSH_ERR";
+    case WorkStatus::kWindowBind: return "MW_BIND_ERR";
     case WorkStatus::kBadResponse: return "BAD_RESP_ERR";
     case WorkStatus::kLocalAccess: return "LOC_ACCESS_ERR";
     case WorkStatus::kRemoteInvalidRequest: return "REM_INV_REQ_ERR";

@@ -10,11 +10,12 @@
 
 namespace fauxnic {
 
-DmaChannel::DmaChannel(Nic& nic, const ProtectionDomain& local_domain,
+DmaChannel::DmaChannel(Nic& nic, const QpId& qp, const ProtectionDomain& local_domain,
                        const ProtectionDomain& remote_domain, Footprint& footprint)
     : nic_(nic),
-      local_domain_(local_domain),
-      remote_domain_(remote_domain),
+      local_domain_(&local_domain),
+      remote_domain_(&remote_domain),
+      qp_(qp.serial),
       footprint_(footprint),
       syncs_(nic.simulation().events, [this](const PendingSync& sync) { Answer(sync); }) {
   footprint.Add(this);
@@ -23,12 +24,35 @@ DmaChannel::DmaChannel(Nic& nic, const ProtectionDomain& local_domain,
   syncs_.AddTo(footprint);
 }
 
-const ProtectionDomain& DmaChannel::DomainFor(Access access) const {
-  return access <= Access::kLocalWrite ? local_domain_ : remote_domain_;
+Mmu::Client DmaChannel::ClientFor(Access access) const {
+  return {.domain = IsRemote(access) ? *remote_domain_ : *local_domain_, .qp = qp_};
+}
+
+bool DmaChannel::OverPcie(uint32_t key) const {
+  return nic_.mmu().RegionOf(key).backing != Backing::kOnChip;
 }
 
 bool DmaChannel::Permits(const Segment& segment, Access access) {
-  return segment.length == 0 || nic_.mmu().Translate(DomainFor(access), segment, access);
+  return segment.length == 0 || nic_.mmu().Translate(ClientFor(access), segment, access);
+}
+
+bool DmaChannel::PageIn(std::span<const Segment> segments, uint64_t length, Access access) {
+  return PresentAt(segments, length, access) <= nic_.simulation().now();
+}
+
+// A segment that its key forbids is left for the transfer to refuse.
+Time DmaChannel::PresentAt(std::span<const Segment> segments, uint64_t length, Access access) {
+  Mmu& mmu = nic_.mmu();
+  Time ready{};
+  if (!mmu.can_fault()) return ready;
+  for (Segment segment : segments) {
+    segment.length = static_cast<uint32_t>(std::min<uint64_t>(segment.length, length));
+    length -= segment.length;
+    if (const std::optional<uint64_t> address = mmu.Translate(ClientFor(access), segment, access)) {
+      ready = std::max(ready, mmu.PageIn(segment.key, *address, segment.length, Writes(access)));
+    }
+  }
+  return ready;
 }
 
 void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
@@ -50,7 +74,7 @@ bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit v
     }
     const auto length = static_cast<uint32_t>(std::min<uint64_t>(segment.length - skip, size));
     const std::optional<uint64_t> address =
-        nic_.mmu().Translate(DomainFor(placement.access),
+        nic_.mmu().Translate(ClientFor(placement.access),
                              {segment.address + skip, length, segment.key}, placement.access);
     if (!address) return false;
     pieces.push_back({*address, length, segment.key});
@@ -61,37 +85,43 @@ bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit v
   uint32_t offset = 0;
   for (const Segment& piece : pieces) {
     TallyWalk(piece.key, piece.address, piece.length);
-    visit(piece.address, offset, piece.length);
+    visit(piece, offset, OverPcie(piece.key));
     offset += piece.length;
   }
   return true;
 }
 
 bool DmaChannel::Load(const Placement& from, Packet& packet) {
-  AddressSpace& space = DomainFor(from.access).memory;
+  AddressSpace& space = ClientFor(from.access).domain.memory;
   DmaEngine& dma = nic_.dma();
-  return ForEachPiece(from, packet.payload_size, [&](uint64_t address, size_t at, size_t length) {
-    // A miss has waited out the link's backlog, so the read that follows it needn't again.
-    const Time waited = std::min(dma.tally().misses, nic_.pcie().read_backlog());
-    dma.tally().bus = std::max(dma.tally().bus, nic_.pcie().Read(length) - waited);
-    if (!space.has_content()) return;
-    dma.Load(space, {address, packet.pool->AttachPayload(packet).subspan(at, length)}, packet);
-  });
+  return ForEachPiece(
+      from, packet.payload_size, [&](const Segment& piece, size_t at, bool over_pcie) {
+        if (over_pcie) {
+          // A miss has waited out the link's backlog, so the read that follows it needn't again.
+          const Time waited = std::min(dma.tally().misses, nic_.pcie().read_backlog());
+          dma.tally().bus = std::max(dma.tally().bus, nic_.pcie().Read(piece.length) - waited);
+        }
+        if (!space.has_content()) return;
+        dma.Load(space,
+                 {piece.address, packet.pool->AttachPayload(packet).subspan(at, piece.length)},
+                 packet);
+      });
 }
 
 bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
-  AddressSpace& space = DomainFor(to.access).memory;
+  AddressSpace& space = ClientFor(to.access).domain.memory;
   DmaEngine& dma = nic_.dma();
   DmaEngine::Tally& tally = dma.tally();
   const uint32_t size = packet->payload_size;
   const bool copies = packet->payload != nullptr && space.has_content();
-  const bool permitted = ForEachPiece(to, size, [&](uint64_t address, size_t at, size_t length) {
-    tally.bus = std::max(tally.bus, nic_.pcie().Write(length));
-    if (!copies) return;
-    dma.Store(space, {address, packet->bytes().subspan(at, length)},
-              {.earliest = &earliest_fault_, .epoch = epoch_});
-    last_store_ = dma.stores_queued();
-  });
+  const bool permitted =
+      ForEachPiece(to, size, [&](const Segment& piece, size_t at, bool over_pcie) {
+        if (over_pcie) tally.bus = std::max(tally.bus, nic_.pcie().Write(piece.length));
+        if (!copies) return;
+        dma.Store(space, {piece.address, packet->bytes().subspan(at, piece.length)},
+                  {.earliest = &earliest_fault_, .epoch = epoch_});
+        last_store_ = dma.stores_queued();
+      });
   if (!permitted) return false;
   if (copies) dma.Hold(std::move(packet));
   tally.bytes_stored += size;
@@ -103,26 +133,38 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
 // Atomic among all the fabric's NICs, which share one thread, though not against the CPU.
 std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpdate& update) {
   const std::optional<uint64_t> address =
-      nic_.mmu().Translate(remote_domain_, word, Access::kRemoteAtomic);
+      nic_.mmu().Translate(ClientFor(Access::kRemoteAtomic), word, Access::kRemoteAtomic);
   if (!address) return std::nullopt;
   nic_.dma().SettleAll();
   // What follows a write that faulted must not be executed.
   if (earliest_fault_ != DmaEngine::kNoFault) return std::nullopt;
   TallyWalk(word.key, *address, word.length);
   DmaEngine::Tally& tally = nic_.dma().tally();
-  tally.bus = nic_.pcie().Read(word.length) + nic_.pcie().Write(word.length);
+  if (OverPcie(word.key))
+    tally.bus = nic_.pcie().Read(word.length) + nic_.pcie().Write(word.length);
   // It reads only once what came before it has been written, which serialises a QP's atomics.
   busy_until_ = std::max(busy_until_, start_ + tally.misses) + tally.bus;
 
   uint64_t value = 0;
   const std::array transfer = {
       Transfer{.address = *address, .bytes = std::as_writable_bytes(std::span(&value, 1))}};
-  if (remote_domain_.memory.Read(transfer) == 0) return std::nullopt;
+  if (remote_domain_->memory.Read(transfer) == 0) return std::nullopt;
   const uint64_t original = value;
   if (update.compare && *update.compare != original) return original;
   value = update.compare ? update.swap_or_add : original + update.swap_or_add;
-  if (remote_domain_.memory.Write(transfer) == 0) return std::nullopt;
+  if (remote_domain_->memory.Write(transfer) == 0) return std::nullopt;
   return original;
+}
+
+// What the old binding allowed must have landed before anyone hears that it is gone.
+bool DmaChannel::Bind(uint32_t key, const WindowBinding& binding) {
+  nic_.dma().SettleAll();
+  return nic_.mmu().Bind({*remote_domain_, qp_}, key, binding);
+}
+
+bool DmaChannel::Invalidate(uint32_t key, bool by_peer) {
+  nic_.dma().SettleAll();
+  return nic_.mmu().Invalidate({*remote_domain_, qp_}, key, by_peer);
 }
 
 void DmaChannel::Sync(SyncListener& listener) {

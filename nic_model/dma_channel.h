@@ -7,6 +7,7 @@
 #include "core/delay_line.h"
 #include "nic_model/address_space.h"
 #include "nic_model/dma_engine.h"
+#include "nic_model/mmu.h"
 #include "transport/memory_port.h"
 
 namespace fauxnic {
@@ -17,14 +18,24 @@ class Nic;
 class DmaChannel final : public MemoryPort {
  public:
   // The domains differ for a responder whose shared receive queue belongs to another.
-  DmaChannel(Nic& nic, const ProtectionDomain& local_domain, const ProtectionDomain& remote_domain,
-             Footprint& footprint);
+  DmaChannel(Nic& nic, const QpId& qp, const ProtectionDomain& local_domain,
+             const ProtectionDomain& remote_domain, Footprint& footprint);
 
   bool Permits(const Segment& segment, Access access) override;
+  bool PageIn(std::span<const Segment> segments, uint64_t length, Access access) override;
   bool Load(const Placement& from, Packet& packet) override;
   bool Store(const Placement& to, PacketPtr packet) override;
   std::optional<uint64_t> Update(const Segment& word, const AtomicUpdate& update) override;
+  bool Bind(uint32_t key, const WindowBinding& binding) override;
+  bool Invalidate(uint32_t key, bool by_peer) override;
   void Sync(SyncListener& listener) override;
+
+  // Like PageIn, but says when.
+  Time PresentAt(std::span<const Segment> segments, uint64_t length, Access access);
+
+  // Under XRC each request chooses its own.
+  void UseDomain(const ProtectionDomain& domain) { local_domain_ = remote_domain_ = &domain; }
+  const ProtectionDomain& remote_domain() const { return *remote_domain_; }
 
   // What is asked for next belongs to a packet that leaves the receive pipeline then.
   void StartAt(Time time) {
@@ -42,19 +53,21 @@ class DmaChannel final : public MemoryPort {
     uint64_t stores_before = 0;
   };
 
-  const ProtectionDomain& DomainFor(Access access) const;
+  Mmu::Client ClientFor(Access access) const;
 
-  // Calls `visit(address, offset, length)` for each piece of a payload, and tallies the wait for
+  // Calls `visit(piece, offset, over_pcie)` for each piece of a payload, and tallies the wait for
   // its translation, unless a key forbids any of them.
   template <typename Visit>
   bool ForEachPiece(const Placement& placement, uint32_t size, Visit visit);
 
   void TallyWalk(uint32_t key, uint64_t address, uint32_t length);
+  bool OverPcie(uint32_t key) const;
   void Answer(const PendingSync& sync);
 
   Nic& nic_;
-  const ProtectionDomain& local_domain_;
-  const ProtectionDomain& remote_domain_;
+  const ProtectionDomain* local_domain_;
+  const ProtectionDomain* remote_domain_;
+  uint32_t qp_;  // Its serial number.
   Footprint& footprint_;
   DelayLine<PendingSync> syncs_;
   Time start_{};

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <span>
 
 #include "nic_model/nic.h"
 #include "transport/psn.h"
@@ -11,8 +12,8 @@ namespace {
 
 static_assert(static_cast<int>(abi::RingMode::kFlushing) ==
               static_cast<int>(PostingMode::kFlushing));
-static_assert(static_cast<int>(abi::SendOpcode::kFetchAdd) ==
-              static_cast<int>(Operation::kFetchAdd));
+static_assert(static_cast<int>(abi::SendOpcode::kInvalidate) ==
+              static_cast<int>(Operation::kInvalidate));
 
 // The fence keeps the compiler from reading the host's memory again in place of the copy.
 template <typename T>
@@ -57,7 +58,8 @@ uint8_t FlagsOf(const Completion& completion) {
   return (completion.receive ? flag::kReceive : 0) |
          (completion.detail.immediate ? flag::kImmediate : 0) |
          (completion.datagram ? flag::kDatagram : 0) |
-         (completion.detail.over_ipv4 ? flag::kOverIpv4 : 0);
+         (completion.detail.over_ipv4 ? flag::kOverIpv4 : 0) |
+         (completion.detail.invalidated_key != 0 ? flag::kInvalidated : 0);
 }
 
 }  // namespace
@@ -80,7 +82,7 @@ void NativeSendRing::Read(uint64_t position, SendRequest& request) {
   const std::byte* const slot = ring_.slot(position);
   const auto entry = Snapshot<abi::SendEntry>(slot);
   const auto has = [&](uint8_t flag) { return (entry.flags & flag) != 0; };
-  const bool known = entry.opcode <= abi::SendOpcode::kFetchAdd;
+  const bool known = entry.opcode <= abi::SendOpcode::kInvalidate;
 
   request.id = entry.id;
   request.tag = entry.tag;
@@ -90,13 +92,22 @@ void NativeSendRing::Read(uint64_t position, SendRequest& request) {
   request.fenced = has(abi::send_flag::kFenced);
   request.immediate.reset();
   if (has(abi::send_flag::kImmediate)) request.immediate = entry.immediate;
+  request.invalidates = has(abi::send_flag::kInvalidate) && !request.immediate;
 
   bool addressed = true;
   if (datagram_source_) {
     addressed = ReadDatagramTarget(entry.datagram, *datagram_source_, request.datagram);
+  } else if (IsLocal(request.operation)) {
+    request.remote_key = entry.window.key;
+    request.binding = {.address = entry.window.address,
+                       .length = entry.window.length,
+                       .region_key = entry.window.region_key,
+                       .rights = entry.window.rights,
+                       .zero_based = entry.window.zero_based != 0};
   } else {
     request.remote_address = entry.remote.address;
     request.remote_key = entry.remote.key;
+    request.remote_srq = entry.remote.srq & kMask24;
     request.swap_or_add = entry.remote.swap_or_add;
     request.compare = entry.remote.compare;
   }
@@ -108,9 +119,14 @@ bool NativeSendRing::ReadData(const abi::SendEntry& entry, const std::byte* data
   request.segments.clear();
   request.inline_data.clear();
   request.length = 0;
+  if (IsLocal(request.operation)) return true;
   if ((entry.flags & abi::send_flag::kInline) == 0) {
     if (entry.size > shape_.max_segments) return false;
     request.length = ReadSegments(data, entry.size, request.segments);
+  } else if (request.operation == Operation::kAtomicWrite) {
+    const auto word = std::as_bytes(std::span(&entry.remote.swap_or_add, 1));
+    request.inline_data.assign(word.begin(), word.end());
+    request.length = word.size();
   } else {
     if (entry.size > shape_.max_inline || Fetches(request.operation)) return false;
     request.inline_data.assign(data, data + entry.size);
@@ -161,7 +177,7 @@ bool NativeCompletionRing::Write(Time now, const Completion& completion) {
       .position = completion.position,
       .visible_at_ps = now.count(),
       .length = detail.length,
-      .immediate = detail.immediate.value_or(0),
+      .immediate = detail.immediate.value_or(detail.invalidated_key),
       .qp = completion.qp,
       .source_qp = detail.source_qp,
       .status = static_cast<uint8_t>(detail.status),

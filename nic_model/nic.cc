@@ -35,7 +35,7 @@ Nic::Nic(Simulation& simulation, HostId host, const Profile& profile,
       pcie_(simulation.events, profile.pcie),
       contexts_(simulation, host, CacheKind::kContexts, profile.context_cache, pcie_),
       translations_(simulation, host, CacheKind::kTranslations, profile.translation_cache, pcie_),
-      mmu_(RandomStream(simulation.seed, "mmu", host), profile.host.frames, translations_),
+      mmu_(simulation, host, profile.host, translations_),
       receive_pipeline_(profile, profile.receive.packet_cycles, profile.receive.latency_cycles,
                         contexts_),
       transmitter_(simulation, profile, policies, contexts_, dma_, port),
@@ -94,13 +94,35 @@ void Nic::OnPacket(PacketPtr packet) {
   } else if (!IsIntact(*packet)) {
     Drop(*packet, DropReason::kBadChecksum);
   } else if (qp == nullptr) {
-    Drop(*packet, DropReason::kUnknownQp);
+    Distribute(*packet);
   } else if (packet->opcode == kCongestionNoticeOpcode) {
     receive_pipeline_.Pass(simulation_.now(), qp->id().serial);
     qp->OnCongestionNotice(*packet);
   } else {
     Process(std::move(packet), *qp);
   }
+}
+
+void Nic::Join(const IpAddress& group, QueuePair& qp) {
+  groups_[group].push_back(&qp);
+  port_.SetMembership(group, true);
+}
+
+void Nic::Leave(const IpAddress& group, const QueuePair& qp) {
+  std::erase(groups_[group], &qp);
+  if (!groups_[group].empty()) return;
+  groups_.erase(group);
+  port_.SetMembership(group, false);
+}
+
+// A packet that names none of our queue pairs may be for a group of them.
+void Nic::Distribute(const Packet& packet) {
+  const auto group = groups_.find(packet.route.destination);
+  if (group == groups_.end() || packet.destination_qp != QpTable::kMulticast) {
+    Drop(packet, DropReason::kUnknownQp);
+    return;
+  }
+  for (QueuePair* member : group->second) Process(simulation_.packets.Clone(packet), *member);
 }
 
 void Nic::Process(PacketPtr packet, QueuePair& qp) {
@@ -149,8 +171,20 @@ void Nic::Drop(const Packet& packet, DropReason reason) {
 
 MemoryRegion::MemoryRegion(Nic& nic, const Region& region)
     : nic_(nic), key_(nic.mmu().Register(region)) {
-  nic.simulation().Emit(event::RegionRegistered{
-      .host = nic.host(),
+  Announce();
+}
+
+void MemoryRegion::Reregister(const Region& region) {
+  nic_.dma().SettleAll();
+  nic_.mmu().Reregister(key_, region);
+  Announce();
+}
+
+// Only pinned pages have frames from the start.
+void MemoryRegion::Announce() const {
+  if (region().backing != Backing::kPinned) return;
+  nic_.simulation().Emit(event::RegionRegistered{
+      .host = nic_.host(),
       .key = key_,
       .first_page = pages().first_page(),
       .page_size = pages().page_size(),
@@ -160,6 +194,7 @@ MemoryRegion::MemoryRegion(Nic& nic, const Region& region)
 
 Time MemoryRegion::registration_time() const {
   const Profile::Host& host = nic_.profile().host;
+  if (region().backing != Backing::kPinned) return host.registration;
   return host.registration +
          (host.registration_per_page * static_cast<int64_t>(pages().page_count()));
 }
@@ -167,6 +202,11 @@ Time MemoryRegion::registration_time() const {
 MemoryRegion::~MemoryRegion() {
   nic_.dma().SettleAll();
   nic_.mmu().Deregister(key_);
+}
+
+MemoryWindow::~MemoryWindow() {
+  nic_.dma().SettleAll();
+  nic_.mmu().Deregister(first_key_);
 }
 
 }  // namespace fauxnic

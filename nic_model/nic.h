@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <vector>
 
 #include "core/address.h"
 #include "core/counters.h"
@@ -62,6 +64,10 @@ class Nic final : public Endpoint {
   void Detach(const QueuePair& qp);
   void Drop(const Packet& packet, DropReason reason);
 
+  // A datagram queue pair joins a multicast group once, and leaves it before it is destroyed.
+  void Join(const IpAddress& group, QueuePair& qp);
+  void Leave(const IpAddress& group, const QueuePair& qp);
+
   Simulation& simulation() { return simulation_; }
   HostId host() const { return host_; }
   const Profile& profile() const { return profile_; }
@@ -84,6 +90,7 @@ class Nic final : public Endpoint {
   QueuePair* Find(const Packet& packet);
   bool IsIntact(const Packet& packet);
   void Process(PacketPtr packet, QueuePair& qp);
+  void Distribute(const Packet& packet);
 
   Simulation& simulation_;
   HostId host_;
@@ -103,11 +110,12 @@ class Nic final : public Endpoint {
   Transmitter transmitter_;
   QpTable queue_pairs_;
 
-  // No packet needs what follows.
+  // Hardly any packet needs what follows.
   Totals totals_;
   QpCounters counters_of_destroyed_;
   const PacingPolicies& policies_;
   RateTable rate_table_;
+  std::map<IpAddress, std::vector<QueuePair*>> groups_;
 };
 
 // A registration. Once it is destroyed, the NIC no longer touches the memory.
@@ -118,15 +126,38 @@ class MemoryRegion {
   MemoryRegion(const MemoryRegion&) = delete;
   MemoryRegion& operator=(const MemoryRegion&) = delete;
 
+  // It keeps its key. Neither this nor its destruction may come while it has windows.
+  void Reregister(const Region& region);
+  bool has_windows() const { return nic_.mmu().HasWindows(key_); }
+
   uint32_t key() const { return key_; }
+  const Region& region() const { return nic_.mmu().RegionOf(key_); }
   const PageTable& pages() const { return nic_.mmu().PagesOf(key_); }
 
   // What pinning its pages and building their table costs the host.
   Time registration_time() const;
 
  private:
+  void Announce() const;
+
   Nic& nic_;
   uint32_t key_;
+};
+
+// A key that send queues can bind to a part of a region.
+class MemoryWindow {
+ public:
+  MemoryWindow(Nic& nic, const ProtectionDomain& domain, WindowType type)
+      : nic_(nic), first_key_(nic.mmu().AddWindow(domain, type)) {}
+  ~MemoryWindow();
+  MemoryWindow(const MemoryWindow&) = delete;
+  MemoryWindow& operator=(const MemoryWindow&) = delete;
+
+  uint32_t first_key() const { return first_key_; }
+
+ private:
+  Nic& nic_;
+  uint32_t first_key_;
 };
 
 }  // namespace fauxnic

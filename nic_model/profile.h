@@ -34,6 +34,7 @@ struct Profile {
     uint32_t max_pd = 0;
     uint32_t max_ah = 0;
     uint32_t max_srq = 0;
+    uint64_t max_dm_size = 0;
   };
 
   // The machine around the NIC. A live program spends its own time on the first four.
@@ -44,6 +45,8 @@ struct Profile {
     Time wakeup{};    // From an interrupt to its thread.
     Time registration{};
     Time registration_per_page{};
+    Time page_fault{};
+    Time page_fault_per_page{};
     uint64_t page_size = 0;  // Of live programs.
     FrameSource frames = FrameSource::kSynthesised;
   };

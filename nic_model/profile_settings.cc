@@ -26,6 +26,7 @@ void BindLimits(Schema& schema, const std::string& prefix, Profile::Limits& limi
   schema.Count(prefix + "max_pd", limits.max_pd, 1, 1 << 20);
   schema.Count(prefix + "max_ah", limits.max_ah, 1, 1 << 20);
   schema.Count(prefix + "max_srq", limits.max_srq, 1, 1 << 16);
+  schema.Size(prefix + "max_dm_size", limits.max_dm_size, 0, 1 << 30);
 }
 
 void BindHost(Schema& schema, const std::string& prefix, Profile::Host& host) {
@@ -35,6 +36,8 @@ void BindHost(Schema& schema, const std::string& prefix, Profile::Host& host) {
   schema.Duration(prefix + "wakeup", host.wakeup, 0s, kLongestCost);
   schema.Duration(prefix + "registration", host.registration, 0s, 1s);
   schema.Duration(prefix + "registration_per_page", host.registration_per_page, 0s, 100us);
+  schema.Duration(prefix + "page_fault", host.page_fault, 0s, 1s);
+  schema.Duration(prefix + "page_fault_per_page", host.page_fault_per_page, 0s, 100us);
   schema.SizeAmong(prefix + "page_size", host.page_size, {kPageSizes.begin(), kPageSizes.end()});
   schema.Choice(prefix + "frames", host.frames, kFrameSourceNames);
 }

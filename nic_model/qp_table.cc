@@ -2,14 +2,12 @@
 
 #include <utility>
 
-#include "transport/psn.h"
-
 namespace fauxnic {
 namespace {
 
-// Lower numbers are for management, and the highest means multicast.
+// Lower numbers are for management.
 constexpr uint32_t kFirstNumber = 0x11;
-constexpr uint32_t kLastNumber = kMask24 - 1;
+constexpr uint32_t kLastNumber = QpTable::kMulticast - 1;
 
 }  // namespace
 

@@ -13,6 +13,7 @@ class QpTable {
  public:
   // The connection manager's. It is made late, when its index may be taken, so it has its own slot.
   static constexpr uint32_t kManagement = 1;
+  static constexpr uint32_t kMulticast = 0xffffff;
 
   struct Slot {
     uint32_t number = 0;

@@ -4,6 +4,7 @@
 #include "core/observer.h"
 #include "core/simulation.h"
 #include "nic_model/pcie.h"
+#include "transport/work.h"
 
 namespace fauxnic {
 
@@ -15,6 +16,8 @@ class QueueOwner {
   // Its ring holds nonsense, or its completion queue has overrun.
   virtual void OnQueueBroken() = 0;
   virtual void OnRequestsFetched() = 0;
+  // When the pages that a request needs will be present.
+  virtual Time PageIn(const SendRequest& request) = 0;
   virtual void OnSendQueueDrained() = 0;
 };
 

@@ -3,12 +3,14 @@
 #include <utility>
 
 #include "nic_model/nic.h"
+#include "nic_model/xrc.h"
 
 namespace fauxnic {
 namespace {
 
 std::string_view NameOf(Service service) {
   if (service == Service::kDatagram) return "UD";
+  if (service == Service::kExtended) return "XRC";
   return service == Service::kReliable ? "RC" : "UC";
 }
 
@@ -37,17 +39,21 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
       id_{.host = nic.host(),
           .number = nic.Attach(*this, parts.management),
           .serial = ++nic.simulation().queue_pairs_made},
-      domain_(parts.domain),
       receive_queue_is_shared_(parts.receive_queue_is_shared),
       on_event_(parts.on_event),
       send_queue_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.send_ring,
                   parts.send_completions, requests_.footprint),
       receives_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.receive_queue,
                 parts.receive_completions, parts.service == Service::kDatagram),
-      requester_memory_(nic, domain_, domain_, requests_.footprint),
-      responder_memory_(nic, parts.receive_queue.domain(), domain_, replies_.footprint) {
+      requester_memory_(nic, id_, parts.domain, parts.domain, requests_.footprint),
+      responder_memory_(nic, id_, parts.receive_queue.domain(), parts.domain, replies_.footprint) {
   connection_.service = parts.service;
   connection_.local_qp = id_.number;
+  if (parts.xrc_domain != nullptr) {
+    xrc_receives_ = std::make_unique<XrcReceives>(
+        QueueContext{nic.simulation(), nic.pcie(), id_, counters_, *this}, *parts.xrc_domain,
+        responder_memory_);
+  }
 
   for (PacedFlow* half : {&requests_, &replies_}) {
     half->qp = id_;
@@ -149,7 +155,8 @@ void QueuePair::Repace() {
 }
 
 void QueuePair::StartResponder() {
-  responder_ = Responder::Create(ContextFor(responder_memory_), receives_);
+  ReceiveWork& receives = xrc_receives_ ? static_cast<ReceiveWork&>(*xrc_receives_) : receives_;
+  responder_ = Responder::Create(ContextFor(responder_memory_), receives);
   responder_->AddTo(replies_.footprint);
   nic_.transmitter().Enrol(replies_, responder_->replies(), priority());
 }
@@ -178,7 +185,7 @@ void QueuePair::EnterError() {
   StopResponder();
   send_queue_.Flush();
   if (receive_queue_is_shared_) {
-    receives_.FlushClaimed();
+    FlushClaimedReceives();
   } else {
     receives_.FlushAll();
   }
@@ -200,13 +207,19 @@ void QueuePair::EnterReset() {
   congestion_.reset();
   JoinGroups(nullptr, nullptr);
 
-  receives_.FlushClaimed();
+  FlushClaimedReceives();
   ExpediteCompletions();
   send_queue_.Discard();
   if (!receive_queue_is_shared_) receives_.queue().Discard();
 }
 
+void QueuePair::FlushClaimedReceives() {
+  receives_.FlushClaimed();
+  if (xrc_receives_) xrc_receives_->FlushClaimed();
+}
+
 void QueuePair::ExpediteCompletions() {
+  if (xrc_receives_) xrc_receives_->ExpediteCompletions();
   send_queue_.completions().Expedite(id_.number);
   receives_.completions().Expedite(id_.number);
 }
@@ -255,10 +268,15 @@ void QueuePair::OnCongestionNotice(const Packet& notice) {
 }
 
 std::optional<DropReason> QueuePair::ReasonToDrop(const Packet& packet) const {
-  const bool listening = OpcodeOf(packet).is_response() ? requests_.flow != nullptr
-                                                        : responder_ && state_ != QpState::kError;
+  const bool response = OpcodeOf(packet).is_response();
+  const bool listening =
+      response ? requests_.flow != nullptr : responder_ && state_ != QpState::kError;
   if (!listening) return DropReason::kQpNotReady;
   if (ServiceOf(packet) != connection_.service) return DropReason::kWrongService;
+  // An XRC connection goes one way.
+  if (connection_.service == Service::kExtended && response == (xrc_receives_ != nullptr)) {
+    return DropReason::kWrongService;
+  }
   if (connection_.service == Service::kDatagram) {
     if (packet.queue_key != connection_.queue_key) return DropReason::kWrongQueueKey;
   } else if (packet.route.source != connection_.route.destination ||
@@ -280,17 +298,24 @@ void QueuePair::WakeRequester() { nic_.transmitter().Wake(requests_); }
 
 void QueuePair::WakeResponder() { nic_.transmitter().Wake(replies_); }
 
+bool QueuePair::SelectQueue(uint32_t number) { return xrc_receives_->Select(number); }
+
+Time QueuePair::PageIn(const SendRequest& request) {
+  const Access access = Fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead;
+  return requester_memory_.PresentAt(request.segments, request.length, access);
+}
+
 // Hardware has a program's pages pinned until its queue pairs are gone, so the peer of a dead
 // program meets silence, never a NAK for the memory that vanished.
 void QueuePair::SendReply(PacketPtr packet) {
-  if (domain_.memory.gone()) return;
+  if (responder_memory_.remote_domain().memory.gone()) return;
   if (congestion_) congestion_->Echo(*packet);
   nic_.transmitter().SendUnpaced(replies_, std::move(packet));
 }
 
 // UC and UD go on receiving, and can be moved back to ready-to-send.
 void QueuePair::OnRequesterFailed() {
-  if (connection_.service == Service::kReliable) {
+  if (IsReliable(connection_.service)) {
     EnterError();
     return;
   }

@@ -19,6 +19,8 @@
 namespace fauxnic {
 
 class Nic;
+class XrcDomain;
+class XrcReceives;
 
 // The numbers are those of `ibv_qp_state`.
 enum class QpState : uint8_t {
@@ -41,7 +43,8 @@ struct QueuePairParts {
   bool receive_queue_is_shared;
   CompletionQueue& receive_completions;
   AsyncEventHandler on_event;
-  bool management = false;  // QP 1, of which a NIC has at most one.
+  bool management = false;          // QP 1, of which a NIC has at most one.
+  XrcDomain* xrc_domain = nullptr;  // Of the receiving end of an XRC connection.
 };
 
 // Joins queues to a requester and a responder, and takes them through the QP states.
@@ -93,22 +96,24 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void EnterError();
   void EnterReset();
   void SetState(QpState state);
+  void FlushClaimedReceives();
   void ExpediteCompletions();
   uint8_t priority() const;
   TransportContext ContextFor(DmaChannel& memory);
 
   void WakeRequester() override;
   void WakeResponder() override;
+  bool SelectQueue(uint32_t number) override;
   void SendReply(PacketPtr packet) override;
   void OnRequesterFailed() override;
   void OnResponderFailed(ResponderAlarm alarm) override;
   void OnQueueBroken() override;
   void OnRequestsFetched() override { WakeRequester(); }
+  Time PageIn(const SendRequest& request) override;
   void OnSendQueueDrained() override { on_event_(AsyncEvent::kSendQueueDrained); }
 
   Nic& nic_;
   const QpId id_;
-  const ProtectionDomain& domain_;
   const bool receive_queue_is_shared_;
   AsyncEventHandler on_event_;
 
@@ -131,6 +136,7 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   Pace pace_;
   std::shared_ptr<Group> requests_group_;
   std::shared_ptr<Group> replies_group_;
+  std::unique_ptr<XrcReceives> xrc_receives_;  // If there are any, they replace `receives_`.
 };
 
 }  // namespace fauxnic

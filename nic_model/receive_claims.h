@@ -24,6 +24,7 @@ class ReceiveClaims final : public ReceiveWork, private CompletionSource {
   // The same, and then everything that is posted.
   void FlushAll();
 
+  bool empty() const { return claims_.empty(); }
   ReceiveQueue& queue() { return queue_; }
   CompletionQueue& completions() { return completions_; }
 

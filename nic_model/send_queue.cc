@@ -41,8 +41,11 @@ void SendQueue::Fetch(uint64_t produced, Time posted_at) {
   for (size_t i = first; i < entries_.size(); ++i) {
     const std::array stages = {Stage{Delay::kHost, now},
                                Stage{Delay::kPcie, entries_[i].fetched_at}};
-    context_.simulation.Emit(
-        event::SendPosted{.qp = context_.qp, .posted_at = posted_at, .ahead = i, .stages = stages});
+    context_.simulation.Emit(event::SendPosted{.qp = context_.qp,
+                                               .posted_at = posted_at,
+                                               .ahead = i,
+                                               .local = IsLocal(entries_[i].request.operation),
+                                               .stages = stages});
   }
   fetch_ends_.SetNoLaterThan(entries_[first].fetched_at);
 }
@@ -74,10 +77,13 @@ void SendQueue::ReadAhead() {
 
 const SendRequest* SendQueue::Find(uint64_t number) {
   if (number - oldest_ >= entries_.size()) return nullptr;
-  const Entry& entry = entries_[number - oldest_];
+  Entry& entry = entries_[number - oldest_];
   if (number >= begun_) {
     if (holding_back_) return nullptr;
-    if (entry.fetched_at > context_.simulation.now()) {
+    const Time now = context_.simulation.now();
+    // A page fault holds up this queue alone.
+    if (entry.fetched_at <= now) entry.fetched_at = context_.owner.PageIn(entry.request);
+    if (entry.fetched_at > now) {
       fetch_ends_.SetNoLaterThan(entry.fetched_at);
       return nullptr;
     }

@@ -26,7 +26,7 @@ fauxnic_test_program(unit_tests
     core/event_queue_test.cc core/quantity_test.cc
     nic_model/memory_test.cc nic_model/pacing_test.cc nic_model/page_table_test.cc
     nic_model/profile_test.cc nic_model/rate_table_test.cc nic_model/scheduler_test.cc
-    nic_model/qp_table_test.cc nic_model/timing_test.cc
+    nic_model/paging_test.cc nic_model/qp_table_test.cc nic_model/timing_test.cc
     sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
     sim/import_test.cc sim/runner_test.cc sim/scenario_test.cc sim/switch_test.cc
     sim/lab/reader_test.cc sim/lab/study_test.cc

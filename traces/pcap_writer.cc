@@ -33,12 +33,10 @@ absl::StatusOr<std::unique_ptr<PcapWriter>> PcapWriter::Create(int fd,
 PcapWriter::~PcapWriter() { pcap_dump_close(dumper_); }
 
 void PcapWriter::On(Time now, const event::PacketSent& event) {
-  constexpr MacAddress kBroadcast = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
   if (first_error_ != 0) return;
-  const std::optional<HostId> to = HostAt(event.packet.route.destination);
-  const std::vector<std::byte> frame = EncodeFrame(
-      event.packet,
-      {.destination = to ? MacAddressOf(*to) : kBroadcast, .source = MacAddressOf(event.qp.host)});
+  const std::vector<std::byte> frame =
+      EncodeFrame(event.packet, {.destination = MacAddressFor(event.packet.route.destination),
+                                 .source = MacAddressOf(event.qp.host)});
 
   // In a nanosecond capture, tv_usec holds nanoseconds.
   const auto stamp = epoch_ + std::chrono::floor<std::chrono::nanoseconds>(now);

@@ -70,6 +70,10 @@ class TransportOwner {
   virtual void WakeRequester() = 0;
   virtual void WakeResponder() = 0;
 
+  // Under XRC, turns the responder's receives and memory to one shared receive queue's. Returns
+  // false if its domain has no such queue.
+  virtual bool SelectQueue(uint32_t number) = 0;
+
   // Sends a reply without payload ahead of the paced flows.
   virtual void SendReply(PacketPtr packet) = 0;
 

@@ -16,7 +16,13 @@ enum class Access : uint8_t {
   kRemoteWrite = 2,
   kRemoteRead = 4,
   kRemoteAtomic = 8,
+  kBindWindow = 16,
 };
+
+constexpr bool IsRemote(Access access) { return access >= Access::kRemoteWrite; }
+constexpr bool Writes(Access access) {
+  return access != Access::kLocalRead && access != Access::kRemoteRead;
+}
 
 struct AccessRights {
   constexpr bool Allow(Access access) const {
@@ -55,6 +61,9 @@ class MemoryPort {
   // Checks key, protection domain, bounds and rights. An empty segment always passes.
   virtual bool Permits(const Segment& segment, Access access) = 0;
 
+  // Whether the first `length` bytes can be reached now. If not, a page fault is fetching them.
+  virtual bool PageIn(std::span<const Segment> segments, uint64_t length, Access access) = 0;
+
   // Start moving `payload_size` bytes, and return false if a key forbids it. The NIC holds a
   // loading packet back until its payload has come.
   virtual bool Load(const Placement& from, Packet& packet) = 0;
@@ -62,6 +71,10 @@ class MemoryPort {
 
   // Returns the old value, or nothing if the key forbids it or memory faults.
   virtual std::optional<uint64_t> Update(const Segment& word, const AtomicUpdate& update) = 0;
+
+  // Change a memory window at once, and return false if that isn't allowed.
+  virtual bool Bind(uint32_t key, const WindowBinding& binding) = 0;
+  virtual bool Invalidate(uint32_t key, bool by_peer) = 0;
 
   virtual void Sync(SyncListener& listener) = 0;
 };

@@ -19,9 +19,16 @@ Verdict MessageAssembler::Accept(PacketPtr& packet) {
                   .over_ipv4 = packet->route.source.is_ipv4(),
                   .source_qp = packet->source_qp};
   if (opcode.immediate) arrival.immediate = packet->immediate;
-  if (opcode.first) stored_ = 0;
+  if (opcode.invalidate) arrival.invalidated_key = packet->remote_key;
+  if (opcode.first) {
+    if (!PageIn(*packet, opcode)) return Verdict::kNotReady;
+    stored_ = 0;
+  }
   const Verdict verdict = send ? StoreSend(packet) : StoreWrite(packet, opcode);
   if (verdict != Verdict::kAccepted) return verdict;
+  if (opcode.invalidate && !context_.memory.Invalidate(arrival.invalidated_key, true)) {
+    return Verdict::kBadInvalidation;
+  }
 
   in_progress_ = opcode.last ? PacketKind::kUnknown : opcode.kind;
   if (opcode.last) ++context_.counters.requests_executed;
@@ -52,8 +59,20 @@ Verdict MessageAssembler::CheckShape(const Packet& packet, Opcode opcode) const 
 
 Verdict MessageAssembler::ClaimReceive() {
   holds_receive_ = holds_receive_ || receives_.Claim();
-  if (!holds_receive_) return Verdict::kNoReceive;
+  if (!holds_receive_) return Verdict::kNotReady;
   return receives_.newest_claim().malformed ? Verdict::kReceiveMalformed : Verdict::kAccepted;
+}
+
+// One fault serves a whole message. A long send doesn't tell its length, so it takes all its room.
+bool MessageAssembler::PageIn(const Packet& first, Opcode opcode) {
+  if (opcode.kind == PacketKind::kWrite) {
+    const Segment target = {first.remote_address, first.remote_length, first.remote_key};
+    return context_.memory.PageIn(std::span(&target, 1), target.length, Access::kRemoteWrite);
+  }
+  const bool datagram = context_.connection.service == Service::kDatagram;
+  const uint64_t length =
+      opcode.last ? first.payload_size + (datagram ? kRouteHeaderSize : 0) : kMaxMessageSize;
+  return context_.memory.PageIn(receives_.newest_claim().segments, length, Access::kLocalWrite);
 }
 
 Verdict MessageAssembler::StoreSend(PacketPtr& packet) {

@@ -17,7 +17,7 @@ class MessageAssembler {
   MessageAssembler(const TransportContext& context, ReceiveWork& receives)
       : context_(context), receives_(receives) {}
 
-  // May take the packet. After kNoReceive the same PSN may be tried again.
+  // May take the packet. After kNotReady the same PSN may be tried again.
   Verdict Accept(PacketPtr& packet);
 
   // The completion that the accepted packet calls for, if it ended a message with a receive.
@@ -32,6 +32,7 @@ class MessageAssembler {
  private:
   Verdict CheckShape(const Packet& packet, Opcode opcode) const;
   Verdict ClaimReceive();
+  bool PageIn(const Packet& first, Opcode opcode);
   Verdict StoreSend(PacketPtr& packet);
   Verdict StoreWrite(PacketPtr& packet, Opcode opcode);
 

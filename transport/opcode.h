@@ -8,7 +8,12 @@
 namespace fauxnic {
 
 // The numbers are an opcode's top three bits.
-enum class Service : uint8_t { kReliable = 0, kUnreliable = 1, kDatagram = 3 };
+enum class Service : uint8_t { kReliable = 0, kUnreliable = 1, kDatagram = 3, kExtended = 5 };
+
+// XRC is RC whose requests name their receive queue.
+constexpr bool IsReliable(Service service) {
+  return service == Service::kReliable || service == Service::kExtended;
+}
 
 enum class PacketKind : uint8_t {
   kUnknown,
@@ -17,6 +22,7 @@ enum class PacketKind : uint8_t {
   kReadRequest,
   kCompareSwap,
   kFetchAdd,
+  kAtomicWrite,
   kCongestionNotice,
   kReadResponse,
   kAcknowledge,
@@ -28,26 +34,33 @@ struct Opcode {
   PacketKind kind = PacketKind::kUnknown;
   bool first = true;
   bool last = true;
-  bool immediate = false;
+  bool immediate : 1 = false;
+  bool invalidate : 1 = false;
 
   constexpr bool operator==(const Opcode&) const = default;
 
-  // Differs for each value, and is below 128.
+  // Differs for each value, and is below 256.
   constexpr int index() const {
-    return (8 * static_cast<int>(kind)) + (first ? 4 : 0) + (last ? 2 : 0) + (immediate ? 1 : 0);
+    return (16 * static_cast<int>(kind)) + (first ? 8 : 0) + (last ? 4 : 0) + (immediate ? 2 : 0) +
+           (invalidate ? 1 : 0);
   }
   constexpr bool is_response() const { return kind >= PacketKind::kReadResponse; }
   constexpr bool is_atomic() const {
     return kind == PacketKind::kCompareSwap || kind == PacketKind::kFetchAdd;
   }
+  constexpr bool awaits_response() const {
+    return kind >= PacketKind::kReadRequest && kind <= PacketKind::kAtomicWrite;
+  }
   constexpr bool has_rdma_header() const {
-    return kind == PacketKind::kReadRequest || (kind == PacketKind::kWrite && first);
+    return kind == PacketKind::kReadRequest || kind == PacketKind::kAtomicWrite ||
+           (kind == PacketKind::kWrite && first);
   }
   constexpr bool has_ack_header() const { return is_response() && (first || last); }
 };
 
 // Indexed by those bits.
-inline constexpr std::array<Opcode, 32> kOpcodes = {{
+inline constexpr uint8_t kOpcodeCount = 32;
+inline constexpr std::array<Opcode, kOpcodeCount> kOpcodes = {{
     {PacketKind::kSend, true, false},
     {PacketKind::kSend, false, false},
     {PacketKind::kSend, false, true},
@@ -69,6 +82,15 @@ inline constexpr std::array<Opcode, 32> kOpcodes = {{
     {PacketKind::kAtomicAcknowledge},
     {PacketKind::kCompareSwap},
     {PacketKind::kFetchAdd},
+    {},
+    {PacketKind::kSend, false, true, false, true},
+    {PacketKind::kSend, true, true, false, true},
+    {},
+    {},
+    {},
+    {},
+    {},
+    {PacketKind::kAtomicWrite},
 }};
 
 // RoCEv2's CNP belongs to no service.
@@ -83,11 +105,11 @@ inline constexpr auto kOpcodesOfServices = [] {
   std::array<Opcode, 256> all{};
   for (size_t code = 0; code < kOpcodes.size(); ++code) {
     const Opcode opcode = kOpcodes[code];
-    const bool send = opcode.kind == PacketKind::kSend;
+    const bool send = opcode.kind == PacketKind::kSend && !opcode.invalidate;
     const auto of = [&](Service service) -> Opcode& {
       return all[static_cast<size_t>(service) << 5 | code];
     };
-    of(Service::kReliable) = opcode;
+    of(Service::kReliable) = of(Service::kExtended) = opcode;
     if (send || opcode.kind == PacketKind::kWrite) of(Service::kUnreliable) = opcode;
     if (send && opcode.first && opcode.last) of(Service::kDatagram) = opcode;
   }
@@ -99,10 +121,10 @@ constexpr Opcode OpcodeOf(const Packet& packet) { return kOpcodesOfServices[pack
 
 // The inverse of kOpcodes. What isn't there becomes a reserved opcode.
 inline constexpr auto kOpcodeBits = [] {
-  std::array<uint8_t, 128> bits{};
+  std::array<uint8_t, 256> bits{};
   bits.fill(0x1f);
-  for (uint8_t code = 0; kOpcodes[code].kind != PacketKind::kUnknown; ++code) {
-    bits[kOpcodes[code].index()] = code;
+  for (uint8_t code = 0; code < kOpcodeCount; ++code) {
+    if (kOpcodes[code].kind != PacketKind::kUnknown) bits[kOpcodes[code].index()] = code;
   }
   return bits;
 }();

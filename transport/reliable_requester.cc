@@ -22,11 +22,6 @@ WorkStatus StatusOfNak(uint8_t code) {
   }
 }
 
-bool IsFetch(const Packet& packet) {
-  const Opcode opcode = OpcodeOf(packet);
-  return opcode.kind == PacketKind::kReadRequest || opcode.is_atomic();
-}
-
 }  // namespace
 
 ReliableRequester::ReliableRequester(const TransportContext& context, SendWork& work,
@@ -50,11 +45,8 @@ PacketPtr ReliableRequester::NextPacket() {
   if (selective_ && !waiting_for_receiver_) {
     if (PacketPtr packet = NextLostPacket()) return packet;
   }
-  if (stopped_ || waiting_for_receiver_ || WindowIsFull()) return nullptr;
-  if (defect_ && sending_ >= defect_->request) return nullptr;
-  const SendRequest* request = work_.Find(sending_);
+  const SendRequest* const request = NextToSend();
   if (request == nullptr) return nullptr;
-  if (sending_ == oldest_ + spans_.size() && !Start(*request)) return nullptr;
 
   const Span span = spans_[sending_ - oldest_];
   const auto index = static_cast<uint32_t>(next_ - span.first);
@@ -77,16 +69,31 @@ PacketPtr ReliableRequester::NextPacket() {
   return packet;
 }
 
+// Carries out the local requests on the way, each only the first time.
+const SendRequest* ReliableRequester::NextToSend() {
+  while (!stopped_ && !waiting_for_receiver_ && !WindowIsFull()) {
+    if (defect_ && sending_ >= defect_->request) break;
+    const SendRequest* const request = work_.Find(sending_);
+    if (request == nullptr || (sending_ == oldest_ + spans_.size() && !Start(*request))) break;
+    if (!IsLocal(request->operation)) return request;
+    ++sending_;
+    RetireLocalRequests();
+  }
+  return nullptr;
+}
+
 // Gives a new request its sequences, unless it has to wait or is bad.
 bool ReliableRequester::Start(const SendRequest& request) {
   if (request.fenced && fetches_in_flight_ > 0) return false;
-  if (const WorkStatus status = Vet(request); status != WorkStatus::kSuccess) {
+  const bool local = IsLocal(request.operation);
+  const WorkStatus status = local ? ExecuteLocally(request) : Vet(request);
+  if (status != WorkStatus::kSuccess) {
     NoteDefect({.request = sending_, .status = status});
     return false;
   }
-  const bool fetches = Fetches(request.operation);
+  const bool fetches = AwaitsResponse(request.operation);
   if (fetches && fetches_in_flight_ >= context_.connection.max_reads_out) return false;
-  const uint64_t end = next_ + context_.connection.PacketsFor(request.length);
+  const uint64_t end = next_ + (local ? 0 : context_.connection.PacketsFor(request.length));
   if (end - acknowledged_ > kPsnWindow) return false;
 
   spans_.Push({.first = next_, .end = end, .bytes_before = bytes_started_, .fetches = fetches});
@@ -129,7 +136,7 @@ void ReliableRequester::OnDeparture(const Packet& packet) {
       congestion_->OnDeparture(context_.simulation.now(), packet, *sequence);
     }
   }
-  if (!packet.ack_request && !(selective_ && IsFetch(packet))) return;
+  if (!packet.ack_request && !(selective_ && OpcodeOf(packet).awaits_response())) return;
   // A read is still owed its last response, even if its first has come since it was pulled.
   const bool read = OpcodeOf(packet).kind == PacketKind::kReadRequest;
   const uint32_t further = read ? context_.connection.PacketsFor(packet.remote_length) - 1 : 0;
@@ -213,7 +220,8 @@ void ReliableRequester::OnFetchedData(PacketPtr packet) {
   const bool last = acknowledged_ + 1 == span.end;
 
   const bool atomic = opcode.kind == PacketKind::kAtomicAcknowledge;
-  const uint32_t due = atomic ? 0 : context_.connection.PayloadAt(offset, request.length);
+  const bool read = request.operation == Operation::kRead;
+  const uint32_t due = read ? context_.connection.PayloadAt(offset, request.length) : 0;
   if (!span.fetches || atomic != IsAtomic(request.operation) || opcode.last != last ||
       packet->payload_size != due) {
     Fail(WorkStatus::kBadResponse);
@@ -253,6 +261,7 @@ void ReliableRequester::Advance(uint64_t acknowledged, const Retirement& retirem
   if (retirement.requests > 0) {
     retirements_.Push(retirement);
     context_.memory.Sync(*this);
+    RetireLocalRequests();
   }
 
   retries_used_ = rnr_retries_used_ = 0;
@@ -265,6 +274,17 @@ void ReliableRequester::Advance(uint64_t acknowledged, const Retirement& retirem
   if (defect_ && defect_->request < oldest_) defect_.reset();
   if (defect_ && defect_->request == oldest_) Fail(defect_->status);
   context_.owner.WakeRequester();
+}
+
+// Nothing acknowledges them, so they go as soon as they are the oldest.
+void ReliableRequester::RetireLocalRequests() {
+  uint32_t count = 0;
+  for (; !spans_.empty() && spans_.front().first == spans_.front().end; ++count) spans_.DropFront();
+  if (count == 0) return;
+  oldest_ += count;
+  sending_ = std::max(sending_, oldest_);
+  retirements_.Push({.requests = count});
+  context_.memory.Sync(*this);
 }
 
 void ReliableRequester::OnSynced(bool stored) {

@@ -13,7 +13,7 @@
 
 namespace fauxnic {
 
-// RC: acknowledgements, go-back-N, the retry and RNR counters, fences and the read depth.
+// RC and XRC: acknowledgements, go-back-N, the retry and RNR counters, fences and the read depth.
 //
 // Selective repeat resends single request packets, leaving next_ where it is. It still goes back
 // after a timeout, an RNR NAK, or a lost response to a read or an atomic.
@@ -36,12 +36,13 @@ class ReliableRequester final : public Requester, private SyncListener {
   }
 
  private:
-  // The sequences that one started request uses. A read uses one for each response.
+  // The sequences that one started request uses. A read uses one for each response, and a
+  // local request none.
   struct Span {
     uint64_t first = 0;
     uint64_t end = 0;
     uint64_t bytes_before = 0;  // Of all earlier requests.
-    bool fetches = false;
+    bool fetches = false;       // It awaits a response, though an atomic write's is empty.
   };
 
   // Requests that retire when their memory Sync is answered.
@@ -65,6 +66,7 @@ class ReliableRequester final : public Requester, private SyncListener {
     uint32_t overtaken = 0;        // How often, for the response that is due.
   };
 
+  const SendRequest* NextToSend();
   bool Start(const SendRequest& request);
   bool WindowIsFull() const;
   std::optional<uint64_t> OutstandingSequence(uint32_t psn) const;
@@ -84,6 +86,7 @@ class ReliableRequester final : public Requester, private SyncListener {
 
   bool AcknowledgeBefore(uint64_t end);
   void Advance(uint64_t acknowledged, const Retirement& retirement);
+  void RetireLocalRequests();
   void OnImpliedNak();
   void Retry(bool timed_out = false);
   void Rewind();

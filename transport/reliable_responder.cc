@@ -1,5 +1,6 @@
 #include "transport/reliable_responder.h"
 
+#include <span>
 #include <utility>
 
 #include "transport/psn.h"
@@ -9,6 +10,11 @@ namespace {
 
 Segment ReadSourceOf(const Packet& packet) {
   return {packet.remote_address, packet.remote_length, packet.remote_key};
+}
+
+std::optional<uint32_t> QueueNamedBy(const Packet& packet) {
+  if (ServiceOf(packet) != Service::kExtended) return std::nullopt;
+  return packet.remote_srq;
 }
 
 }  // namespace
@@ -63,6 +69,10 @@ void ReliableResponder::OnDuplicate(const Packet& packet) {
     if (!was_executed || !context_.connection.remote_rights.Allow(Access::kRemoteRead)) return;
     step.reply.kind = PacketKind::kReadResponse;
     step.reply.source = ReadSourceOf(packet);
+    step.reply.queue = QueueNamedBy(packet);
+    Defer(step);
+  } else if (opcode.kind == PacketKind::kAtomicWrite) {
+    step.reply.kind = PacketKind::kReadResponse;
     Defer(step);
   } else if (opcode.is_atomic()) {
     for (size_t i = atomic_results_.size(); i-- > 0;) {
@@ -79,16 +89,9 @@ void ReliableResponder::OnDuplicate(const Packet& packet) {
 }
 
 void ReliableResponder::OnExpected(PacketPtr packet) {
-  const Opcode opcode = OpcodeOf(*packet);
-  Verdict verdict = Verdict::kOpcodeOutOfOrder;
-  if (opcode.kind == PacketKind::kSend || opcode.kind == PacketKind::kWrite) {
-    verdict = ExecuteMessage(packet);
-  } else if (opcode.kind != PacketKind::kUnknown && !assembler_.in_message()) {
-    verdict = opcode.is_atomic() ? ExecuteAtomic(*packet) : ExecuteRead(*packet);
-  }
-
+  const Verdict verdict = Execute(packet);
   nak_outstanding_ = verdict != Verdict::kAccepted;
-  if (verdict == Verdict::kNoReceive) {
+  if (verdict == Verdict::kNotReady) {
     const uint8_t code = syndrome::ReceiverNotReady(context_.connection.min_rnr_timer);
     Defer({.outcome = {}, .reply = {.syndrome = code, .psn = expected_psn_}});
   } else if (verdict != Verdict::kAccepted) {
@@ -102,6 +105,20 @@ void ReliableResponder::ExecuteHeld() {
     if (!packet) return;
     OnExpected(std::move(packet));
   }
+}
+
+Verdict ReliableResponder::Execute(PacketPtr& packet) {
+  if (const std::optional<uint32_t> queue = QueueNamedBy(*packet)) {
+    if (!assembler_.in_message()) queue_ = *queue;
+    if (*queue != queue_ || !context_.owner.SelectQueue(queue_)) return Verdict::kNoSuchQueue;
+  }
+  const Opcode opcode = OpcodeOf(*packet);
+  if (opcode.kind == PacketKind::kSend || opcode.kind == PacketKind::kWrite) {
+    return ExecuteMessage(packet);
+  }
+  if (!opcode.awaits_response() || assembler_.in_message()) return Verdict::kOpcodeOutOfOrder;
+  if (opcode.kind == PacketKind::kAtomicWrite) return ExecuteAtomicWrite(packet);
+  return opcode.is_atomic() ? ExecuteAtomic(*packet) : ExecuteRead(*packet);
 }
 
 Verdict ReliableResponder::ExecuteMessage(PacketPtr& packet) {
@@ -127,7 +144,8 @@ Verdict ReliableResponder::ExecuteRead(const Packet& packet) {
          .reply = {.kind = PacketKind::kReadResponse,
                    .holds_read_slot = true,
                    .psn = packet.psn,
-                   .source = source}});
+                   .source = source,
+                   .queue = QueueNamedBy(packet)}});
   return verdict;
 }
 
@@ -154,8 +172,28 @@ Verdict ReliableResponder::ExecuteAtomic(const Packet& packet) {
   return verdict;
 }
 
+// It is answered like a read of nothing.
+Verdict ReliableResponder::ExecuteAtomicWrite(PacketPtr& packet) {
+  const Segment word = {packet->remote_address, packet->remote_length, packet->remote_key};
+  if (word.length != kAtomicSize || packet->payload_size != kAtomicSize) return Verdict::kBadLength;
+  if (word.address % kAtomicSize != 0) return Verdict::kMisaligned;
+  const Verdict verdict = CheckFetch(word, Access::kRemoteWrite);
+  if (verdict != Verdict::kAccepted) return verdict;
+
+  const uint32_t psn = packet->psn;
+  context_.memory.Store({std::span(&word, 1), 0, Access::kRemoteWrite}, std::move(packet));
+  ++context_.counters.requests_executed;
+  Executed(1, true);
+  Defer({.outcome = {},
+         .reply = {.kind = PacketKind::kReadResponse, .holds_read_slot = true, .psn = psn}});
+  return verdict;
+}
+
 Verdict ReliableResponder::CheckFetch(const Segment& target, Access access) {
   if (!context_.connection.remote_rights.Allow(access)) return Verdict::kNotEnabled;
+  if (!context_.memory.PageIn(std::span(&target, 1), target.length, access)) {
+    return Verdict::kNotReady;
+  }
   if (!replies_.TakeReadSlot()) return Verdict::kTooManyReads;
   if (!context_.memory.Permits(target, access)) return Verdict::kAccessDenied;
   return Verdict::kAccepted;

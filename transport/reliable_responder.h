@@ -11,7 +11,7 @@
 
 namespace fauxnic {
 
-// RC: executes each request once and in order, and answers it.
+// RC and XRC: executes each request once and in order, and answers it.
 //
 // A packet is checked and its DMA started when it arrives. Its completion and its reply follow when
 // memory has caught up, which is also when acknowledgements are coalesced. Under selective repeat,
@@ -49,9 +49,11 @@ class ReliableResponder final : public Responder {
   void OnExpected(PacketPtr packet);
 
   void ExecuteHeld();
+  Verdict Execute(PacketPtr& packet);
   Verdict ExecuteMessage(PacketPtr& packet);
   Verdict ExecuteRead(const Packet& packet);
   Verdict ExecuteAtomic(const Packet& packet);
+  Verdict ExecuteAtomicWrite(PacketPtr& packet);
   Verdict CheckFetch(const Segment& target, Access access);
 
   void Executed(uint32_t packets, bool ends_message);
@@ -64,6 +66,7 @@ class ReliableResponder final : public Responder {
   Fifo<AtomicResult> atomic_results_;    // The latest few, for answering duplicates.
   std::unique_ptr<ReorderBuffer> held_;  // Made for the first packet that is held.
   uint32_t msn_ = 0;
+  uint32_t queue_ = 0;  // Under XRC, that of the latest message.
   uint32_t last_replied_psn_ = expected_psn_ - 1;
   bool nak_outstanding_ = false;  // A gap gets one NAK, then silence.
   bool failed_ = false;

@@ -67,7 +67,8 @@ PacketPtr ReplyQueue::NextReadResponse() {
     packet->msn = read.msn;
   }
   packet->payload_size = context_.connection.PayloadAt(offset, read.source.length);
-  if (!context_.memory.Load({std::span(&read.source, 1), offset, Access::kRemoteRead}, *packet)) {
+  if ((read.queue && !context_.owner.SelectQueue(*read.queue)) ||
+      !context_.memory.Load({std::span(&read.source, 1), offset, Access::kRemoteRead}, *packet)) {
     FailAt(packet->psn, syndrome::kRemoteAccessError, ResponderAlarm::kAccessViolation);
     return nullptr;
   }

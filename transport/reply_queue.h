@@ -21,7 +21,8 @@ struct Reply {
   uint32_t msn = 0;
   uint32_t held_psn = 0;  // A selective NAK sends it in place of the MSN.
   uint64_t original_value = 0;
-  Segment source = {};                                   // Of a read.
+  Segment source = {};                                   // Of a read,
+  std::optional<uint32_t> queue = std::nullopt;          // and under XRC, whose memory that is.
   std::optional<ResponderAlarm> failure = std::nullopt;  // Sending it ends the connection.
 };
 

@@ -11,23 +11,25 @@ namespace {
 // A Q_Key with this bit stands for the sender's own.
 constexpr uint32_t kControlledQueueKey = 0x80000000;
 
-bool Supports(const Connection& connection, Operation operation) {
-  switch (connection.service) {
-    case Service::kReliable: return !Fetches(operation) || connection.max_reads_out > 0;
-    case Service::kUnreliable: return !Fetches(operation);
-    case Service::kDatagram: return operation == Operation::kSend;
-  }
-  return false;
+bool Supports(const Connection& connection, const SendRequest& request) {
+  const bool answered = AwaitsResponse(request.operation);
+  if (IsReliable(connection.service)) return !answered || connection.max_reads_out > 0;
+  if (answered || request.invalidates) return false;
+  return connection.service == Service::kUnreliable || request.operation == Operation::kSend;
 }
 
 Opcode OpcodeFor(const SendRequest& request, bool first, bool last) {
   const bool immediate = last && request.immediate.has_value();
   switch (request.operation) {
-    case Operation::kSend: return {PacketKind::kSend, first, last, immediate};
+    case Operation::kSend:
+      return {PacketKind::kSend, first, last, immediate, last && request.invalidates};
     case Operation::kWrite: return {PacketKind::kWrite, first, last, immediate};
     case Operation::kRead: return {PacketKind::kReadRequest};
     case Operation::kCompareSwap: return {PacketKind::kCompareSwap};
     case Operation::kFetchAdd: return {PacketKind::kFetchAdd};
+    case Operation::kAtomicWrite: return {PacketKind::kAtomicWrite};
+    case Operation::kBind:
+    case Operation::kInvalidate: break;
   }
   return {};
 }
@@ -45,7 +47,7 @@ void Address(const DatagramTarget& target, const Connection& connection, Packet&
 
 std::unique_ptr<Requester> Requester::Create(const TransportContext& context, SendWork& work,
                                              CongestionAgent* congestion, uint32_t first_psn) {
-  if (context.connection.service == Service::kReliable) {
+  if (IsReliable(context.connection.service)) {
     return std::make_unique<ReliableRequester>(context, work, congestion, first_psn);
   }
   return std::make_unique<UnreliableRequester>(context, work, first_psn);
@@ -53,12 +55,13 @@ std::unique_ptr<Requester> Requester::Create(const TransportContext& context, Se
 
 WorkStatus Requester::Vet(const SendRequest& request) const {
   const Connection& connection = context_.connection;
-  if (request.malformed || !Supports(connection, request.operation)) {
+  if (request.malformed || !Supports(connection, request)) {
     return WorkStatus::kLocalOperation;
   }
   const uint64_t longest =
       connection.service == Service::kDatagram ? connection.mtu : kMaxMessageSize;
-  if (request.length > longest || (IsAtomic(request.operation) && request.length != kAtomicSize)) {
+  const bool one_word = IsAtomic(request.operation) || request.operation == Operation::kAtomicWrite;
+  if (request.length > longest || (one_word && request.length != kAtomicSize)) {
     return WorkStatus::kLocalLength;
   }
   const Access access = Fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead;
@@ -68,6 +71,14 @@ WorkStatus Requester::Vet(const SendRequest& request) const {
   return permitted ? WorkStatus::kSuccess : WorkStatus::kLocalProtection;
 }
 
+WorkStatus Requester::ExecuteLocally(const SendRequest& request) const {
+  if (const WorkStatus status = Vet(request); status != WorkStatus::kSuccess) return status;
+  const bool done = request.operation == Operation::kBind
+                        ? context_.memory.Bind(request.remote_key, request.binding)
+                        : context_.memory.Invalidate(request.remote_key, false);
+  return done ? WorkStatus::kSuccess : WorkStatus::kWindowBind;
+}
+
 PacketPtr Requester::Build(const SendRequest& request, uint32_t index, uint32_t psn) const {
   const Connection& connection = context_.connection;
   const uint64_t offset = uint64_t{index} * connection.mtu;
@@ -75,6 +86,7 @@ PacketPtr Requester::Build(const SendRequest& request, uint32_t index, uint32_t 
   PacketPtr packet = context_.NewPacket(opcode, psn);
 
   if (connection.service == Service::kDatagram) Address(request.datagram, connection, *packet);
+  if (connection.service == Service::kExtended) packet->remote_srq = request.remote_srq;
   if (opcode.has_rdma_header() || opcode.is_atomic()) {
     packet->remote_address = request.remote_address + offset;
     packet->remote_key = request.remote_key;
@@ -89,6 +101,7 @@ PacketPtr Requester::Build(const SendRequest& request, uint32_t index, uint32_t 
   if (Fetches(request.operation)) return packet;
 
   if (opcode.immediate) packet->immediate = request.immediate.value_or(0);
+  if (opcode.invalidate) packet->remote_key = request.remote_key;
   const bool completes_receive =
       opcode.immediate || (opcode.last && opcode.kind == PacketKind::kSend);
   packet->solicited = request.solicited && completes_receive;

@@ -34,6 +34,9 @@ class Requester : public Flow {
   // What is wrong with a request, as far as can be told before sending it.
   WorkStatus Vet(const SendRequest& request) const;
 
+  // Carries out a request that makes no packet.
+  WorkStatus ExecuteLocally(const SendRequest& request) const;
+
   // The packet at `index` within the request; for a read, the request for everything from there
   // on. Null if a local key forbids it.
   PacketPtr Build(const SendRequest& request, uint32_t index, uint32_t psn) const;

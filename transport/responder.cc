@@ -7,7 +7,7 @@ namespace fauxnic {
 
 std::unique_ptr<Responder> Responder::Create(const TransportContext& context,
                                              ReceiveWork& receives) {
-  if (context.connection.service == Service::kReliable) {
+  if (IsReliable(context.connection.service)) {
     return std::make_unique<ReliableResponder>(context, receives);
   }
   return std::make_unique<UnreliableResponder>(context, receives);

@@ -90,6 +90,10 @@ void VisitExtendedHeaders(Visitor& visitor, MaybeConstPacket& packet) {
     visitor.Field(packet.queue_key, 4);
     visitor.Field(packet.source_qp, 4);
   }
+  if (ServiceOf(packet) == Service::kExtended && !opcode.is_response()) {
+    visitor.Reserved(1);
+    visitor.Field(packet.remote_srq, 3);
+  }
   if (opcode.has_rdma_header() || opcode.is_atomic()) {
     visitor.Field(packet.remote_address, 8);
     visitor.Field(packet.remote_key, 4);
@@ -105,6 +109,7 @@ void VisitExtendedHeaders(Visitor& visitor, MaybeConstPacket& packet) {
   }
   if (opcode.kind == PacketKind::kAtomicAcknowledge) visitor.Field(packet.atomic_value, 8);
   if (opcode.immediate) visitor.Field(packet.immediate, 4);
+  if (opcode.invalidate) visitor.Field(packet.remote_key, 4);
   if (opcode.kind == PacketKind::kCongestionNotice) visitor.Reserved(16);
 }
 

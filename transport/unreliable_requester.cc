@@ -4,9 +4,25 @@
 
 namespace fauxnic {
 
+// Carries out the local requests on the way. They complete at once, so each waits to be the oldest.
+const SendRequest* UnreliableRequester::NextToSend() {
+  while (defect_ == WorkStatus::kSuccess) {
+    const SendRequest* const request = work_.Find(sending_);
+    if (request == nullptr || !IsLocal(request->operation)) return request;
+    local_waits_ = sending_ != work_.oldest();
+    if (local_waits_) break;
+    defect_ = ExecuteLocally(*request);
+    if (defect_ == WorkStatus::kSuccess) {
+      work_.RetireOldest(WorkStatus::kSuccess);
+      ++sending_;
+    }
+    FailIfOldest();
+  }
+  return nullptr;
+}
+
 PacketPtr UnreliableRequester::NextPacket() {
-  if (defect_ != WorkStatus::kSuccess) return nullptr;
-  const SendRequest* request = work_.Find(sending_);
+  const SendRequest* const request = NextToSend();
   if (request == nullptr) return nullptr;
 
   if (packet_index_ == 0) defect_ = Vet(*request);
@@ -30,6 +46,7 @@ PacketPtr UnreliableRequester::NextPacket() {
 void UnreliableRequester::OnDeparture(const Packet& packet) {
   if (!OpcodeOf(packet).last) return;
   work_.RetireOldest(WorkStatus::kSuccess);
+  if (local_waits_) context_.owner.WakeRequester();
   FailIfOldest();
 }
 

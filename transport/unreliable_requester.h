@@ -19,12 +19,14 @@ class UnreliableRequester final : public Requester {
   uint32_t next_psn() const override { return psn_; }
 
  private:
+  const SendRequest* NextToSend();
   void FailIfOldest();
 
   uint64_t sending_;
   uint32_t packet_index_ = 0;
   uint32_t psn_;
   WorkStatus defect_ = WorkStatus::kSuccess;  // Of request `sending_`.
+  bool local_waits_ = false;
 };
 
 }  // namespace fauxnic

@@ -22,7 +22,7 @@ void UnreliableResponder::OnRequest(PacketPtr packet) {
   } else {
     assembler_.Abandon();
     context_.simulation.Drop(
-        *packet, verdict == Verdict::kNoReceive ? DropReason::kNoReceive : DropReason::kRefused);
+        *packet, verdict == Verdict::kNotReady ? DropReason::kNoReceive : DropReason::kRefused);
     return;
   }
   context_.memory.Sync(*this);

@@ -11,12 +11,14 @@ namespace fauxnic {
 // What a responder makes of a request packet: one value for each check that can fail.
 enum class Verdict : uint8_t {
   kAccepted,
-  kNoReceive,
+  kNotReady,  // There is no receive, or a page is yet to come.
   kOpcodeOutOfOrder,
   kBadLength,
   kNotEnabled,
   kMisaligned,
   kTooManyReads,
+  kNoSuchQueue,
+  kBadInvalidation,
   kAccessDenied,
   kReceiveMalformed,
   kReceiveTooShort,

@@ -11,12 +11,33 @@
 // Work requests as the transport sees them, and the queues that it takes them from.
 namespace fauxnic {
 
-enum class Operation : uint8_t { kSend, kWrite, kRead, kCompareSwap, kFetchAdd };
+enum class Operation : uint8_t {
+  kSend,
+  kWrite,
+  kRead,
+  kCompareSwap,
+  kFetchAdd,
+  kAtomicWrite,
+  kBind,
+  kInvalidate,
+};
 
-constexpr bool IsAtomic(Operation operation) { return operation >= Operation::kCompareSwap; }
+constexpr bool IsAtomic(Operation operation) {
+  return operation == Operation::kCompareSwap || operation == Operation::kFetchAdd;
+}
 
-// Reads and atomics bring data back, and count against the read depth.
-constexpr bool Fetches(Operation operation) { return operation >= Operation::kRead; }
+// Reads and atomics bring data back.
+constexpr bool Fetches(Operation operation) {
+  return operation == Operation::kRead || IsAtomic(operation);
+}
+
+// These get a response of their own, for which no ACK can stand, and count against the read depth.
+constexpr bool AwaitsResponse(Operation operation) {
+  return Fetches(operation) || operation == Operation::kAtomicWrite;
+}
+
+// These change the NIC's own keys, and send nothing.
+constexpr bool IsLocal(Operation operation) { return operation >= Operation::kBind; }
 
 inline constexpr uint32_t kAtomicSize = 8;
 
@@ -32,6 +53,15 @@ struct DatagramTarget {
   uint32_t queue_key = 0;
 };
 
+// Opens a memory window on a part of a region.
+struct WindowBinding {
+  uint64_t address = 0;
+  uint64_t length = 0;
+  uint32_t region_key = 0;
+  uint8_t rights = 0;  // The bits of an AccessRights.
+  bool zero_based = false;
+};
+
 struct SendRequest {
   uint64_t id = 0;
   uint64_t tag = 0;  // For observers: where the request came from.
@@ -39,7 +69,8 @@ struct SendRequest {
   bool signalled = false;
   bool solicited = false;
   bool fenced = false;
-  bool malformed = false;  // Its entry made no sense; it fails when its turn comes.
+  bool invalidates = false;  // A send that takes `remote_key` out of use at its target.
+  bool malformed = false;    // Its entry made no sense; it fails when its turn comes.
   std::optional<uint32_t> immediate;
 
   // The local data is in one or the other.
@@ -48,10 +79,12 @@ struct SendRequest {
   uint64_t length = 0;
 
   uint64_t remote_address = 0;
-  uint32_t remote_key = 0;
+  uint32_t remote_key = 0;  // Of a local operation: the window's, after a bind.
+  uint32_t remote_srq = 0;  // Under XRC.
   uint64_t swap_or_add = 0;
   uint64_t compare = 0;
   DatagramTarget datagram;
+  WindowBinding binding;
 };
 
 struct ReceiveRequest {
@@ -70,6 +103,7 @@ struct Arrival {
   uint32_t length = 0;
   uint32_t source_qp = 0;
   std::optional<uint32_t> immediate = std::nullopt;
+  uint32_t invalidated_key = 0;  // No window has the key 0.
 };
 
 // Requests are numbered in the order posted, and retire in that order.

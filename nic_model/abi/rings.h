@@ -33,7 +33,16 @@ struct DataSegment {
   uint32_t key;
 };
 
-enum class SendOpcode : uint8_t { kSend, kWrite, kRead, kCompareSwap, kFetchAdd };
+enum class SendOpcode : uint8_t {
+  kSend,
+  kWrite,
+  kRead,
+  kCompareSwap,
+  kFetchAdd,
+  kAtomicWrite,
+  kBind,
+  kInvalidate
+};
 
 namespace send_flag {
 inline constexpr uint8_t kSignalled = 1;
@@ -41,13 +50,25 @@ inline constexpr uint8_t kSolicited = 2;
 inline constexpr uint8_t kFenced = 4;
 inline constexpr uint8_t kImmediate = 8;
 inline constexpr uint8_t kInline = 16;
+inline constexpr uint8_t kInvalidate = 32;  // Of a send: the remote key.
 }  // namespace send_flag
 
 struct RemoteAccess {
   uint64_t address;
-  uint64_t swap_or_add;
+  uint64_t swap_or_add;  // Or the word of an atomic write that is inline.
   uint64_t compare;
   uint32_t key;
+  uint32_t srq;  // Under XRC.
+};
+
+// A bind's, or just the key of an invalidation.
+struct WindowChange {
+  uint64_t address;
+  uint64_t length;
+  uint32_t key;
+  uint32_t region_key;
+  uint8_t rights;  // As in `ibv_access_flags`.
+  uint8_t zero_based;
 };
 
 // An address handle's content. It is copied into each entry, as hardware does.
@@ -77,6 +98,7 @@ struct SendEntry {
   union {
     DatagramAddress datagram;
     RemoteAccess remote;
+    WindowChange window;
   };
 };
 static_assert(sizeof(SendEntry) == kCacheLine);
@@ -109,6 +131,7 @@ inline constexpr uint8_t kReceive = 1;
 inline constexpr uint8_t kImmediate = 2;
 inline constexpr uint8_t kDatagram = 4;
 inline constexpr uint8_t kOverIpv4 = 8;
+inline constexpr uint8_t kInvalidated = 16;  // The key is in place of the immediate.
 }  // namespace completion_flag
 
 struct alignas(kCacheLine) CompletionEntry {
@@ -125,6 +148,14 @@ struct alignas(kCacheLine) CompletionEntry {
   uint8_t flags;
 };
 static_assert(sizeof(CompletionEntry) == kCacheLine);
+
+// The device's clock counts its cycles, from the start of model time.
+constexpr uint64_t TicksAt(int64_t time_ps, uint64_t clock_khz) {
+  constexpr uint64_t kPerMillisecond = 1'000'000'000;
+  const auto time = static_cast<uint64_t>(time_ps);
+  return (time / kPerMillisecond * clock_khz) +
+         (time % kPerMillisecond * clock_khz / kPerMillisecond);
+}
 
 // A view of a ring that holds exactly `depth` entries.
 template <typename Header>

@@ -12,9 +12,13 @@ namespace fauxnic {
 // Works out a packet's whole path as it leaves, which spares each switch its tables.
 class alignas(128) Network::HostPort final : public Station, public Port {
  public:
-  HostPort(const Link& link, const Router& router, Routing routing,
+  HostPort(const Link& link, const Router& router, Groups& groups, Routing routing,
            std::optional<uint64_t> headroom)
-      : link_(link), sprays_(routing == Routing::kSpray), router_(router), headroom_(headroom) {}
+      : link_(link),
+        sprays_(routing == Routing::kSpray),
+        router_(router),
+        groups_(groups),
+        headroom_(headroom) {}
 
   void Attach(Endpoint& nic) {
     nic_ = &nic;
@@ -30,13 +34,20 @@ class alignas(128) Network::HostPort final : public Station, public Port {
   Time Send(PacketPtr packet) override {
     Plan& plan = plans_[packet->markable ? 0 : 1];
     if (!plan.Serves(packet->route) && !Replan(packet->route, plan)) {
-      link_.Occupy(*packet);
-      link_.cabling().simulation.Drop(*packet, DropReason::kNoRoute);
+      SendToGroup(*packet);
     } else {
       packet->path = plan.path;
       link_.Send(std::move(packet));
     }
     return link_.free_at();
+  }
+
+  void SetMembership(const IpAddress& group, bool member) override {
+    if (member) {
+      groups_[group].insert(host());
+    } else if (groups_[group].erase(host()); groups_[group].empty()) {
+      groups_.erase(group);
+    }
   }
 
   void OnEvent(uintptr_t argument) override { nic_->OnPacket(PacketIn(argument)); }
@@ -61,12 +72,27 @@ class alignas(128) Network::HostPort final : public Station, public Port {
     bool reusable = false;
   };
 
+  HostId host() const { return link_.cabling().topology.SourceOf(link_.id()); }
+
+  // The copies cross our link as one, and part at the first switch. None may be marked, since a
+  // notice couldn't come from a group.
+  void SendToGroup(const Packet& packet) {
+    Simulation& simulation = link_.cabling().simulation;
+    link_.Occupy(packet);
+    const auto group = groups_.find(packet.route.destination);
+    if (group == groups_.end()) return simulation.Drop(packet, DropReason::kNoRoute);
+    for (const HostId member : group->second) {
+      PacketPtr copy = simulation.packets.Clone(packet);
+      copy->path = router_.PathFor(host(), member, packet.route.source_port);
+      copy->markable = false;
+      link_.Send(std::move(copy));
+    }
+  }
+
   bool Replan(const Route& route, Plan& plan) {
-    const Topology& topology = link_.cabling().topology;
     const std::optional<HostId> target = HostAt(route.destination);
-    if (!target || *target >= topology.hosts) return false;
-    plan = {.path = router_.PathFor(topology.SourceOf(link_.id()), *target,
-                                    sprays_ ? ++sprayed_ : route.source_port),
+    if (!target || *target >= link_.cabling().topology.hosts) return false;
+    plan = {.path = router_.PathFor(host(), *target, sprays_ ? ++sprayed_ : route.source_port),
             .destination = route.destination,
             .source_port = route.source_port,
             .reusable = !sprays_};
@@ -79,6 +105,7 @@ class alignas(128) Network::HostPort final : public Station, public Port {
   bool sprays_;
   uint64_t sprayed_ = 0;
   const Router& router_;
+  Groups& groups_;
   std::optional<uint64_t> headroom_;
   std::array<Plan, 2> plans_{};  // The latest for data, and for acknowledgements.
 };
@@ -100,8 +127,9 @@ Network::Network(Simulation& simulation, const NetworkConfig& config, const Topo
     const NodeId node = topology.SourceOf(id);
     const uint64_t needed = HeadroomFor(topology.CableOf(id), config.switch_delay, mtu);
     if (node < topology.hosts) {
-      hosts_[node] = std::make_unique<HostPort>(
-          link, router_, config.routing, config.pfc.enabled ? std::optional(needed) : std::nullopt);
+      hosts_[node] =
+          std::make_unique<HostPort>(link, router_, groups_, config.routing,
+                                     config.pfc.enabled ? std::optional(needed) : std::nullopt);
       cabling_.stations.push_back(hosts_[node].get());
     } else {
       cabling_.stations.push_back(

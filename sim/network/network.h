@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "core/port.h"
@@ -32,9 +34,11 @@ class Network {
 
  private:
   class HostPort;
+  using Groups = std::map<IpAddress, std::set<HostId>>;  // The members of each multicast group.
 
   Cabling cabling_;
   Router router_;
+  Groups groups_;
   SwitchInputs inputs_;
   std::vector<SharedBuffer> buffers_;
   std::vector<SwitchPort> switch_ports_;

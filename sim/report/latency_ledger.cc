@@ -18,14 +18,20 @@ void LatencyLedger::Message::Charge(Stages stages) {
 }
 
 // A reset forgets requests without a word, which shows here.
-void LatencyLedger::OnPosted(Time posted_at, size_t ahead, Stages stages) {
+void LatencyLedger::OnPosted(Time posted_at, size_t ahead, bool local, Stages stages) {
   while (messages_.size() > ahead) DropOldest();
   if (ahead == 0) newest_read_response_.reset();
   messages_.Push({.charged_until = posted_at});
+  messages_.back().local = local;
   messages_.back().Charge(stages);
 }
 
 void LatencyLedger::OnRequestSent(Opcode opcode, uint32_t psn, Stages stages) {
+  // A local request counts as having gone with the packet before.
+  for (; sent_.passed < messages_.size() && messages_[sent_.passed].local; ++sent_.passed) {
+    messages_[sent_.passed].psn = WrapPsn(psn - 1);
+    messages_[sent_.passed].first_psn = psn;
+  }
   if (sent_.passed == messages_.size()) return;
   Message& message = messages_[sent_.passed];
   message.Charge({Delay::kQueues, sent_.last_passed_at});
@@ -33,7 +39,7 @@ void LatencyLedger::OnRequestSent(Opcode opcode, uint32_t psn, Stages stages) {
   if (opcode.first) message.first_psn = psn;
   if (!opcode.last) return;
   message.psn = psn;
-  message.fetches = opcode.kind == PacketKind::kReadRequest || opcode.is_atomic();
+  message.fetches = opcode.awaits_response();
   sent_ = {sent_.passed + 1, message.charged_until};
 }
 

@@ -20,7 +20,7 @@ class LatencyLedger {
   // Sums over messages, in picoseconds. They can pass the range of Time.
   using Totals = std::array<double, kDelayNames.size()>;
 
-  void OnPosted(Time posted_at, size_t ahead, Stages stages);
+  void OnPosted(Time posted_at, size_t ahead, bool local, Stages stages);
 
   void OnRequestSent(Opcode opcode, uint32_t psn, Stages stages);
   void OnRequestResent(uint32_t psn, Time until);
@@ -51,6 +51,7 @@ class LatencyLedger {
     uint32_t first_psn = 0;
     uint32_t psn = 0;  // Of its last request packet.
     bool fetches = false;
+    bool local = false;
     bool repaired = false;  // Some of it was sent again.
     std::array<Time, kDelayNames.size()> spent{};
   };

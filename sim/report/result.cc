@@ -133,7 +133,8 @@ Json TotalsOf(const Report& report) {
           {"pfc_pauses", totals.pfc_pauses},
           {"pfc_pause_ns", report.statistics.pause_clock().NanosecondsBy(end)},
           {"context_cache_misses", totals.context_misses},
-          {"translation_cache_misses", totals.translation_misses}};
+          {"translation_cache_misses", totals.translation_misses},
+          {"page_faults", totals.page_faults}};
 }
 
 Json ToJson(const Schema::Values& settings) {

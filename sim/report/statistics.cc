@@ -75,6 +75,8 @@ void Statistics::On(Time /*now*/, const event::CacheMissed& event) {
   ++(event.kind == CacheKind::kContexts ? totals_.context_misses : totals_.translation_misses);
 }
 
+void Statistics::On(Time /*now*/, const event::PageFault& /*event*/) { ++totals_.page_faults; }
+
 void Statistics::On(Time /*now*/, const event::QpCreated& event) {
   if (flow_count_ % kBlockSize == 0) {
     blocks_.push_back(std::make_unique<std::array<FlowRecord, kBlockSize>>());
@@ -104,7 +106,7 @@ void Statistics::On(Time /*now*/, const event::QpDestroyed& event) {
 void Statistics::On(Time /*now*/, const event::SendPosted& event) {
   FlowRecord& flow = FlowOf(event.qp);
   if (flow.posted++ == 0) flow.first_post = event.posted_at;
-  flow.ledger.OnPosted(event.posted_at, event.ahead, event.stages);
+  flow.ledger.OnPosted(event.posted_at, event.ahead, event.local, event.stages);
 }
 
 void Statistics::On(Time now, const event::SendCompleted& event) {

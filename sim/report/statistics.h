@@ -66,6 +66,7 @@ class Statistics final : public Observer {
     uint64_t pfc_pauses = 0;
     uint64_t context_misses = 0;
     uint64_t translation_misses = 0;
+    uint64_t page_faults = 0;
     uint64_t drops = 0;
     std::array<uint64_t, kDropReasonNames.size()> drops_by_reason{};
   };
@@ -78,6 +79,7 @@ class Statistics final : public Observer {
   void On(Time now, const event::PacketMarked& event) override;
   void On(Time now, const event::PauseSent& event) override;
   void On(Time now, const event::CacheMissed& event) override;
+  void On(Time now, const event::PageFault& event) override;
   void On(Time now, const event::QpCreated& event) override;
   void On(Time now, const event::QpLimited& event) override;
   void On(Time now, const event::QpDestroyed& event) override;

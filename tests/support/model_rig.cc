@@ -58,7 +58,7 @@ size_t TestMemory::Copy(std::span<const Transfer> transfers, bool writing) {
 ModelPeer::ModelPeer(Nic& host_nic, Service service, size_t buffer_size)
     : nic(host_nic),
       region(std::make_unique<MemoryRegion>(
-          nic, Region{.domain = &domain, .length = buffer_size, .rights = {0xf}})),
+          nic, Region{.domain = &domain, .length = buffer_size, .rights = {0x1f}})),
       cq(nic, completed, nullptr, nullptr),
       receive_queue(domain, receive_ring, nullptr),
       qp(nic, {.service = service,

@@ -125,8 +125,8 @@ std::pair<ibv_qp_attr, int> Peer::StepTo(ibv_qp_state state) const {
   attributes.retry_cnt = 7;
   attributes.rnr_retry = options.rnr_retry;
 
-  const bool reliable = options.type == IBV_QPT_RC;
   const bool datagram = options.type == IBV_QPT_UD;
+  const bool reliable = !datagram && options.type != IBV_QPT_UC;
   int mask = IBV_QP_STATE;
   if (state == IBV_QPS_INIT) {
     mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | (datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);

@@ -27,6 +27,10 @@ struct DestroyVerbsObject {
   void operator()(ibv_context* context) const { ibv_close_device(context); }
   void operator()(ibv_pd* pd) const { ibv_dealloc_pd(pd); }
   void operator()(ibv_mr* mr) const { ibv_dereg_mr(mr); }
+  void operator()(ibv_mw* mw) const { ibv_dealloc_mw(mw); }
+  void operator()(ibv_dm* dm) const { ibv_free_dm(dm); }
+  void operator()(ibv_td* td) const { ibv_dealloc_td(td); }
+  void operator()(ibv_xrcd* xrcd) const { ibv_close_xrcd(xrcd); }
   void operator()(ibv_ah* ah) const { ibv_destroy_ah(ah); }
   void operator()(ibv_comp_channel* channel) const { ibv_destroy_comp_channel(channel); }
   void operator()(ibv_cq* cq) const { ibv_destroy_cq(cq); }

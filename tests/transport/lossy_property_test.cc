@@ -73,8 +73,21 @@ struct End {
     }
   }
 
+  // Binds its window, or invalidates it. Doing either twice would be an error.
+  SendRequest ToggleWindow() {
+    SendRequest request;
+    request.operation = std::exchange(bound, !bound) ? Operation::kInvalidate : Operation::kBind;
+    request.signalled = true;
+    request.remote_key = bound ? window_key ^= 1 : window_key;
+    request.binding = {.length = 8, .region_key = peer.region->key()};
+    sends.push_back(Summarise(peer.send_ring.posted.size(), {.operation = request.operation}));
+    return request;
+  }
+
   ModelPeer& peer;
   Memory memory;
+  uint32_t window_key = peer.nic.mmu().AddWindow(peer.domain, WindowType::kType2);
+  bool bound = false;
   std::vector<Summary> sends;
   std::vector<Summary> receives;
   std::vector<std::vector<Segment>> unposted_receives;
@@ -85,14 +98,15 @@ struct End {
 
 SendRequest Invent(End& from, const End& to, RandomStream& random) {
   SendRequest request;
-  request.operation = static_cast<Operation>(random.Below(5));
+  request.operation = static_cast<Operation>(random.Below(6));
+  const bool one_word = IsAtomic(request.operation) || request.operation == Operation::kAtomicWrite;
+  const bool message = !AwaitsResponse(request.operation);
   request.signalled = random.Chance(0.7);
   request.fenced = random.Chance(0.1);
   request.remote_key = to.peer.region->key();
-  request.length =
-      IsAtomic(request.operation) ? 8 : random.Below(random.Chance(0.5) ? 65 : kLongest);
+  request.length = one_word ? 8 : random.Below(random.Chance(0.5) ? 65 : kLongest);
 
-  if (!Fetches(request.operation) && !from.last_fetched.empty() && random.Chance(0.2)) {
+  if (message && !from.last_fetched.empty() && random.Chance(0.2)) {
     request.segments = from.last_fetched;  // Only the fence makes this the fetched data.
     request.length = from.Gather(request.segments).size();
     request.fenced = true;
@@ -100,14 +114,13 @@ SendRequest Invent(End& from, const End& to, RandomStream& random) {
     request.segments = from.Allocate(static_cast<uint32_t>(request.length), random);
   }
   if (Fetches(request.operation)) from.last_fetched = request.segments;
-  if (!Fetches(request.operation) && random.Chance(0.4)) request.immediate = random.Next();
-  request.remote_address =
-      IsAtomic(request.operation) ? 8 * random.Below(4) : random.Below(kWindow - request.length);
+  if (message && random.Chance(0.4)) request.immediate = random.Next();
+  request.remote_address = one_word ? 8 * random.Below(4) : random.Below(kWindow - request.length);
   request.swap_or_add = random.Next();
   if (random.Chance(0.5)) std::memcpy(&request.compare, &to.memory[request.remote_address], 8);
 
   // Without a fence, a read may see what later requests write.
-  const bool changes_window = request.operation == Operation::kWrite || IsAtomic(request.operation);
+  const bool changes_window = request.operation == Operation::kWrite || one_word;
   if (changes_window && from.read_may_be_outstanding) request.fenced = true;
   if (request.fenced) from.read_may_be_outstanding = false;
   if (request.operation == Operation::kRead) from.read_may_be_outstanding = true;
@@ -177,6 +190,11 @@ void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operation
   };
   std::array ends = {End(rig.AddPeer(0, Service::kReliable, kBufferSize)),
                      End(rig.AddPeer(world.Below(2), Service::kReliable, kBufferSize))};
+  for (End& end : ends) {
+    Region region = end.peer.region->region();
+    region.backing = world.Chance(0.2) ? Backing::kOnDemand : Backing::kPinned;
+    end.peer.region->Reregister(region);
+  }
   const Recovery recovery = Connect(ends[0], ends[1], rig.profile(), world);
   if (recovery == Recovery::kSelectiveRepeat && world.Chance(0.5)) late = 1;  // Packet spraying.
 
@@ -185,9 +203,11 @@ void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operation
     const size_t direction = random.Below(2);
     End& from = ends[direction];
     End& to = ends[1 - direction];
+    while (random.Chance(0.15)) from.peer.Post(from.ToggleWindow());
     const SendRequest request = Invent(from, to, random);
     ApplyToReference(request, from, to, random);
     from.peer.Post(request);
+    if (random.Chance(0.1)) from.peer.Post(from.ToggleWindow());
     if (random.Chance(0.3)) rig.RunFor(Time(random.Below(20'000'000)));
     if (random.Chance(0.7)) PostReceives(to);
   }

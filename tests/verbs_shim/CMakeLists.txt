@@ -9,6 +9,8 @@ fauxnic_test_program(verbs_tests
     garbage_test.cc memory_test.cc process_test.cc
     qp_state_test.cc srq_test.cc threads_test.cc
     transfer_test.cc
+    domain_test.cc multicast_test.cc paging_test.cc region_test.cc timestamp_test.cc
+    window_test.cc xrc_test.cc
     ../support/own_fabric.cc mlx5dv_test.cc rate_limit_test.cc
     ../../verbs_shim/preload/page_check.cc
   USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock PkgConfig::mlx5 PkgConfig::pcap)

@@ -124,36 +124,24 @@ TEST_F(Device, GrantsQueuesUpToTheSizesThatItReportsAndNoMore) {
 TEST_F(Device, WhatItDoesNotReportIsNotSupported) {
   ibv_device_attr_ex extended{};
   ASSERT_EQ(ibv_query_device_ex(context, nullptr, &extended), 0);
-  ibv_pd* const pd = peer.pd.get();
 
-  EXPECT_EQ(limits.max_mw, 0);
-  EXPECT_EQ(Refusal(ibv_alloc_mw(pd, IBV_MW_TYPE_1)), EOPNOTSUPP);
-  EXPECT_EQ(limits.max_mcast_grp, 0);
-  const ibv_gid group = peer.card().gid;
-  EXPECT_EQ(ibv_attach_mcast(peer.qp.get(), &group, 0), EOPNOTSUPP);
-  EXPECT_EQ(extended.odp_caps.general_caps, 0);
-  EXPECT_EQ(Refusal(ibv_reg_mr(pd, &extended, 1, int{IBV_ACCESS_ON_DEMAND})), EOPNOTSUPP);
-  EXPECT_EQ(extended.max_dm_size, 0);
-  ibv_alloc_dm_attr device_memory{};
-  EXPECT_EQ(Refusal(ibv_alloc_dm(context, &device_memory)), EOPNOTSUPP);
+  EXPECT_EQ(extended.raw_packet_caps, 0);
+  EXPECT_EQ(QpRefusal([](auto& qp) { qp.qp_type = IBV_QPT_RAW_PACKET; }), EOPNOTSUPP);
 
-  EXPECT_EQ(extended.completion_timestamp_mask, 0);
+  EXPECT_EQ(extended.tm_caps.max_num_tags, 0);
   ibv_cq_init_attr_ex cq{};
   cq.cqe = 1;
-  cq.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
+  cq.wc_flags = IBV_WC_EX_WITH_TM_INFO;
   EXPECT_EQ(Refusal(ibv_create_cq_ex(context, &cq)), EOPNOTSUPP);
 
-  EXPECT_EQ(limits.device_cap_flags & (IBV_DEVICE_XRC | IBV_DEVICE_SRQ_RESIZE), 0);
-  ibv_xrcd_init_attr xrc{};
-  EXPECT_EQ(Refusal(ibv_open_xrcd(context, &xrc)), EOPNOTSUPP);
-  EXPECT_EQ(QpRefusal([](auto& qp) { qp.qp_type = IBV_QPT_RAW_PACKET; }), EOPNOTSUPP);
+  EXPECT_EQ(extended.tso_caps.max_tso, 0);
   EXPECT_EQ(QpRefusal([](auto& qp) {
               qp.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-              qp.send_ops_flags = IBV_QP_EX_WITH_LOCAL_INV;
+              qp.send_ops_flags = IBV_QP_EX_WITH_TSO;
             }),
             EOPNOTSUPP);
   peer.Connect(peer.card());
-  EXPECT_EQ(peer.Post(IBV_WR_SEND_WITH_INV, 0), EOPNOTSUPP);
+  EXPECT_EQ(peer.Post(IBV_WR_TSO, 0), EOPNOTSUPP);
 }
 
 TEST_F(Device, AnObjectInUseIsBusyAndKeepsWorking) {

@@ -36,8 +36,7 @@ void CongestionAgent::Prepare(Packet& packet) const {
     packet.route.traffic_class = (packet.route.traffic_class & ~ecn::kMask) | ecn::kCapable;
   }
   // Only an RC request is acknowledged, and nothing else could bring the reports back.
-  if (signals_.telemetry && ServiceOf(packet) == Service::kReliable &&
-      !OpcodeOf(packet).is_response()) {
+  if (signals_.telemetry && IsReliable(ServiceOf(packet)) && !OpcodeOf(packet).is_response()) {
     packet.AttachTelemetry(packet.pool->NewTelemetry(switches_));
     packet.collects_telemetry = true;
   }

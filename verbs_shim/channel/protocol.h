@@ -53,6 +53,18 @@ enum class CommandType : uint32_t {
   kModifyElement,
   kDestroyElement,
   kAttachQp,
+  kQueryClock,
+  kModifyRegion,
+  kPrefetch,
+  kCreateWindow,
+  kDestroyWindow,
+  kCreateDeviceMemory,
+  kDestroyDeviceMemory,
+  kOpenXrcd,
+  kCloseXrcd,
+  kOpenQp,
+  kJoinGroup,
+  kLeaveGroup,
   kOpenCm,
   kCmCommand,
 };
@@ -171,6 +183,14 @@ struct QueryPort {
   using Reply = ibv_port_attr;
 };
 
+struct QueryClock {
+  static constexpr CommandType kType = CommandType::kQueryClock;
+  struct Reply {
+    int64_t time_ps;
+    uint64_t khz;
+  };
+};
+
 template <CommandType Type>
 struct Destroy {
   static constexpr CommandType kType = Type;
@@ -192,6 +212,7 @@ struct DestroyWithEvents {
 
 struct CreateDomain {
   static constexpr CommandType kType = CommandType::kCreateDomain;
+  Handle protecting = kNoHandle;  // For a parent domain, the one that it stands for.
   using Reply = Created;
 };
 using DestroyDomain = Destroy<CommandType::kDestroyDomain>;
@@ -203,13 +224,58 @@ struct CreateRegion {
   uint64_t address;
   uint64_t length;
   uint64_t iova;
-  uint64_t unpinnable;  // Told, not acted on, so that bad arguments give EINVAL all the same.
+  uint32_t unpinnable;  // Told, not acted on, so that bad arguments give EINVAL all the same.
+  Handle device_memory = kNoHandle;  // If there is one, `address` is an offset in it.
   struct Reply {
     Handle handle;
     uint32_t key;
   };
 };
 using DestroyRegion = Destroy<CommandType::kDestroyRegion>;
+
+struct ModifyRegion {
+  static constexpr CommandType kType = CommandType::kModifyRegion;
+  uint64_t handle;
+  CreateRegion becomes;
+  using Reply = Nothing;
+};
+
+// For one segment of an ibv_advise_mr.
+struct Prefetch {
+  static constexpr CommandType kType = CommandType::kPrefetch;
+  ibv_sge segment;
+  Handle domain;
+  uint16_t advice;
+  uint16_t waits;
+  struct Reply {
+    uint64_t address;  // In the program.
+  };
+};
+
+struct CreateWindow {
+  static constexpr CommandType kType = CommandType::kCreateWindow;
+  Handle domain;
+  uint32_t type;
+  using Reply = CreateRegion::Reply;
+};
+using DestroyWindow = Destroy<CommandType::kDestroyWindow>;
+
+// The bytes are the shim's, where the program can copy them as it would through the device's BAR.
+struct CreateDeviceMemory {
+  static constexpr CommandType kType = CommandType::kCreateDeviceMemory;
+  uint64_t address;
+  uint64_t length;
+  using Reply = Created;
+};
+using DestroyDeviceMemory = Destroy<CommandType::kDestroyDeviceMemory>;
+
+// Brings the file that the domain is known by, if there is one.
+struct OpenXrcd {
+  static constexpr CommandType kType = CommandType::kOpenXrcd;
+  int32_t flags;  // As for open(2).
+  using Reply = Created;
+};
+using CloseXrcd = Destroy<CommandType::kCloseXrcd>;
 
 struct CreateAddress {
   static constexpr CommandType kType = CommandType::kCreateAddress;
@@ -235,6 +301,7 @@ struct CreateCq {
   uint32_t depth;
   Handle channel;
   uint64_t element;
+  uint64_t parent_domain = kNoHandle;
   struct Reply {
     Handle handle;
     uint64_t ring;
@@ -258,7 +325,13 @@ struct CreateSrq {
   uint32_t max_segments;
   uint64_t element;
   uint64_t cookie;
-  using Reply = CreateCq::Reply;
+  Handle xrcd = kNoHandle;  // These two are for XRC.
+  Handle cq = kNoHandle;
+  struct Reply {
+    Handle handle;
+    uint32_t number;
+    uint64_t ring;
+  };
 };
 
 struct ModifySrq {
@@ -276,7 +349,8 @@ struct QuerySrq {
 };
 using DestroySrq = DestroyWithEvents<CommandType::kDestroySrq>;
 
-// Exactly the capacities asked for are granted.
+// Exactly the capacities asked for are granted. For IBV_QPT_XRC_RECV, `domain` is an XRC domain
+// and there are no queues.
 struct CreateQp {
   static constexpr CommandType kType = CommandType::kCreateQp;
   uint32_t type;
@@ -295,6 +369,25 @@ struct CreateQp {
     uint64_t receive_ring;
   };
 };
+
+// Gives another handle for an XRC domain's receiving queue pair.
+struct OpenQp {
+  static constexpr CommandType kType = CommandType::kOpenQp;
+  Handle xrcd;
+  uint32_t number;
+  uint64_t element;
+  using Reply = CreateQp::Reply;
+};
+
+template <CommandType Type>
+struct ChangeMembership {
+  static constexpr CommandType kType = Type;
+  Handle handle;
+  std::array<uint8_t, 16> group;
+  using Reply = Nothing;
+};
+using JoinGroup = ChangeMembership<CommandType::kJoinGroup>;
+using LeaveGroup = ChangeMembership<CommandType::kLeaveGroup>;
 
 struct ModifyQp {
   static constexpr CommandType kType = CommandType::kModifyQp;

@@ -1,10 +1,15 @@
-// The device, and the objects that hold no queue.
+// The device, its domains and address handles.
 
 #include "verbs_shim/driver/context.h"
 
-#include <array>
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <utility>
 
+#include <absl/strings/str_cat.h>
+
+#include "verbs_shim/driver/errors.h"
 #include "verbs_shim/driver/objects.h"
 #include "verbs_shim/driver/qp_attributes.h"
 
@@ -13,29 +18,27 @@ namespace {
 
 using channel::Nothing;
 
-absl::Status CheckRegion(const channel::CreateRegion& region) {
-  constexpr uint32_t kKnownFlags = (IBV_ACCESS_HUGETLB << 1) - 1;
-  constexpr uint32_t kRemoteChanges = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
-  constexpr uint64_t kPageMask = 0xfff;
-  if ((region.access & ~(kKnownFlags | IBV_ACCESS_OPTIONAL_RANGE)) != 0) {
-    return absl::InvalidArgumentError("unknown access flag");
+absl::StatusOr<std::shared_ptr<Xrcd>> NewXrcd(Device& device, UniqueFd file) {
+  FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device.domains.Take());
+  return std::shared_ptr<Xrcd>(
+      new Xrcd{.share = std::move(share), .file = std::move(file), .model = XrcDomain(device.nic)});
+}
+
+absl::StatusOr<std::shared_ptr<Xrcd>> XrcdOfFile(Device& device, int fd, int flags) {
+  struct stat status{};
+  if (fstat(fd, &status) != 0) return SystemError("identify a file");
+  std::erase_if(device.xrcds_by_file, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Xrcd>& known = device.xrcds_by_file[{status.st_dev, status.st_ino}];
+  if (std::shared_ptr<Xrcd> xrcd = known.lock()) {
+    if ((flags & O_EXCL) == 0) return xrcd;
+    return absl::InvalidArgumentError("the file has an XRC domain already");
   }
-  if ((region.access & IBV_ACCESS_ON_DEMAND) != 0) {
-    return absl::UnimplementedError("no on-demand paging");
-  }
-  if ((region.access & kRemoteChanges) != 0 && (region.access & IBV_ACCESS_LOCAL_WRITE) == 0) {
-    return absl::InvalidArgumentError("remote write and atomic access need local write too");
-  }
-  if (region.length == 0 || region.length > ~region.address || region.length - 1 > ~region.iova) {
-    return absl::InvalidArgumentError("the range is empty or wraps around");
-  }
-  if (region.length > kMaxRegionSize) {
-    return absl::InvalidArgumentError("the range is longer than max_mr_size");
-  }
-  if (((region.address ^ region.iova) & kPageMask) != 0) {
-    return absl::InvalidArgumentError("address and iova have different offsets in their pages");
-  }
-  return absl::OkStatus();
+  if ((flags & O_CREAT) == 0) return absl::AbortedError("the file has no XRC domain");
+  // Keeping the program's own descriptor would keep its locks on the file too.
+  UniqueFd file(open(absl::StrCat("/proc/self/fd/", fd).c_str(), O_PATH | O_CLOEXEC));
+  FAUXNIC_ASSIGN_OR_RETURN(std::shared_ptr<Xrcd> xrcd, NewXrcd(device, std::move(file)));
+  known = xrcd;
+  return xrcd;
 }
 
 }  // namespace
@@ -59,10 +62,21 @@ Context::Result<channel::QueryPort> Context::Execute(const channel::QueryPort& c
   return device_.port_attributes();
 }
 
-Context::Result<channel::CreateDomain> Context::Execute(const channel::CreateDomain& /*command*/) {
+Context::Result<channel::QueryClock> Context::Execute(const channel::QueryClock& /*command*/) {
+  return channel::QueryClock::Reply{.time_ps = device_.nic.simulation().now().count(),
+                                    .khz = device_.clock_khz()};
+}
+
+Context::Result<channel::CreateDomain> Context::Execute(const channel::CreateDomain& command) {
+  FAUXNIC_ASSIGN_OR_RETURN(const auto protecting, domains_.FindOptional(command.protecting));
+  if (protecting && protecting->protecting) {
+    return absl::InvalidArgumentError("a parent domain can't stand for another");
+  }
   FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.domains.Take());
-  return channel::Created{
-      domains_.Add(std::make_shared<Domain>(std::move(share), ProtectionDomain{memory_}))};
+  const auto domain =
+      std::make_shared<Domain>(std::move(share), protecting, ProtectionDomain{memory_});
+  domain->handle = domains_.Add(domain);
+  return channel::Created{domain->handle};
 }
 
 Context::Result<channel::DestroyDomain> Context::Execute(const channel::DestroyDomain& command) {
@@ -70,33 +84,17 @@ Context::Result<channel::DestroyDomain> Context::Execute(const channel::DestroyD
   return Nothing{};
 }
 
-Context::Result<channel::CreateRegion> Context::Execute(const channel::CreateRegion& command,
-                                                        Attachments& attachments) {
-  FAUXNIC_RETURN_IF_ERROR(CheckRegion(command));
-  FAUXNIC_ASSIGN_OR_RETURN(const auto domain, domains_.Find(command.domain));
-  // The shim has checked every page. Checking the last again keeps a wild length from costing
-  // minutes of pinning.
-  std::array<std::byte, 1> last{};
-  if (command.unpinnable != 0 ||
-      memory_.Read({{{command.address + command.length - 1, last}}}) == 0) {
-    return absl::OutOfRangeError("the range is not mapped for this access");
-  }
-  FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.regions.Take());
-  const Region region = {.domain = &domain->model,
-                         .address = command.address,
-                         .iova = (command.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : command.iova,
-                         .length = command.length,
-                         .rights = {static_cast<uint8_t>(command.access)},
-                         .page_size = device_.nic.profile().host.page_size};
-  const std::shared_ptr<Registration> registration(new Registration{
-      .share = std::move(share), .domain = domain, .model = {device_.nic, region}});
-  attachments.delay = registration->model.registration_time();
-  return channel::CreateRegion::Reply{.handle = regions_.Add(registration),
-                                      .key = registration->model.key()};
+Context::Result<channel::OpenXrcd> Context::Execute(const channel::OpenXrcd& command,
+                                                    Attachments& fds) {
+  const UniqueFd& file = fds.received[0];
+  FAUXNIC_ASSIGN_OR_RETURN(
+      std::shared_ptr<Xrcd> xrcd,
+      file ? XrcdOfFile(device_, file.get(), command.flags) : NewXrcd(device_, UniqueFd()));
+  return channel::Created{xrcds_.Add(std::make_shared<XrcdHandle>(std::move(xrcd)))};
 }
 
-Context::Result<channel::DestroyRegion> Context::Execute(const channel::DestroyRegion& command) {
-  FAUXNIC_RETURN_IF_ERROR(regions_.Remove(command.handle).status());
+Context::Result<channel::CloseXrcd> Context::Execute(const channel::CloseXrcd& command) {
+  FAUXNIC_RETURN_IF_ERROR(xrcds_.Remove(command.handle).status());
   return Nothing{};
 }
 
@@ -109,7 +107,7 @@ Context::Result<channel::CreateAddress> Context::Execute(const channel::CreateAd
       .handle = addresses_.Add(std::make_shared<AddressHandle>(std::move(share), domain)),
       .vector = {.destination = route.destination.bytes,
                  .flow_label = route.flow_label,
-                 .domain = command.domain,
+                 .domain = domain->root().handle,
                  .gid_index = command.attributes.grh.sgid_index,
                  .traffic_class = route.traffic_class,
                  .hop_limit = route.hop_limit}};

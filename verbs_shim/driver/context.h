@@ -22,12 +22,16 @@ namespace fauxnic::driver {
 
 struct AddressHandle;
 struct Cq;
+struct DeviceMemory;
 struct Domain;
 struct Element;
 struct Qp;
+struct QpHandle;
 struct RateEntry;
 struct Registration;
 struct Rq;
+struct Window;
+struct XrcdHandle;
 
 // The descriptors that came with a command, those that go with its reply, and how long that waits.
 struct Attachments {
@@ -51,13 +55,22 @@ class Context {
 
   Result<channel::QueryDevice> Execute(const channel::QueryDevice& command);
   Result<channel::QueryPort> Execute(const channel::QueryPort& command);
+  Result<channel::QueryClock> Execute(const channel::QueryClock& command);
   Result<channel::CreateDomain> Execute(const channel::CreateDomain& command);
   Result<channel::DestroyDomain> Execute(const channel::DestroyDomain& command);
-  Result<channel::CreateRegion> Execute(const channel::CreateRegion& command,
-                                        Attachments& attachments);
-  Result<channel::DestroyRegion> Execute(const channel::DestroyRegion& command);
+  Result<channel::OpenXrcd> Execute(const channel::OpenXrcd& command, Attachments& fds);
+  Result<channel::CloseXrcd> Execute(const channel::CloseXrcd& command);
   Result<channel::CreateAddress> Execute(const channel::CreateAddress& command);
   Result<channel::DestroyAddress> Execute(const channel::DestroyAddress& command);
+
+  Result<channel::CreateRegion> Execute(const channel::CreateRegion& command, Attachments& reply);
+  Result<channel::ModifyRegion> Execute(const channel::ModifyRegion& command, Attachments& reply);
+  Result<channel::DestroyRegion> Execute(const channel::DestroyRegion& command);
+  Result<channel::Prefetch> Execute(const channel::Prefetch& command, Attachments& reply);
+  Result<channel::CreateWindow> Execute(const channel::CreateWindow& command);
+  Result<channel::DestroyWindow> Execute(const channel::DestroyWindow& command);
+  Result<channel::CreateDeviceMemory> Execute(const channel::CreateDeviceMemory& command);
+  Result<channel::DestroyDeviceMemory> Execute(const channel::DestroyDeviceMemory& command);
 
   Result<channel::CreateChannel> Execute(const channel::CreateChannel& command, Attachments& fds);
   Result<channel::CreateCq> Execute(const channel::CreateCq& command);
@@ -70,9 +83,12 @@ class Context {
   Result<channel::DestroySrq> Execute(const channel::DestroySrq& command, Attachments& fds);
 
   Result<channel::CreateQp> Execute(const channel::CreateQp& command);
+  Result<channel::OpenQp> Execute(const channel::OpenQp& command);
   Result<channel::ModifyQp> Execute(const channel::ModifyQp& command);
   Result<channel::LimitQp> Execute(const channel::LimitQp& command);
   Result<channel::QueryQp> Execute(const channel::QueryQp& command);
+  Result<channel::JoinGroup> Execute(const channel::JoinGroup& command);
+  Result<channel::LeaveGroup> Execute(const channel::LeaveGroup& command);
   Result<channel::DestroyQp> Execute(const channel::DestroyQp& command, Attachments& fds);
 
   Result<channel::CreateRateEntry> Execute(const channel::CreateRateEntry& command);
@@ -82,7 +98,7 @@ class Context {
   Result<channel::DestroyElement> Execute(const channel::DestroyElement& command);
   Result<channel::AttachQp> Execute(const channel::AttachQp& command);
 
-  // Null unless the queue pair is this context's.
+  // Null unless the queue pair has its queues in this context.
   QueuePair* FindQueuePair(uint32_t number) const;
 
   // Whether a completion was written since the last call.
@@ -97,6 +113,11 @@ class Context {
     uint64_t cookie;
   };
 
+  absl::StatusOr<Region> Describe(const channel::CreateRegion& command);
+  absl::StatusOr<Qp*> FindQp(channel::Handle handle) const;
+  Result<channel::CreateQp> CreateXrcTarget(const channel::CreateQp& command);
+  channel::CreateQp::Reply AddHandle(const std::shared_ptr<Qp>& qp,
+                                     std::shared_ptr<XrcdHandle> xrcd, uint64_t element);
   absl::StatusOr<std::shared_ptr<Rq>> MakeReceiveQueue(const ReceiveQueueSpec& spec,
                                                        Quota::Share share);
   absl::Status CheckQueueSize(uint32_t depth, uint32_t max_segments) const;
@@ -112,14 +133,17 @@ class Context {
   bool completion_written_ = false;
 
   HandleTable<Domain> domains_;
+  HandleTable<XrcdHandle> xrcds_;
+  HandleTable<DeviceMemory> device_memories_;
   HandleTable<Registration> regions_;
+  HandleTable<Window> windows_;  // They must go before the regions that they are bound to.
   HandleTable<AddressHandle> addresses_;
   HandleTable<EventSocket> channels_;
   HandleTable<Cq> cqs_;
   HandleTable<Rq> srqs_;
   HandleTable<RateEntry> rate_entries_;
   HandleTable<Element> elements_;
-  HandleTable<Qp> qps_;
+  HandleTable<QpHandle> qps_;
   std::unordered_map<uint32_t, QueuePair*> qps_by_number_;
 };
 

@@ -30,10 +30,13 @@ absl::StatusOr<Arena::Block> Context::AllocateCompletionRing(uint32_t depth) {
 
 Context::Result<channel::CreateCq> Context::Execute(const channel::CreateCq& command) {
   FAUXNIC_ASSIGN_OR_RETURN(const auto socket, channels_.FindOptional(command.channel));
+  FAUXNIC_ASSIGN_OR_RETURN(const auto parent, domains_.FindOptional(command.parent_domain));
+  if (parent && !parent->protecting) return absl::InvalidArgumentError("that is no parent domain");
   FAUXNIC_ASSIGN_OR_RETURN(Arena::Block memory, AllocateCompletionRing(command.depth));
   FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.cqs.Take());
   std::byte* const ring = memory.get();
   const std::shared_ptr<Cq> cq(new Cq{.share = std::move(share),
+                                      .parent_domain = parent,
                                       .completion_events = {socket, command.element},
                                       .async_events = {async_events_, command.element},
                                       .memory = std::move(memory),

@@ -98,13 +98,13 @@ Context::Result<channel::DestroyElement> Context::Execute(const channel::Destroy
 
 Context::Result<channel::AttachQp> Context::Execute(const channel::AttachQp& command) {
   FAUXNIC_RETURN_IF_ERROR(CheckIdentity(device_));
-  FAUXNIC_ASSIGN_OR_RETURN(const auto qp, qps_.Find(command.handle));
+  FAUXNIC_ASSIGN_OR_RETURN(const Qp* const qp, FindQp(command.handle));
   FAUXNIC_ASSIGN_OR_RETURN(const auto requester, elements_.FindOptional(command.requester_leaf));
   FAUXNIC_ASSIGN_OR_RETURN(const auto responder, elements_.FindOptional(command.responder_leaf));
   if ((requester && !requester->leaf) || (responder && !responder->leaf)) {
     return absl::InvalidArgumentError("a queue pair attaches only to leaves");
   }
-  if (responder && qp->service != Service::kReliable) {
+  if (responder && qp->type != IBV_QPT_RC) {
     return absl::InvalidArgumentError("only RC sends responses");
   }
   if (const QpState state = qp->model->state();

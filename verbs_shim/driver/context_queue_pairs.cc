@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "transport/psn.h"
 #include "verbs_shim/driver/context.h"
 #include "verbs_shim/driver/objects.h"
 #include "verbs_shim/driver/qp_attributes.h"
@@ -20,7 +21,8 @@ absl::StatusOr<Service> ServiceFor(uint32_t qp_type) {
     case IBV_QPT_RC: return Service::kReliable;
     case IBV_QPT_UC: return Service::kUnreliable;
     case IBV_QPT_UD: return Service::kDatagram;
-    default: return absl::UnimplementedError("only RC, UC and UD queue pairs");
+    case IBV_QPT_XRC_SEND: return Service::kExtended;
+    default: return absl::UnimplementedError("only RC, UC, UD and XRC queue pairs");
   }
 }
 
@@ -49,13 +51,28 @@ absl::StatusOr<std::shared_ptr<Rq>> Context::MakeReceiveQueue(const ReceiveQueue
 Context::Result<channel::CreateSrq> Context::Execute(const channel::CreateSrq& command) {
   if (command.depth == 0) return absl::InvalidArgumentError("max_wr must be at least 1");
   FAUXNIC_ASSIGN_OR_RETURN(const auto domain, domains_.Find(command.domain));
+  FAUXNIC_ASSIGN_OR_RETURN(const auto xrcd, xrcds_.FindOptional(command.xrcd));
+  FAUXNIC_ASSIGN_OR_RETURN(const auto cq, cqs_.FindOptional(command.cq));
+  if (!xrcd != !cq) return absl::InvalidArgumentError("an XRC SRQ needs a domain and a CQ");
   FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.srqs.Take());
   FAUXNIC_ASSIGN_OR_RETURN(const auto srq,
                            MakeReceiveQueue({domain, command.depth, command.max_segments,
                                              command.element, command.cookie},
                                             std::move(share)));
   srq->ring.SetMode(PostingMode::kOpen);
-  return channel::CreateSrq::Reply{.handle = srqs_.Add(srq), .ring = Arena::OffsetOf(srq->memory)};
+  if (xrcd) {
+    XrcDomain& model = xrcd->xrcd->model;
+    uint32_t& number = device_.last_srq_number;
+    do {
+      number = (number + 1) & kMask24;
+    } while (model.Has(number));
+    srq->xrcd = xrcd;
+    srq->cq = cq;
+    srq->membership.emplace(model, number, srq->model, cq->model);
+  }
+  return channel::CreateSrq::Reply{.handle = srqs_.Add(srq),
+                                   .number = xrcd ? device_.last_srq_number : 0,
+                                   .ring = Arena::OffsetOf(srq->memory)};
 }
 
 Context::Result<channel::ModifySrq> Context::Execute(const channel::ModifySrq& command) {
@@ -83,11 +100,13 @@ Context::Result<channel::QuerySrq> Context::Execute(const channel::QuerySrq& com
 Context::Result<channel::DestroySrq> Context::Execute(const channel::DestroySrq& command,
                                                       Attachments& fds) {
   FAUXNIC_ASSIGN_OR_RETURN(const auto srq, srqs_.Remove(command.handle));
+  srq->membership.reset();
   return channel::DestroySrq::Reply{.async_events = srq->async_events.Finish(fds.received[0].get()),
                                     .completion_events = 0};
 }
 
 Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& command) {
+  if (command.type == IBV_QPT_XRC_RECV) return CreateXrcTarget(command);
   const ibv_qp_cap& capacities = command.capacities;
   FAUXNIC_ASSIGN_OR_RETURN(const Service service, ServiceFor(command.type));
   FAUXNIC_RETURN_IF_ERROR(CheckQueueSize(capacities.max_send_wr, capacities.max_send_sge));
@@ -98,6 +117,7 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
   FAUXNIC_ASSIGN_OR_RETURN(const auto send_cq, cqs_.Find(command.send_cq));
   FAUXNIC_ASSIGN_OR_RETURN(const auto receive_cq, cqs_.Find(command.receive_cq));
   FAUXNIC_ASSIGN_OR_RETURN(auto receives, srqs_.FindOptional(command.srq));
+  if (receives && receives->xrcd) return absl::InvalidArgumentError("the SRQ is for XRC");
   FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.qps.Take());
 
   const bool shared = receives != nullptr;
@@ -113,23 +133,18 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
                                .cookie = command.send_cookie};
   FAUXNIC_ASSIGN_OR_RETURN(Arena::Block memory, arena_.Allocate(NativeSendRing::SizeFor(shape)));
   std::optional<NativeSendRing::DatagramSource> source;
-  if (service == Service::kDatagram)
-    source = {.host = device_.nic.host(), .domain = command.domain};
+  if (service == Service::kDatagram) {
+    source = {.host = device_.nic.host(), .domain = domain->root().handle};
+  }
 
   std::byte* const ring = memory.get();
-  const std::shared_ptr<Qp> qp(new Qp{.share = std::move(share),
-                                      .service = service,
-                                      .domain = domain,
-                                      .send_cq = send_cq,
-                                      .receive_cq = receive_cq,
-                                      .receives = receives,
-                                      .async_events = {async_events_, command.element},
-                                      .attributes = InitialAttributes(device_, capacities),
-                                      .send_memory = std::move(memory),
-                                      .send_ring = {ring, shape, source}});
+  const auto qp = std::make_shared<Qp>(device_, std::move(share),
+                                       static_cast<ibv_qp_type>(command.type), capacities);
+  qp->queues = std::make_unique<QpQueues>(domain, send_cq, receive_cq, receives, std::move(memory),
+                                          NativeSendRing(ring, shape, source));
   const QueuePairParts parts = {.service = service,
-                                .domain = domain->model,
-                                .send_ring = qp->send_ring,
+                                .domain = domain->model(),
+                                .send_ring = qp->queues->send_ring,
                                 .send_completions = send_cq->model,
                                 .receive_queue = receives->model,
                                 .receive_queue_is_shared = shared,
@@ -137,17 +152,49 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
                                 .on_event = std::bind_front(&Qp::OnEvent, qp.get())};
   qp->model = std::make_unique<QueuePair>(device_.nic, parts);
   qps_by_number_.emplace(qp->model->number(), qp->model.get());
-  return channel::CreateQp::Reply{.handle = qps_.Add(qp),
-                                  .number = qp->model->number(),
-                                  .send_ring = Arena::OffsetOf(qp->send_memory),
-                                  .receive_ring = Arena::OffsetOf(receives->memory)};
+  return AddHandle(qp, nullptr, command.element);
+}
+
+Context::Result<channel::CreateQp> Context::CreateXrcTarget(const channel::CreateQp& command) {
+  FAUXNIC_ASSIGN_OR_RETURN(const auto domain, xrcds_.Find(command.domain));
+  FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.qps.Take());
+  const auto qp = std::make_shared<Qp>(device_, std::move(share), IBV_QPT_XRC_RECV, ibv_qp_cap{});
+  qp->xrcd = domain->xrcd;
+  qp->model = std::make_unique<QueuePair>(
+      device_.nic, qp->xrcd->model.TargetParts(std::bind_front(&Qp::OnEvent, qp.get())));
+  qp->xrcd->targets.emplace(qp->model->number(), qp);
+  return AddHandle(qp, domain, command.element);
+}
+
+Context::Result<channel::OpenQp> Context::Execute(const channel::OpenQp& command) {
+  FAUXNIC_ASSIGN_OR_RETURN(const auto domain, xrcds_.Find(command.xrcd));
+  const auto found = domain->xrcd->targets.find(command.number);
+  if (found == domain->xrcd->targets.end()) {
+    return absl::InvalidArgumentError("the XRC domain has no such queue pair");
+  }
+  return AddHandle(found->second.lock(), domain, command.element);
+}
+
+channel::CreateQp::Reply Context::AddHandle(const std::shared_ptr<Qp>& qp,
+                                            std::shared_ptr<XrcdHandle> xrcd, uint64_t element) {
+  const QpQueues* const queues = qp->queues.get();
+  return {.handle = qps_.Add(
+              std::make_shared<QpHandle>(qp, std::move(xrcd), EventSource(async_events_, element))),
+          .number = qp->model->number(),
+          .send_ring = queues != nullptr ? Arena::OffsetOf(queues->send_memory) : 0,
+          .receive_ring = queues != nullptr ? Arena::OffsetOf(queues->receives->memory) : 0};
+}
+
+absl::StatusOr<Qp*> Context::FindQp(channel::Handle handle) const {
+  FAUXNIC_ASSIGN_OR_RETURN(const auto found, qps_.Find(handle));
+  return found->qp.get();
 }
 
 Context::Result<channel::ModifyQp> Context::Modify(const channel::ModifyQp& command,
                                                    const RateLimit& limit) {
-  FAUXNIC_ASSIGN_OR_RETURN(const auto qp, qps_.Find(command.handle));
+  FAUXNIC_ASSIGN_OR_RETURN(Qp* const qp, FindQp(command.handle));
   qp->attributes.qp_state = static_cast<ibv_qp_state>(qp->model->state());
-  FAUXNIC_ASSIGN_OR_RETURN(const ibv_qp_attr next, ApplyChange(device_, qp->service, qp->attributes,
+  FAUXNIC_ASSIGN_OR_RETURN(const ibv_qp_attr next, ApplyChange(device_, qp->type, qp->attributes,
                                                                command.attributes, command.mask));
   if ((command.mask & IBV_QP_RATE_LIMIT) != 0) {
     FAUXNIC_ASSIGN_OR_RETURN(RateTable::Reference entry,
@@ -175,7 +222,7 @@ Context::Result<channel::LimitQp> Context::Execute(const channel::LimitQp& comma
 }
 
 Context::Result<channel::QueryQp> Context::Execute(const channel::QueryQp& command) {
-  FAUXNIC_ASSIGN_OR_RETURN(const auto qp, qps_.Find(command.handle));
+  FAUXNIC_ASSIGN_OR_RETURN(Qp* const qp, FindQp(command.handle));
   ibv_qp_attr attributes = qp->attributes;
   attributes.qp_state = attributes.cur_qp_state = static_cast<ibv_qp_state>(qp->model->state());
   attributes.sq_psn = qp->model->next_send_psn();
@@ -184,13 +231,37 @@ Context::Result<channel::QueryQp> Context::Execute(const channel::QueryQp& comma
   return attributes;
 }
 
+// Joining twice is joining once.
+Context::Result<channel::JoinGroup> Context::Execute(const channel::JoinGroup& command) {
+  FAUXNIC_ASSIGN_OR_RETURN(Qp* const qp, FindQp(command.handle));
+  const IpAddress group = {command.group};
+  if (qp->type != IBV_QPT_UD || !group.is_multicast()) {
+    return absl::InvalidArgumentError("multicast needs a UD queue pair and a group's GID");
+  }
+  if (qp->groups.contains(group)) return channel::Nothing{};
+  FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.attachments.Take());
+  qp->groups.emplace(group, std::move(share));
+  device_.nic.Join(group, *qp->model);
+  return channel::Nothing{};
+}
+
+Context::Result<channel::LeaveGroup> Context::Execute(const channel::LeaveGroup& command) {
+  FAUXNIC_ASSIGN_OR_RETURN(Qp* const qp, FindQp(command.handle));
+  const IpAddress group = {command.group};
+  if (qp->groups.erase(group) == 0) return absl::InvalidArgumentError("it isn't in that group");
+  device_.nic.Leave(group, *qp->model);
+  return channel::Nothing{};
+}
+
 Context::Result<channel::DestroyQp> Context::Execute(const channel::DestroyQp& command,
                                                      Attachments& fds) {
-  FAUXNIC_ASSIGN_OR_RETURN(const auto qp, qps_.Remove(command.handle));
+  FAUXNIC_ASSIGN_OR_RETURN(const Qp* const qp, FindQp(command.handle));
+  if (!qp->groups.empty()) return absl::FailedPreconditionError("it is in a multicast group");
+  FAUXNIC_ASSIGN_OR_RETURN(const auto handle, qps_.Remove(command.handle));
   qps_by_number_.erase(qp->model->number());
-  qp->model.reset();
-  return channel::DestroyQp::Reply{.async_events = qp->async_events.Finish(fds.received[0].get()),
-                                   .completion_events = 0};
+  handle->Release();
+  return channel::DestroyQp::Reply{
+      .async_events = handle->async_events.Finish(fds.received[0].get()), .completion_events = 0};
 }
 
 QueuePair* Context::FindQueuePair(uint32_t number) const {

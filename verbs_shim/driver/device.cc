@@ -43,10 +43,13 @@ Device::Device(Nic& model)
       limits(model.profile().limits),
       domains(limits.max_pd),
       regions(limits.max_mr),
+      windows(limits.max_mr),
+      memory(limits.max_dm_size),
       addresses(limits.max_ah),
       cqs(limits.max_cq),
       srqs(limits.max_srq),
-      qps(limits.max_qp) {}
+      qps(limits.max_qp),
+      last_srq_number(model.host() << 8) {}
 
 // The EUI-64 of the MAC address.
 uint64_t Device::guid() const {
@@ -67,7 +70,9 @@ ibv_device_attr Device::attributes() const {
   device.vendor_id = nic.profile().identity.vendor_id;
   device.vendor_part_id = nic.profile().identity.part_id;
   device.device_cap_flags = IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_CURR_QP_STATE_MOD |
-                            IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN;
+                            IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+                            IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
+                            IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_XRC;
   device.max_mr_size = kMaxRegionSize;
   device.page_size_cap = ~uint64_t{0xfff};
   device.max_qp = number(limits.max_qp);
@@ -75,12 +80,14 @@ ibv_device_attr Device::attributes() const {
   device.max_sge = device.max_sge_rd = device.max_srq_sge = number(limits.max_sge);
   device.max_cq = number(limits.max_cq);
   device.max_cqe = number(limits.max_cqe);
-  device.max_mr = number(limits.max_mr);
+  device.max_mr = device.max_mw = number(limits.max_mr);
   device.max_pd = number(limits.max_pd);
   device.max_ah = number(limits.max_ah);
   device.max_srq = number(limits.max_srq);
   device.max_qp_rd_atom = device.max_qp_init_rd_atom = number(limits.max_rd_atom);
   device.max_res_rd_atom = number(limits.max_rd_atom * limits.max_qp);
+  device.max_mcast_grp = device.max_mcast_qp_attach = device.max_total_mcast_qp_attach =
+      number(kMaxAttachments);
   device.atomic_cap = IBV_ATOMIC_HCA;
   device.max_pkeys = 1;
   device.local_ca_ack_delay = 8;  // 4.096 us times 2 to this power: about 1 ms.
@@ -95,6 +102,19 @@ ibv_device_attr_ex Device::extended_attributes() const {
   device.device_cap_flags_ex = device.orig_attr.device_cap_flags;
   device.phys_port_cnt_ex = device.orig_attr.phys_port_cnt;
   device.packet_pacing_caps = PacingCapabilities(nic.rate_table());
+  device.completion_timestamp_mask = INT64_MAX;
+  device.hca_core_clock = clock_khz();
+  device.max_dm_size = limits.max_dm_size;
+
+  // Only a reliable responder can make its peer wait for a page.
+  constexpr uint32_t kAnyOperation = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
+                                     IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+                                     IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV;
+  device.odp_caps = {.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+                     .per_transport_caps = {.rc_odp_caps = kAnyOperation,
+                                            .uc_odp_caps = IBV_ODP_SUPPORT_SEND,
+                                            .ud_odp_caps = IBV_ODP_SUPPORT_SEND}};
+  device.xrc_odp_caps = kAnyOperation;
   return device;
 }
 

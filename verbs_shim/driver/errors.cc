@@ -15,6 +15,8 @@ int ErrnoOf(const absl::Status& status) {
     case absl::StatusCode::kUnimplemented: return EOPNOTSUPP;
     case absl::StatusCode::kPermissionDenied: return EACCES;
     case absl::StatusCode::kOutOfRange: return EFAULT;
+    case absl::StatusCode::kUnauthenticated: return EPERM;
+    case absl::StatusCode::kAborted: return EAGAIN;
     default: return EINVAL;
   }
 }

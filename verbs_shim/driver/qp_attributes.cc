@@ -86,18 +86,25 @@ uint32_t Raw(const Enum& field) {
   return value;
 }
 
-std::optional<Masks> MasksFor(Service service, uint32_t from, uint32_t to) {
+// Each end of an XRC connection is half an RC queue pair, and Linux skips the other's attributes.
+uint32_t IgnoredBy(ibv_qp_type type) {
+  if (type == IBV_QPT_XRC_SEND) return kResponding;
+  return type == IBV_QPT_XRC_RECV ? kRequesting & ~IBV_QP_TIMEOUT : 0;
+}
+
+std::optional<Masks> MasksFor(ibv_qp_type type, uint32_t from, uint32_t to) {
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return Masks{};
   for (const Transition& transition : kTransitions) {
     if (transition.from != from || transition.to != to) continue;
-    if (service == Service::kDatagram) return transition.ud;
-    return service == Service::kReliable ? transition.rc : transition.uc;
+    if (type == IBV_QPT_UD) return transition.ud;
+    if (type == IBV_QPT_UC) return transition.uc;
+    return Masks{transition.rc.required & ~IgnoredBy(type), transition.rc.optional};
   }
   return std::nullopt;
 }
 
-absl::Status CheckMask(Service service, uint32_t from, uint32_t to, uint32_t mask) {
-  const std::optional<Masks> masks = MasksFor(service, from, to);
+absl::Status CheckMask(ibv_qp_type type, uint32_t from, uint32_t to, uint32_t mask) {
+  const std::optional<Masks> masks = MasksFor(type, from, to);
   if (!masks) {
     return absl::InvalidArgumentError(absl::StrCat("no move from state ", from, " to ", to));
   }
@@ -172,11 +179,12 @@ Route RouteFrom(const Device& device, const ibv_ah_attr& address) {
           .hop_limit = route.hop_limit > 1 ? route.hop_limit : kDefaultHopLimit};
 }
 
-absl::StatusOr<ibv_qp_attr> ApplyChange(const Device& device, Service service,
+absl::StatusOr<ibv_qp_attr> ApplyChange(const Device& device, ibv_qp_type type,
                                         const ibv_qp_attr& current, const ibv_qp_attr& change,
                                         uint32_t mask) {
   const uint32_t state = Raw((mask & IBV_QP_STATE) != 0 ? change.qp_state : current.qp_state);
-  FAUXNIC_RETURN_IF_ERROR(CheckMask(service, current.qp_state, state, mask));
+  mask &= ~IgnoredBy(type);
+  FAUXNIC_RETURN_IF_ERROR(CheckMask(type, current.qp_state, state, mask));
   FAUXNIC_RETURN_IF_ERROR(CheckValues(device, current, change, mask));
   if (state == IBV_QPS_RESET) return InitialAttributes(device, current.cap);
 

@@ -16,7 +16,7 @@ Route RouteFrom(const Device& device, const ibv_ah_attr& address);
 
 // The attributes after an ibv_modify_qp, if the state machine and the device allow all of it.
 // `current.qp_state` is the state that the queue pair is in.
-absl::StatusOr<ibv_qp_attr> ApplyChange(const Device& device, Service service,
+absl::StatusOr<ibv_qp_attr> ApplyChange(const Device& device, ibv_qp_type type,
                                         const ibv_qp_attr& current, const ibv_qp_attr& change,
                                         uint32_t mask);
 

@@ -17,7 +17,8 @@ ibv_packet_pacing_caps PacingCapabilities(const RateTable& table) {
   if (!highest) return {};
   return {.qp_rate_limit_min = ToKbps(kLowestLimit),
           .qp_rate_limit_max = ToKbps(*highest),
-          .supported_qpts = 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD};
+          .supported_qpts = 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD |
+                            1 << IBV_QPT_XRC_SEND | 1 << IBV_QPT_XRC_RECV};
 }
 
 absl::StatusOr<RateTable::Reference> TakeEntry(RateTable& table, const RateLimit& limit,

@@ -100,11 +100,13 @@ bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> bod
     return DispatchAmong<channel::ReadNode, FindListener, OpenCm, CmCommand, OpenContext>(
         type, body, fds);
   }
-  return DispatchAmong<EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
-                       DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq,
-                       ResizeCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp,
-                       ModifyQp, QueryQp, DestroyQp, LimitQp, CreateRateEntry, DestroyRateEntry,
-                       CreateElement, ModifyElement, DestroyElement, AttachQp>(type, body, fds);
+  return DispatchAmong<
+      EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion, DestroyRegion,
+      CreateAddress, DestroyAddress, CreateChannel, CreateCq, ResizeCq, DestroyCq, CreateSrq,
+      ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp, LimitQp,
+      CreateRateEntry, DestroyRateEntry, CreateElement, ModifyElement, DestroyElement, AttachQp,
+      QueryClock, ModifyRegion, channel::Prefetch, CreateWindow, DestroyWindow, CreateDeviceMemory,
+      DestroyDeviceMemory, OpenXrcd, CloseXrcd, OpenQp, JoinGroup, LeaveGroup>(type, body, fds);
 }
 
 template <typename... Commands>

@@ -144,4 +144,10 @@ void MarkExtended(WithPrivateFields<ibv_qp_ex>& qp) {
   std::memcpy(mask, &kExtendedBit, sizeof(kExtendedBit));
 }
 
+// The private fields are the region's type, of which 0 is the ordinary one, and its access flags.
+void MarkPinned(WithPrivateFields<ibv_mr>& mr, bool pinned) {
+  const std::array<int, 2> fields = {0, pinned ? 0 : IBV_ACCESS_ON_DEMAND};
+  std::memcpy(mr.library_private.data(), fields.data(), sizeof(fields));
+}
+
 }  // namespace fauxnic::shim

@@ -49,4 +49,7 @@ struct WithPrivateFields {
 // Makes ibv_qp_to_qp_ex accept this queue pair, whose wr_* fields must be set by now.
 void MarkExtended(WithPrivateFields<ibv_qp_ex>& qp);
 
+// Tells ibv_dereg_mr whether to undo what ibv_fork_init makes a registration do to pinned pages.
+void MarkPinned(WithPrivateFields<ibv_mr>& mr, bool pinned);
+
 }  // namespace fauxnic::shim

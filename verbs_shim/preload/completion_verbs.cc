@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <array>
+#include <ctime>
 #include <memory>
 
 #include "verbs_shim/preload/destruction.h"
@@ -29,8 +30,9 @@ void FreeSlots(const abi::CompletionEntry& entry) {
 }
 
 ibv_wc_opcode OpcodeOf(const abi::CompletionEntry& entry) {
-  constexpr std::array kOfSends = {IBV_WC_SEND, IBV_WC_RDMA_WRITE, IBV_WC_RDMA_READ,
-                                   IBV_WC_COMP_SWAP, IBV_WC_FETCH_ADD};
+  constexpr std::array kOfSends = {IBV_WC_SEND,      IBV_WC_RDMA_WRITE, IBV_WC_RDMA_READ,
+                                   IBV_WC_COMP_SWAP, IBV_WC_FETCH_ADD,  IBV_WC_ATOMIC_WRITE,
+                                   IBV_WC_BIND_MW,   IBV_WC_LOCAL_INV};
   if ((entry.flags & flag::kReceive) == 0) return kOfSends[static_cast<size_t>(entry.opcode)];
   return entry.opcode == abi::SendOpcode::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
 }
@@ -45,6 +47,10 @@ void Translate(const abi::CompletionEntry& entry, ibv_wc& wc) {
   if ((entry.flags & flag::kImmediate) != 0) {
     wc.wc_flags |= IBV_WC_WITH_IMM;
     wc.imm_data = htobe32(entry.immediate);
+  }
+  if ((entry.flags & flag::kInvalidated) != 0) {
+    wc.wc_flags |= IBV_WC_WITH_INV;
+    wc.invalidated_rkey = entry.immediate;
   }
   if ((entry.flags & flag::kDatagram) != 0) {
     wc.wc_flags |= IBV_WC_GRH;
@@ -63,6 +69,7 @@ int Take(CompletionQueue& cq, int capacity, ibv_wc* completions) {
   for (; count < capacity && consumed != produced; ++count) {
     const abi::CompletionEntry entry = EntryAt(cq.ring, consumed++);
     Translate(entry, completions[count]);
+    cq.current_at_ps = entry.visible_at_ps;
     // In this order, or a post into the freed slot could overrun a queue that has room.
     header.consumed.store(consumed, std::memory_order_release);
     FreeSlots(entry);
@@ -120,6 +127,20 @@ Result Read(ibv_cq_ex* verbs) {
   return Own<CompletionQueue>(verbs).current.*Field;
 }
 
+uint64_t ReadTimestamp(ibv_cq_ex* verbs) {
+  const auto& cq = Own<CompletionQueue>(verbs);
+  return abi::TicksAt(cq.current_at_ps, cq.clock_khz);
+}
+
+// Model time may have fallen behind the wall's, so this counts back from now.
+uint64_t ReadWallClock(ibv_cq_ex* verbs) {
+  const auto& cq = Own<CompletionQueue>(verbs);
+  const int64_t age_ns = (cq.context->ModelTime() - cq.current_at_ps) / 1000;
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (now.tv_sec * 1'000'000'000) + now.tv_nsec - age_ns;
+}
+
 void SetPollFunctions(ibv_cq_ex& cq) {
   cq.start_poll = StartPoll;
   cq.next_poll = NextPoll;
@@ -134,6 +155,8 @@ void SetPollFunctions(ibv_cq_ex& cq) {
   cq.read_slid = Read<uint32_t, &ibv_wc::slid>;
   cq.read_sl = Read<uint8_t, &ibv_wc::sl>;
   cq.read_dlid_path_bits = Read<uint8_t, &ibv_wc::dlid_path_bits>;
+  cq.read_completion_ts = ReadTimestamp;
+  cq.read_completion_wallclock_ns = ReadWallClock;
 }
 
 bool MapRing(CompletionQueue& cq, uint64_t offset, int depth) {
@@ -144,11 +167,30 @@ bool MapRing(CompletionQueue& cq, uint64_t offset, int depth) {
   return true;
 }
 
-}  // namespace
+// The entries that stay move towards the newest, since the NIC owns only what lies beyond that.
+template <typename Predicate>
+void PurgeIf(CompletionQueue& cq, Predicate doomed) {
+  if (cq.context->inherited()) return;
+  const std::lock_guard lock(cq.mutex);
+  abi::CompletionRingHeader& header = cq.ring.header();
+  const uint64_t oldest = header.consumed.load();
+  uint64_t kept = header.produced.load();
+  for (uint64_t position = kept; position != oldest;) {
+    const abi::CompletionEntry entry = EntryAt(cq.ring, --position);
+    if (doomed(entry)) {
+      FreeSlots(entry);
+    } else {
+      EntryAt(cq.ring, --kept) = entry;
+    }
+  }
+  header.consumed.store(kept);
+}
 
-ibv_cq* CreateCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int vector) {
+CompletionQueue* NewCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int vector,
+                       const ibv_pd* parent) {
   if (vector < 0 || vector >= verbs->num_comp_vectors ||
-      (channel != nullptr && channel->context != verbs)) {
+      (channel != nullptr && channel->context != verbs) ||
+      (parent != nullptr && parent->context != verbs)) {
     return NoObject(EINVAL);
   }
   Context& context = Context::Of(verbs);
@@ -158,25 +200,46 @@ ibv_cq* CreateCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int v
   const channel::CreateCq command = {
       .depth = static_cast<uint32_t>(depth),
       .channel = channel != nullptr ? context.ChannelHandle(channel->fd) : channel::kNoHandle,
-      .element = Cookie(*cq)};
+      .element = Cookie(*cq),
+      .parent_domain = parent != nullptr ? parent->handle : channel::kNoHandle};
   if (const int error = context.Call(command, created)) return NoObject(error);
   if (!MapRing(*cq, created.ring, depth))
     return Abandon<channel::DestroyCq>(context, created.handle, ENOMEM);
   cq->verbs.handle = created.handle;
   SetPollFunctions(cq->verbs);
-  return ibv_cq_ex_to_cq(&cq.release()->verbs);
+  return cq.release();
+}
+
+}  // namespace
+
+ibv_cq* CreateCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int vector) {
+  return reinterpret_cast<ibv_cq*>(NewCq(verbs, depth, channel, vector, nullptr));
 }
 
 ibv_cq_ex* CreateCqEx(ibv_context* verbs, ibv_cq_init_attr_ex* attributes) {
-  const bool has_flags = (attributes->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0;
-  if ((attributes->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ||
-      (has_flags && (attributes->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) ||
-      (attributes->wc_flags & ~uint64_t{IBV_WC_STANDARD_FLAGS}) != 0) {
+  constexpr uint64_t kFields = uint64_t{IBV_WC_STANDARD_FLAGS} |
+                               IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+                               IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+  const auto has = [&](uint32_t field) { return (attributes->comp_mask & field) != 0; };
+  if (has(~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
+      (has(IBV_CQ_INIT_ATTR_MASK_FLAGS) &&
+       (attributes->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) ||
+      (attributes->wc_flags & ~kFields) != 0) {
     return NoObject(EOPNOTSUPP);
   }
-  return reinterpret_cast<ibv_cq_ex*>(CreateCq(verbs, static_cast<int>(attributes->cqe),
-                                               attributes->channel,
-                                               static_cast<int>(attributes->comp_vector)));
+  channel::QueryClock::Reply clock{};
+  if ((attributes->wc_flags & IBV_WC_EX_WITH_COMPLETION_TIMESTAMP) != 0) {
+    if (const int error = Context::Of(verbs).Call(channel::QueryClock{}, clock)) {
+      return NoObject(error);
+    }
+  }
+  CompletionQueue* const cq =
+      NewCq(verbs, static_cast<int>(attributes->cqe), attributes->channel,
+            static_cast<int>(attributes->comp_vector),
+            has(IBV_CQ_INIT_ATTR_MASK_PD) ? attributes->parent_domain : nullptr);
+  if (cq == nullptr) return nullptr;
+  cq->clock_khz = clock.khz;
+  return &cq->verbs;
 }
 
 int ResizeCq(ibv_cq* verbs, int depth) {
@@ -232,22 +295,12 @@ int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
   return 0;
 }
 
-// The entries that stay move towards the newest, since the NIC owns only what lies beyond that.
 void CompletionQueue::Purge(uint32_t qp) {
-  if (context->inherited()) return;
-  const std::lock_guard lock(mutex);
-  abi::CompletionRingHeader& header = ring.header();
-  const uint64_t oldest = header.consumed.load();
-  uint64_t kept = header.produced.load();
-  for (uint64_t position = kept; position != oldest;) {
-    const abi::CompletionEntry entry = EntryAt(ring, --position);
-    if (entry.qp == qp) {
-      FreeSlots(entry);
-    } else {
-      EntryAt(ring, --kept) = entry;
-    }
-  }
-  header.consumed.store(kept);
+  PurgeIf(*this, [qp](const abi::CompletionEntry& entry) { return entry.qp == qp; });
+}
+
+void CompletionQueue::Purge(const WorkQueue& queue) {
+  PurgeIf(*this, [&](const abi::CompletionEntry& entry) { return entry.queue == Cookie(queue); });
 }
 
 }  // namespace fauxnic::shim

@@ -66,6 +66,7 @@ class Context : public std::enable_shared_from_this<Context> {
   const channel::OpenContext::Reply& port() const { return port_; }
   bool mlx5dv() const { return client_.mlx5dv(); }
   abi::ContextPage& page() { return *page_; }
+  int64_t ModelTime() const;  // In picoseconds, and no earlier than the model's own.
   int fabric_cpu() const { return fabric().cpu.load(std::memory_order_relaxed); }
 
   // Small and distinct for each thread of the process.
@@ -86,7 +87,6 @@ class Context : public std::enable_shared_from_this<Context> {
 
   int Connect();
   int EnableDma();
-  int64_t ModelTime() const;
   void WakeFabric();
   void RememberEventSocket(int fd, channel::Handle channel);
   void DisownInChild();

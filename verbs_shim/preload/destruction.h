@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <span>
 
@@ -15,6 +16,16 @@ int Destroy(Context& context, channel::Handle handle) {
   typename Command::Reply ignored{};
   const int error = context.Call(Command{handle}, ignored);
   return context.error() != 0 ? 0 : error;
+}
+
+// For a verb that destroys an object without events.
+template <typename Command, typename Object>
+int DestroyAndFree(Object& object) {
+  if (const int error = Destroy<Command>(Context::Of(object.verbs.context), object.verbs.handle)) {
+    return errno = error;
+  }
+  delete &object;
+  return 0;
 }
 
 // Undoes a creation that the fabric has carried out but this process can't finish.

@@ -44,6 +44,11 @@ struct WorkQueue {
   std::atomic<uint64_t> freed = 0;
 };
 
+// The public structure has no room for a handle.
+struct XrcDomain : WithPrivateFields<ibv_xrcd> {
+  channel::Handle handle = channel::kNoHandle;
+};
+
 struct AddressHandle : WithPrivateFields<ibv_ah> {
   abi::AddressVector vector{};
 };
@@ -51,20 +56,29 @@ struct AddressHandle : WithPrivateFields<ibv_ah> {
 struct CompletionQueue : WithPrivateFields<ibv_cq_ex> {
   // Removes a queue pair's completions when it is reset or destroyed, as hardware's drivers do.
   void Purge(uint32_t qp);
+  // The same for a shared receive queue.
+  void Purge(const WorkQueue& queue);
 
   Context* context = nullptr;
   std::mutex mutex;
   std::mutex arming_mutex;   // Apart, since a program may arm in the middle of an extended poll.
   abi::CompletionRing ring;  // Changes only under both.
   ibv_wc current{};          // Between ibv_start_poll and ibv_end_poll.
+  int64_t current_at_ps = 0;
+  uint64_t clock_khz = 0;  // If it gives timestamps.
 };
 
 struct SharedReceiveQueue : WithPrivateFields<ibv_srq> {
   Context* context = nullptr;
   WorkQueue queue;
+  CompletionQueue* xrc_cq = nullptr;
+  uint32_t xrc_number = 0;
 };
 
 struct QueuePair : WithPrivateFields<ibv_qp_ex> {
+  // The receiving end of an XRC connection has neither rings nor completion queues.
+  bool has_queues() const { return verbs.qp_base.qp_type != IBV_QPT_XRC_RECV; }
+
   Context* context = nullptr;
   WorkQueue sends;
   WorkQueue receives;

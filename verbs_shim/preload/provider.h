@@ -30,12 +30,32 @@ inline std::nullptr_t NoObject(int error) {
 int QueryDevice(ibv_context* verbs, const ibv_query_device_ex_input* input,
                 ibv_device_attr_ex* attributes, size_t size);
 int QueryPort(ibv_context* verbs, uint8_t port, ibv_port_attr* attributes);
-ibv_pd* AllocPd(ibv_context* verbs);
-int DeallocPd(ibv_pd* pd);
-ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int access);
-int DeregMr(ibv_mr* mr);
+int QueryRtValues(ibv_context* verbs, ibv_values_ex* values);
 ibv_ah* CreateAh(ibv_pd* pd, ibv_ah_attr* attributes);
 int DestroyAh(ibv_ah* ah);
+
+// domain_verbs.cc
+ibv_pd* AllocPd(ibv_context* verbs);
+ibv_pd* AllocParentDomain(ibv_context* verbs, ibv_parent_domain_init_attr* attributes);
+int DeallocPd(ibv_pd* pd);
+ibv_td* AllocTd(ibv_context* verbs, ibv_td_init_attr* attributes);
+int DeallocTd(ibv_td* td);
+ibv_xrcd* OpenXrcd(ibv_context* verbs, ibv_xrcd_init_attr* attributes);
+int CloseXrcd(ibv_xrcd* xrcd);
+
+// memory_verbs.cc
+ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int access);
+ibv_mr* RegDmMr(ibv_pd* pd, ibv_dm* dm, uint64_t offset, size_t length, unsigned access);
+int ReregMr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length, int access);
+int DeregMr(ibv_mr* mr);
+int AdviseMr(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* segments,
+             uint32_t count);
+ibv_mw* AllocMw(ibv_pd* pd, ibv_mw_type type);
+int DeallocMw(ibv_mw* mw);
+
+// device_memory_verbs.cc
+ibv_dm* AllocDm(ibv_context* verbs, ibv_alloc_dm_attr* attributes);
+int FreeDm(ibv_dm* dm);
 
 // completion_verbs.cc
 ibv_cq* CreateCq(ibv_context* verbs, int depth, ibv_comp_channel* channel, int vector);
@@ -50,6 +70,7 @@ ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr* attributes);
 ibv_srq* CreateSrqEx(ibv_context* verbs, ibv_srq_init_attr_ex* attributes);
 int ModifySrq(ibv_srq* srq, ibv_srq_attr* attributes, int mask);
 int QuerySrq(ibv_srq* srq, ibv_srq_attr* attributes);
+int GetSrqNum(ibv_srq* verbs, uint32_t* number);
 int DestroySrq(ibv_srq* verbs);
 int PostSrqRecv(ibv_srq* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request);
 int PostRecv(ibv_qp* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request);
@@ -57,13 +78,17 @@ int PostRecv(ibv_qp* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request);
 // queue_pair_verbs.cc
 ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes);
 ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes);
+ibv_qp* OpenQp(ibv_context* verbs, ibv_qp_open_attr* attributes);
 int ModifyQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask);
 int ModifyQpRateLimit(ibv_qp* verbs, ibv_qp_rate_limit_attr* attributes);
 int QueryQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* init_attributes);
+int AttachMcast(ibv_qp* verbs, const ibv_gid* group, uint16_t lid);
+int DetachMcast(ibv_qp* verbs, const ibv_gid* group, uint16_t lid);
 int DestroyQp(ibv_qp* verbs);
 
 // send_verbs.cc
 int PostSend(ibv_qp* verbs, ibv_send_wr* request, ibv_send_wr** bad_request);
+int BindMw(ibv_qp* verbs, ibv_mw* mw, ibv_mw_bind* request);
 void SetBuilderFunctions(ibv_qp_ex& table);
 
 }  // namespace fauxnic::shim

@@ -1,6 +1,7 @@
 // Creating, modifying and destroying queue pairs.
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <memory>
 
@@ -14,10 +15,12 @@ namespace {
 uint64_t SendOperationsOf(ibv_qp_type type) {
   constexpr uint64_t kSends = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
   constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-  constexpr uint64_t kFetches = IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-                                IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+  constexpr uint64_t kLocal = IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV;
+  constexpr uint64_t kReliable = IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                                 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_ATOMIC_WRITE |
+                                 IBV_QP_EX_WITH_SEND_WITH_INV;
   if (type == IBV_QPT_UD) return kSends;
-  return kSends | kWrites | (type == IBV_QPT_RC ? kFetches : 0);
+  return kSends | kWrites | kLocal | (type == IBV_QPT_UC ? 0 : kReliable);
 }
 
 // Handles are numbered for each context, so another's could name the wrong object here.
@@ -27,9 +30,11 @@ bool AllBelongTo(const ibv_context* context, const ibv_qp_init_attr& attributes)
          (attributes.srq == nullptr || attributes.srq->context == context);
 }
 
-void PurgeCompletions(ibv_qp& qp) {
-  Own<CompletionQueue>(qp.send_cq).Purge(qp.qp_num);
-  if (qp.recv_cq != qp.send_cq) Own<CompletionQueue>(qp.recv_cq).Purge(qp.qp_num);
+void PurgeCompletions(const ibv_qp& qp) {
+  if (qp.send_cq != nullptr) Own<CompletionQueue>(qp.send_cq).Purge(qp.qp_num);
+  if (qp.recv_cq != nullptr && qp.recv_cq != qp.send_cq) {
+    Own<CompletionQueue>(qp.recv_cq).Purge(qp.qp_num);
+  }
 }
 
 // Posting is shut out while the fabric empties the rings. The purge comes after, because a thread
@@ -78,24 +83,75 @@ ibv_qp_attr OnlyNamed(const ibv_qp_attr& all, int mask) {
   return named;
 }
 
+ibv_qp* Publish(std::unique_ptr<QueuePair> qp, ibv_context* context, ibv_qp_type type,
+                void* qp_context, const channel::CreateQp::Reply& created) {
+  qp->context = &Context::Of(context);
+  ibv_qp& verbs = qp.release()->verbs.qp_base;
+  verbs.context = context;
+  verbs.qp_context = qp_context;
+  verbs.handle = created.handle;
+  verbs.qp_num = created.number;
+  verbs.state = IBV_QPS_RESET;
+  verbs.qp_type = type;
+  return &verbs;
+}
+
+// For the receiving end of an XRC connection, new or not.
+template <typename Command>
+ibv_qp* NewXrcHandle(ibv_context* context, Command command, void* qp_context) {
+  auto qp = std::make_unique<QueuePair>();
+  command.element = Cookie(*qp);
+  channel::CreateQp::Reply created{};
+  if (const int error = Context::Of(context).Call(command, created)) return NoObject(error);
+  return Publish(std::move(qp), context, IBV_QPT_XRC_RECV, qp_context, created);
+}
+
+ibv_qp* CreateXrcTarget(ibv_context* context, ibv_qp_init_attr_ex& attributes) {
+  if ((attributes.comp_mask & IBV_QP_INIT_ATTR_XRCD) == 0 || attributes.xrcd == nullptr ||
+      attributes.xrcd->context != context) {
+    return NoObject(EINVAL);
+  }
+  channel::CreateQp command{};
+  command.type = IBV_QPT_XRC_RECV;
+  command.domain = Own<XrcDomain>(attributes.xrcd).handle;
+  attributes.cap = {};
+  return NewXrcHandle(context, command, attributes.qp_context);
+}
+
+template <typename Command>
+int ChangeMembership(ibv_qp* verbs, const ibv_gid& group) {
+  channel::Nothing nothing;
+  const Command command = {verbs->handle, std::bit_cast<std::array<uint8_t, 16>>(group)};
+  return Result(Own<QueuePair>(verbs).context->Call(command, nothing));
+}
+
 }  // namespace
 
 ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
   const ibv_qp_type type = attributes->qp_type;
-  if (type != IBV_QPT_RC && type != IBV_QPT_UC && type != IBV_QPT_UD) return NoObject(EOPNOTSUPP);
-  if (!AllBelongTo(pd->context, *attributes)) return NoObject(EINVAL);
+  const bool sends_only = type == IBV_QPT_XRC_SEND;
+  if (type == IBV_QPT_XRC_RECV) return NoObject(EINVAL);
+  if (type != IBV_QPT_RC && type != IBV_QPT_UC && type != IBV_QPT_UD && !sends_only) {
+    return NoObject(EOPNOTSUPP);
+  }
+  ibv_qp_init_attr parts = *attributes;
+  if (sends_only) {
+    parts.recv_cq = parts.send_cq;
+    parts.srq = nullptr;
+  }
+  if (!AllBelongTo(pd->context, parts)) return NoObject(EINVAL);
   Context& context = Context::Of(pd->context);
-  ibv_qp_cap size = attributes->cap;
-  if (attributes->srq != nullptr) size.max_recv_wr = size.max_recv_sge = 0;
+  ibv_qp_cap size = parts.cap;
+  if (parts.srq != nullptr || sends_only) size.max_recv_wr = size.max_recv_sge = 0;
 
   auto qp = std::make_unique<QueuePair>();
   channel::CreateQp::Reply created{};
   const channel::CreateQp command = {
       .type = type,
       .domain = pd->handle,
-      .send_cq = attributes->send_cq->handle,
-      .receive_cq = attributes->recv_cq->handle,
-      .srq = attributes->srq != nullptr ? attributes->srq->handle : channel::kNoHandle,
+      .send_cq = parts.send_cq->handle,
+      .receive_cq = parts.recv_cq->handle,
+      .srq = parts.srq != nullptr ? parts.srq->handle : channel::kNoHandle,
       .capacities = size,
       .element = Cookie(*qp),
       .send_cookie = Cookie(qp->sends),
@@ -107,34 +163,28 @@ ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
                         abi::ReceiveStride(size.max_recv_sge))) {
     return Abandon<channel::DestroyQp>(context, created.handle, ENOMEM);
   }
-  qp->context = &context;
   qp->max_inline = size.max_inline_data;
-  qp->signal_all = attributes->sq_sig_all != 0;
+  qp->signal_all = parts.sq_sig_all != 0;
   attributes->cap = size;
 
-  ibv_qp& verbs = qp.release()->verbs.qp_base;
-  verbs.context = pd->context;
-  verbs.qp_context = attributes->qp_context;
-  verbs.pd = pd;
-  verbs.send_cq = attributes->send_cq;
-  verbs.recv_cq = attributes->recv_cq;
-  verbs.srq = attributes->srq;
-  verbs.handle = created.handle;
-  verbs.qp_num = created.number;
-  verbs.state = IBV_QPS_RESET;
-  verbs.qp_type = type;
-  return &verbs;
+  ibv_qp* const verbs = Publish(std::move(qp), pd->context, type, parts.qp_context, created);
+  verbs->pd = pd;
+  verbs->send_cq = parts.send_cq;
+  verbs->recv_cq = sends_only ? nullptr : parts.recv_cq;
+  verbs->srq = parts.srq;
+  return verbs;
 }
 
 ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
-  constexpr uint32_t kKnown =
-      IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  constexpr uint32_t kKnown = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+                              IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   const auto has = [&](uint32_t field) { return (attributes->comp_mask & field) != 0; };
   const bool builds = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
   if (has(~kKnown) || (has(IBV_QP_INIT_ATTR_CREATE_FLAGS) && attributes->create_flags != 0) ||
       (builds && (attributes->send_ops_flags & ~SendOperationsOf(attributes->qp_type)) != 0)) {
     return NoObject(EOPNOTSUPP);
   }
+  if (attributes->qp_type == IBV_QPT_XRC_RECV) return CreateXrcTarget(verbs, *attributes);
   if (!has(IBV_QP_INIT_ATTR_PD) || attributes->pd == nullptr || attributes->pd->context != verbs) {
     return NoObject(EINVAL);
   }
@@ -144,6 +194,22 @@ ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
     SetBuilderFunctions(Own<QueuePair>(qp).verbs);
     MarkExtended(Own<QueuePair>(qp));
   }
+  return qp;
+}
+
+ibv_qp* OpenQp(ibv_context* verbs, ibv_qp_open_attr* attributes) {
+  constexpr uint32_t kNeeded = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+  const uint32_t mask = attributes->comp_mask;
+  if (mask >= IBV_QP_OPEN_ATTR_RESERVED) return NoObject(EOPNOTSUPP);
+  if ((mask & kNeeded) != kNeeded || attributes->qp_type != IBV_QPT_XRC_RECV ||
+      attributes->xrcd == nullptr || attributes->xrcd->context != verbs) {
+    return NoObject(EINVAL);
+  }
+  const channel::OpenQp command = {
+      .xrcd = Own<XrcDomain>(attributes->xrcd).handle, .number = attributes->qp_num, .element = 0};
+  ibv_qp* const qp = NewXrcHandle(
+      verbs, command, (mask & IBV_QP_OPEN_ATTR_CONTEXT) != 0 ? attributes->qp_context : nullptr);
+  if (qp != nullptr) qp->state = IBV_QPS_UNKNOWN;
   return qp;
 }
 
@@ -179,6 +245,15 @@ int QueryQp(ibv_qp* verbs, ibv_qp_attr* attributes, int /*mask*/,
                       .qp_type = verbs->qp_type,
                       .sq_sig_all = qp.signal_all ? 1 : 0};
   return 0;
+}
+
+// RoCE has no LIDs.
+int AttachMcast(ibv_qp* verbs, const ibv_gid* group, uint16_t /*lid*/) {
+  return ChangeMembership<channel::JoinGroup>(verbs, *group);
+}
+
+int DetachMcast(ibv_qp* verbs, const ibv_gid* group, uint16_t /*lid*/) {
+  return ChangeMembership<channel::LeaveGroup>(verbs, *group);
 }
 
 int DestroyQp(ibv_qp* verbs) {

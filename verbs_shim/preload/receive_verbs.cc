@@ -50,43 +50,64 @@ int Outcome(int error, ibv_recv_wr* request, ibv_recv_wr** bad_request) {
   return Result(error);
 }
 
-}  // namespace
-
-// As on hardware, srq_limit is ignored here.
-ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr* attributes) {
+// As on hardware, srq_limit is ignored here. The last two are for XRC.
+ibv_srq* NewSrq(ibv_pd* pd, const ibv_srq_init_attr& attributes, ibv_xrcd* xrcd, ibv_cq* cq) {
   Context& context = Context::Of(pd->context);
-  const ibv_srq_attr& size = attributes->attr;
+  const ibv_srq_attr& size = attributes.attr;
   auto srq = std::make_unique<SharedReceiveQueue>();
   channel::CreateSrq::Reply created{};
-  const channel::CreateSrq command = {.domain = pd->handle,
-                                      .depth = size.max_wr,
-                                      .max_segments = size.max_sge,
-                                      .element = Cookie(*srq),
-                                      .cookie = Cookie(srq->queue)};
+  const channel::CreateSrq command = {
+      .domain = pd->handle,
+      .depth = size.max_wr,
+      .max_segments = size.max_sge,
+      .element = Cookie(*srq),
+      .cookie = Cookie(srq->queue),
+      .xrcd = xrcd != nullptr ? Own<XrcDomain>(xrcd).handle : channel::kNoHandle,
+      .cq = cq != nullptr ? cq->handle : channel::kNoHandle};
   if (const int error = context.Call(command, created)) return NoObject(error);
   if (!srq->queue.Map(context, created.ring, size.max_wr, size.max_sge,
                       abi::ReceiveStride(size.max_sge))) {
     return Abandon<channel::DestroySrq>(context, created.handle, ENOMEM);
   }
   srq->context = &context;
+  if (cq != nullptr) srq->xrc_cq = &Own<CompletionQueue>(cq);
+  srq->xrc_number = created.number;
   srq->verbs.context = pd->context;
-  srq->verbs.srq_context = attributes->srq_context;
+  srq->verbs.srq_context = attributes.srq_context;
   srq->verbs.pd = pd;
   srq->verbs.handle = created.handle;
   return &srq.release()->verbs;
 }
 
+}  // namespace
+
+ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr* attributes) {
+  return NewSrq(pd, *attributes, nullptr, nullptr);
+}
+
 ibv_srq* CreateSrqEx(ibv_context* verbs, ibv_srq_init_attr_ex* attributes) {
-  if ((attributes->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) != 0 &&
-      attributes->srq_type != IBV_SRQT_BASIC) {
-    return NoObject(EOPNOTSUPP);
-  }
-  if ((attributes->comp_mask & IBV_SRQ_INIT_ATTR_PD) == 0 || attributes->pd == nullptr ||
-      attributes->pd->context != verbs) {
+  const auto has = [&](uint32_t field) { return (attributes->comp_mask & field) != 0; };
+  const auto ours = [&](uint32_t field, const auto* object) {
+    return has(field) && object != nullptr && object->context == verbs;
+  };
+  const ibv_srq_type type = has(IBV_SRQ_INIT_ATTR_TYPE) ? attributes->srq_type : IBV_SRQT_BASIC;
+  if (type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC) return NoObject(EOPNOTSUPP);
+  if (!ours(IBV_SRQ_INIT_ATTR_PD, attributes->pd)) return NoObject(EINVAL);
+  const ibv_srq_init_attr basic = {.srq_context = attributes->srq_context,
+                                   .attr = attributes->attr};
+  if (type == IBV_SRQT_BASIC) return NewSrq(attributes->pd, basic, nullptr, nullptr);
+  if (!ours(IBV_SRQ_INIT_ATTR_XRCD, attributes->xrcd) ||
+      !ours(IBV_SRQ_INIT_ATTR_CQ, attributes->cq)) {
     return NoObject(EINVAL);
   }
-  ibv_srq_init_attr basic = {.srq_context = attributes->srq_context, .attr = attributes->attr};
-  return CreateSrq(attributes->pd, &basic);
+  return NewSrq(attributes->pd, basic, attributes->xrcd, attributes->cq);
+}
+
+int GetSrqNum(ibv_srq* verbs, uint32_t* number) {
+  const auto& srq = Own<SharedReceiveQueue>(verbs);
+  if (srq.xrc_cq == nullptr) return Result(EOPNOTSUPP);
+  *number = srq.xrc_number;
+  return 0;
 }
 
 int ModifySrq(ibv_srq* srq, ibv_srq_attr* attributes, int mask) {
@@ -108,6 +129,7 @@ int DestroySrq(ibv_srq* verbs) {
           {verbs->mutex, verbs->cond, verbs->events_completed})) {
     return Result(error);
   }
+  if (srq.xrc_cq != nullptr) srq.xrc_cq->Purge(srq.queue);
   delete &srq;
   return 0;
 }
@@ -120,8 +142,10 @@ int PostSrqRecv(ibv_srq* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request)
 
 int PostRecv(ibv_qp* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request) {
   auto& qp = Own<QueuePair>(verbs);
-  const int error =
-      verbs->srq != nullptr ? EINVAL : Post(*qp.context, qp.receives, verbs->qp_num, request);
+  const bool xrc = verbs->qp_type == IBV_QPT_XRC_SEND || verbs->qp_type == IBV_QPT_XRC_RECV;
+  const int error = verbs->srq != nullptr || xrc
+                        ? EINVAL
+                        : Post(*qp.context, qp.receives, verbs->qp_num, request);
   return Outcome(error, request, bad_request);
 }
 

@@ -12,9 +12,11 @@ namespace {
 
 namespace flag = abi::send_flag;
 
+bool IsLocal(abi::SendOpcode opcode) { return opcode >= abi::SendOpcode::kBind; }
+
 bool Carries(ibv_qp_type type, abi::SendOpcode opcode) {
   if (type == IBV_QPT_UD) return opcode == abi::SendOpcode::kSend;
-  return type == IBV_QPT_RC || opcode <= abi::SendOpcode::kWrite;
+  return type != IBV_QPT_UC || opcode <= abi::SendOpcode::kWrite || IsLocal(opcode);
 }
 
 std::byte* DataOf(abi::SendEntry& entry) { return reinterpret_cast<std::byte*>(&entry + 1); }
@@ -26,7 +28,10 @@ void SendBuilder::Start() {
   if (!qp_.context->inherited()) qp_.sends.mutex.lock();
   qp_.building = qp_.sends.produced;
   qp_.build_error = qp_.context->CheckFabric();
-  if (error() == 0 && qp_.sends.ring.header().mode.load() == abi::RingMode::kClosed) Refuse(EINVAL);
+  if (error() != 0) return;
+  if (!qp_.has_queues() || qp_.sends.ring.header().mode.load() == abi::RingMode::kClosed) {
+    Refuse(EINVAL);
+  }
 }
 
 int SendBuilder::Commit() {
@@ -85,6 +90,52 @@ void SendBuilder::SetImmediate(uint32_t big_endian) {
 
 void SendBuilder::SetRemote(const abi::RemoteAccess& remote) {
   if (abi::SendEntry* entry = Latest()) entry->remote = remote;
+}
+
+// The unreliable services have no opcodes for a send that invalidates.
+void SendBuilder::SetInvalidation(uint32_t key) {
+  abi::SendEntry* const entry = Latest();
+  if (entry == nullptr) return;
+  const ibv_qp_type type = qp_.verbs.qp_base.qp_type;
+  if (IsLocal(entry->opcode)) {
+    entry->window.key = key;
+  } else if (type == IBV_QPT_UC || type == IBV_QPT_UD) {
+    Refuse(EINVAL);
+  } else {
+    entry->flags |= flag::kInvalidate;
+    entry->remote.key = key;
+  }
+}
+
+// Only a key's lowest byte is the program's to choose.
+void SendBuilder::SetBinding(const ibv_mw* mw, ibv_mw_type type, uint32_t key,
+                             const ibv_mw_bind_info& target) {
+  constexpr uint32_t kChosen = 0xff;
+  if (mw == nullptr || mw->type != type || (target.mr == nullptr && target.length > 0)) {
+    Refuse(EINVAL);
+  } else if (abi::SendEntry* entry = Latest()) {
+    entry->window = {
+        .address = target.addr,
+        .length = target.length,
+        .key = (mw->rkey & ~kChosen) | (key & kChosen),
+        .region_key = target.mr != nullptr ? target.mr->lkey : 0,
+        .rights = static_cast<uint8_t>(target.mw_access_flags),
+        .zero_based = static_cast<uint8_t>(target.mw_access_flags & IBV_ACCESS_ZERO_BASED)};
+  }
+}
+
+// It rides in the entry itself, so it needs no room for inline data.
+void SendBuilder::SetAtomicWord(const void* word) {
+  if (abi::SendEntry* entry = Latest()) {
+    entry->flags |= flag::kInline;
+    std::memcpy(&entry->remote.swap_or_add, word, sizeof(uint64_t));
+  }
+}
+
+void SendBuilder::SetRemoteSrq(uint32_t number) {
+  if (qp_.verbs.qp_base.qp_type != IBV_QPT_XRC_SEND) Refuse(EINVAL);
+  abi::SendEntry* const entry = Latest();
+  if (entry != nullptr && !IsLocal(entry->opcode)) entry->remote.srq = number;
 }
 
 void SendBuilder::SetDatagramAddress(ibv_ah* ah, uint32_t qp, uint32_t queue_key) {

@@ -29,6 +29,10 @@ class SendBuilder {
   void Add(abi::SendOpcode opcode, uint64_t id, unsigned send_flags, const void* call_site);
   void SetImmediate(uint32_t big_endian);
   void SetRemote(const abi::RemoteAccess& remote);
+  void SetInvalidation(uint32_t key);
+  void SetBinding(const ibv_mw* mw, ibv_mw_type type, uint32_t key, const ibv_mw_bind_info& target);
+  void SetAtomicWord(const void* word);
+  void SetRemoteSrq(uint32_t number);
   void SetDatagramAddress(ibv_ah* ah, uint32_t qp, uint32_t queue_key);
   void SetSegments(const ibv_sge* segments, size_t count);
   void AppendInline(const void* data, size_t size);

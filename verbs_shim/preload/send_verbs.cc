@@ -1,4 +1,4 @@
-// ibv_post_send and the ibv_wr_* calls.
+// ibv_post_send, ibv_bind_mw and the ibv_wr_* calls.
 
 #include <span>
 
@@ -12,7 +12,7 @@ using abi::SendOpcode;
 
 abi::RemoteAccess At(uint32_t key, uint64_t address, uint64_t swap_or_add = 0,
                      uint64_t compare = 0) {
-  return {.address = address, .swap_or_add = swap_or_add, .compare = compare, .key = key};
+  return {.address = address, .swap_or_add = swap_or_add, .compare = compare, .key = key, .srq = 0};
 }
 
 void AddOperation(SendBuilder& builder, const ibv_send_wr& request, const void* call_site) {
@@ -38,6 +38,20 @@ void AddOperation(SendBuilder& builder, const ibv_send_wr& request, const void* 
       add(SendOpcode::kFetchAdd);
       builder.SetRemote(At(atomic.rkey, atomic.remote_addr, atomic.compare_add));
       break;
+    case IBV_WR_ATOMIC_WRITE:
+      add(SendOpcode::kAtomicWrite);
+      builder.SetRemote(At(rdma.rkey, rdma.remote_addr));
+      break;
+    case IBV_WR_SEND_WITH_INV:
+    case IBV_WR_LOCAL_INV:
+      add(request.opcode == IBV_WR_LOCAL_INV ? SendOpcode::kInvalidate : SendOpcode::kSend);
+      builder.SetInvalidation(request.invalidate_rkey);
+      break;
+    case IBV_WR_BIND_MW:
+      add(SendOpcode::kBind);
+      builder.SetBinding(request.bind_mw.mw, IBV_MW_TYPE_2, request.bind_mw.rkey,
+                         request.bind_mw.bind_info);
+      break;
     default: builder.Refuse(request.opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL);
   }
   if (request.opcode == IBV_WR_SEND_WITH_IMM || request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
@@ -47,9 +61,11 @@ void AddOperation(SendBuilder& builder, const ibv_send_wr& request, const void* 
 
 // As in hardware's drivers, the inline flag means nothing on a read or an atomic.
 void AddData(SendBuilder& builder, const ibv_send_wr& request, uint32_t max_segments) {
+  if (request.opcode == IBV_WR_BIND_MW || request.opcode == IBV_WR_LOCAL_INV) return;
   const auto count = static_cast<size_t>(request.num_sge);
-  if ((request.send_flags & IBV_SEND_INLINE) == 0 || request.opcode >= IBV_WR_RDMA_READ ||
-      count > max_segments) {
+  const bool may_inline =
+      request.opcode < IBV_WR_RDMA_READ || request.opcode == IBV_WR_SEND_WITH_INV;
+  if ((request.send_flags & IBV_SEND_INLINE) == 0 || !may_inline || count > max_segments) {
     builder.SetSegments(request.sg_list, count);
     return;
   }
@@ -76,11 +92,6 @@ int Complete(ibv_qp_ex* qp) {
   return Result(error);
 }
 
-template <typename... Arguments>
-void Unsupported(ibv_qp_ex* qp, Arguments... /*arguments*/) {
-  BuilderOf(qp).Refuse(EOPNOTSUPP);
-}
-
 void SetOperationFunctions(ibv_qp_ex& table) {
   table.wr_send = [](ibv_qp_ex* qp) { Add(qp, SendOpcode::kSend); };
   table.wr_send_imm = [](ibv_qp_ex* qp, uint32_t immediate) {
@@ -104,12 +115,23 @@ void SetOperationFunctions(ibv_qp_ex& table) {
   table.wr_atomic_fetch_add = [](ibv_qp_ex* qp, uint32_t key, uint64_t address, uint64_t add) {
     Add(qp, SendOpcode::kFetchAdd).SetRemote(At(key, address, add));
   };
-  table.wr_bind_mw = Unsupported;
-  table.wr_local_inv = Unsupported;
-  table.wr_send_inv = Unsupported;
-  table.wr_send_tso = Unsupported;
-  table.wr_set_xrc_srqn = Unsupported;
-  table.wr_atomic_write = Unsupported;
+  table.wr_atomic_write = [](ibv_qp_ex* qp, uint32_t key, uint64_t address, const void* word) {
+    SendBuilder builder = Add(qp, SendOpcode::kAtomicWrite);
+    builder.SetRemote(At(key, address));
+    builder.SetAtomicWord(word);
+  };
+  table.wr_send_inv = [](ibv_qp_ex* qp, uint32_t key) {
+    Add(qp, SendOpcode::kSend).SetInvalidation(key);
+  };
+  table.wr_local_inv = [](ibv_qp_ex* qp, uint32_t key) {
+    Add(qp, SendOpcode::kInvalidate).SetInvalidation(key);
+  };
+  table.wr_bind_mw = [](ibv_qp_ex* qp, ibv_mw* mw, uint32_t key, const ibv_mw_bind_info* target) {
+    Add(qp, SendOpcode::kBind).SetBinding(mw, IBV_MW_TYPE_2, key, *target);
+  };
+  table.wr_send_tso = [](ibv_qp_ex* qp, void* /*header*/, uint16_t /*size*/, uint16_t /*mss*/) {
+    BuilderOf(qp).Refuse(EOPNOTSUPP);
+  };
 }
 
 }  // namespace
@@ -121,6 +143,9 @@ void SetBuilderFunctions(ibv_qp_ex& table) {
   table.wr_complete = Complete;
   table.wr_set_ud_addr = [](ibv_qp_ex* qp, ibv_ah* ah, uint32_t remote_qp, uint32_t queue_key) {
     BuilderOf(qp).SetDatagramAddress(ah, remote_qp, queue_key);
+  };
+  table.wr_set_xrc_srqn = [](ibv_qp_ex* qp, uint32_t number) {
+    BuilderOf(qp).SetRemoteSrq(number);
   };
   table.wr_set_sge = [](ibv_qp_ex* qp, uint32_t key, uint64_t address, uint32_t length) {
     const ibv_sge segment = {.addr = address, .length = length, .lkey = key};
@@ -151,6 +176,8 @@ int PostSend(ibv_qp* verbs, ibv_send_wr* request, ibv_send_wr** bad_request) {
     if (verbs->qp_type == IBV_QPT_UD && builder.error() == 0) {
       const auto& ud = request->wr.ud;
       builder.SetDatagramAddress(ud.ah, ud.remote_qpn, ud.remote_qkey);
+    } else if (verbs->qp_type == IBV_QPT_XRC_SEND) {
+      builder.SetRemoteSrq(request->qp_type.xrc.remote_srqn);
     }
     AddData(builder, *request, qp.sends.max_segments);
     if (builder.error() != 0) {
@@ -165,6 +192,18 @@ int PostSend(ibv_qp* verbs, ibv_send_wr* request, ibv_send_wr** bad_request) {
   }
   if (error != 0 && bad_request != nullptr) *bad_request = request;
   return Result(error);
+}
+
+// The window has its new key at once, though the NIC knows it only when the request is carried out.
+int BindMw(ibv_qp* verbs, ibv_mw* mw, ibv_mw_bind* request) {
+  const uint32_t key = ibv_inc_rkey(mw->rkey);
+  SendBuilder builder(Own<QueuePair>(verbs));
+  builder.Start();
+  builder.Add(SendOpcode::kBind, request->wr_id, request->send_flags, __builtin_return_address(0));
+  builder.SetBinding(mw, IBV_MW_TYPE_1, key, request->bind_info);
+  const int error = Complete(&Own<QueuePair>(verbs).verbs);
+  if (error == 0) mw->rkey = key;
+  return error;
 }
 
 }  // namespace fauxnic::shim
