@@ -62,7 +62,8 @@ TEST_F(Device, HasItsHostsAddressesAsGidsAndTheDefaultPartition) {
     EXPECT_EQ(table[index].gid_type, IBV_GID_TYPE_ROCE_V2);
   }
   EXPECT_EQ(table[2].gid.raw[0], 0xfd);
-  EXPECT_EQ(ibv_query_gid_ex(context, 1, 3, table.data(), 0), EINVAL);
+  EXPECT_EQ(ibv_query_gid_ex(context, 1, 3, table.data(), 0), ENODATA);
+  EXPECT_EQ(ibv_query_gid_ex(context, 1, 8, table.data(), 0), EINVAL);
   EXPECT_EQ(ibv_query_gid_table(context, table.data(), 2, 0), -EINVAL);
 
   uint16_t key = 0;
@@ -80,8 +81,8 @@ TEST_F(Device, IsOnHostZeroOnceTheVariableIsUnset) {
 
 TEST_F(Device, CanBeFoundWithScandir) {
   dirent** entries = nullptr;
-  ASSERT_EQ(scandir("/sys/class/infiniband/faux0/ports/1/gids", &entries, nullptr, alphasort), 3);
-  for (int i = 0; i < 3; ++i) {
+  ASSERT_EQ(scandir("/sys/class/infiniband/faux0/ports/1/gids", &entries, nullptr, alphasort), 8);
+  for (int i = 0; i < 8; ++i) {
     EXPECT_EQ(entries[i]->d_name, std::to_string(i));
     std::free(entries[i]);
   }

@@ -152,6 +152,7 @@ struct CmCommand {
 
 inline constexpr uint32_t kCompletionVectors = 4;
 inline constexpr uint8_t kPortNumber = 1;
+inline constexpr uint32_t kGidTableSize = 8;  // As on hardware, some entries are empty.
 
 // The reply brings these descriptors. The arena starts with an abi::ContextPage.
 enum ContextDescriptor : uint8_t { kArenaFile, kFabricPageFile, kWakeEvent, kAsyncEventSocket };
@@ -160,7 +161,7 @@ struct OpenContext {
   static constexpr CommandType kType = CommandType::kOpenContext;
   struct Reply {
     uint32_t gid_count;
-    std::array<std::array<uint8_t, 16>, 8> gids;
+    std::array<std::array<uint8_t, 16>, kGidTableSize> gids;
   };
 };
 

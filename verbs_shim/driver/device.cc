@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "transport/connection.h"
+#include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/driver/rate_limits.h"
 
 namespace fauxnic::driver {
@@ -132,7 +133,7 @@ ibv_port_attr Device::port_attributes() const {
   port.active_width = mode.width;
   port.active_speed = mode.speed;
   port.max_msg_sz = kMaxMessageSize;
-  port.gid_tbl_len = kGidCount;
+  port.gid_tbl_len = channel::kGidTableSize;
   port.pkey_tbl_len = 1;
   port.max_vl_num = 1;
   port.qkey_viol_cntr = nic.totals().queue_key_violations;

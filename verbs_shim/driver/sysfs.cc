@@ -86,8 +86,11 @@ Files FilesOf(const Device& device, std::string_view path) {
     files[absl::StrCat(port, "gid_attrs/types/", index)] = "RoCE v2";
     files[absl::StrCat(port, "gid_attrs/ndevs/", index)] = channel::netdev::kName;
   }
+  for (uint32_t index = kGidCount; index < channel::kGidTableSize; ++index) {
+    files[absl::StrCat(port, "gids/", index)] = FormatGid({});
+  }
   // Counting visits every queue pair, so it is left out of look-ups that can't see the result.
-  if (path.starts_with(root + "ports/")) {
+  if (path.ends_with("/ports/1") || path.find("counters") != std::string_view::npos) {
     for (const auto& [name, value] : ReadPortCounters(device.nic)) {
       files[absl::StrCat(port, name)] = absl::StrCat(value);
     }

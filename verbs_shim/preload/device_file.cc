@@ -66,10 +66,10 @@ ib_uverbs_gid_entry GidEntry(const Context& context, uint32_t index) {
 int QueryGidEntry(const Context& context, Attributes& attributes) {
   const uint64_t index = attributes[UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX].data;
   if (attributes[UVERBS_ATTR_QUERY_GID_ENTRY_PORT].data != channel::kPortNumber ||
-      attributes[UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS].data != 0 ||
-      index >= context.port().gid_count) {
+      attributes[UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS].data != 0 || index >= channel::kGidTableSize) {
     return EINVAL;
   }
+  if (index >= context.port().gid_count) return ENODATA;
   attributes.Output(UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY,
                     GidEntry(context, static_cast<uint32_t>(index)));
   return 0;
