@@ -5,19 +5,33 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 fauxnic_test_program(byte_checker SOURCES byte_checker.cc USES fauxnic_verbs_rig)
 fauxnic_test_program(dlopen_verbs SOURCES dlopen_verbs.cc USES ${CMAKE_DL_LIBS})
 fauxnic_test_program(register_pages SOURCES register_pages.cc USES PkgConfig::ibverbs)
+pkg_check_modules(libfabric REQUIRED IMPORTED_TARGET libfabric)
+fauxnic_test_program(libfabric_rma SOURCES libfabric_rma.cc USES PkgConfig::libfabric)
+pkg_check_modules(open_mpi REQUIRED IMPORTED_TARGET ompi-c)
+fauxnic_test_program(mpi_checks SOURCES mpi_checks.cc USES PkgConfig::open_mpi)
+target_compile_definitions(mpi_checks PRIVATE OMPI_SKIP_MPICXX)
 add_library(post_counter MODULE post_counter.cc)
 fauxnic_configure(post_counter GUEST)
 target_link_libraries(post_counter PRIVATE fauxnic_hook)
 
 fauxnic_script_tests(hosts.sh clients)
 fauxnic_script_tests(ibverbs_utils.sh clients)
+fauxnic_script_tests(libfabric.sh clients)
 fauxnic_script_tests(mlx5.sh clients)
+fauxnic_script_tests(open_mpi.sh clients)
 fauxnic_script_tests(own_programs.sh clients)
 fauxnic_script_tests(perftest.sh clients)
+fauxnic_script_tests(qperf_and_fio.sh clients)
 fauxnic_script_tests(rdma_cm.sh clients)
 fauxnic_script_tests(tshark.sh clients)
+fauxnic_script_tests(ucx.sh clients)
 
 add_test(NAME mlx5dv_routing
   COMMAND fauxnic run --set nic.profile=mlx5 -- "${CMAKE_CURRENT_SOURCE_DIR}/mlx5dv_routing.py"
           "${CMAKE_CXX_COMPILER}" "${mlx5_LIBDIR}/libmlx5.so" "${mlx5_INCLUDEDIR}/infiniband/mlx5dv.h")
 set_tests_properties(mlx5dv_routing PROPERTIES LABELS clients TIMEOUT 120)
+
+add_test(NAME rdma_core_suite
+  COMMAND fauxnic run --timeout 280s -- "${CMAKE_CURRENT_SOURCE_DIR}/rdma_core_suite.py"
+          "${PROJECT_SOURCE_DIR}/docs/middleware.md")
+set_tests_properties(rdma_core_suite PROPERTIES LABELS clients TIMEOUT 300)

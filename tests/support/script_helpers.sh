@@ -45,3 +45,16 @@ on_one_host_and_two() {
     "$1" "$hosts"
   done
 }
+
+# TCP ports are shared by all hosts and all fabrics. This range is below the ephemeral one.
+free_port() {
+  local port=$((10000 + $$ % 20000))
+  while [[ -n $(ss -Hatn "sport = :$port") ]]; do port=$((10000 + RANDOM % 20000)); done
+  echo "$port"
+}
+
+# call_server PID ADDRESS:PORT CLIENT... runs the client once the server listens, and fails if
+# either does. It leaves no server behind.
+call_server() {
+  if fauxnic wait --listening "$2" && "${@:3}"; then wait "$1"; else kill "$1"; false; fi
+}

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Runs the tests of UCX and libfabric with conda-forge's current releases of them and of rdma-core.
+# usage: conda_forge.sh BUILD_FOLDER
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=../support/script_helpers.sh
+source "$here/../support/script_helpers.sh"
+
+(($# == 1)) || fail "usage: conda_forge.sh BUILD_FOLDER"
+build=$(realpath "$1")
+[[ -x $build/bin/fauxnic && -x $build/tests/libfabric_rma ]] || fail "$build lacks fauxnic or its tests"
+command -v micromamba >/dev/null ||
+  fail "micromamba is not on PATH, and is needed to install conda-forge's packages"
+
+prefix=$build/conda-forge/env
+packages=(rdma-core ucx libfabric)
+if [[ -d $prefix/conda-meta ]]; then action=update; else action=create; fi
+micromamba "$action" --yes --quiet --no-rc --root-prefix "$build/conda-forge" --prefix "$prefix" \
+  --override-channels --channel conda-forge "${packages[@]}"
+for package in "${packages[@]}"; do
+  jq -r '"\(.name) \(.version)"' "$prefix/conda-meta/$package"-[0-9]*.json
+done
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# Only the programs under test get conda-forge's libraries. Its own find them unaided.
+mkdir "$scratch/bin"
+ln -s "$prefix"/bin/{ucx_info,ucx_perftest,fi_pingpong} "$scratch/bin"
+printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$prefix/lib" \
+  "$build/tests/libfabric_rma" >"$scratch/bin/libfabric_rma"
+chmod +x "$scratch/bin/libfabric_rma"
+export PATH=$scratch/bin:$build/bin:$here/../../examples:$PATH LC_ALL=C
+
+cd "$scratch"
+LD_LIBRARY_PATH=$prefix/lib ldd "$build/tests/libfabric_rma" >libraries
+expect_equal "$(grep -cE "lib(fabric|ibverbs|rdmacm)\.so.* => $prefix/" libraries)" 3
+
+failures=0
+for script in ucx libfabric; do
+  mapfile -t tests < <(grep -oE '^test_\w+' "$here/$script.sh")
+  for test in "${tests[@]}"; do
+    cd "$(mktemp -d -p "$scratch")"
+    if bash -euo pipefail -c 'source "$1"; source "$2"; "$3"' - \
+      "$here/../support/script_helpers.sh" "$here/$script.sh" "$test"; then
+      echo "passed: $script.${test#test_}"
+    else
+      echo "FAILED: $script.${test#test_}"
+      ((++failures))
+    fi
+  done
+done
+((failures == 0))

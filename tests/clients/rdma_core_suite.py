@@ -1,0 +1,105 @@
+#!/usr/bin/python3
+"""Runs rdma-core's Python suite as it is shipped, and judges the outcome.
+
+usage: fauxnic run -- rdma_core_suite.py DOCUMENT
+
+The suite turns most missing features into skips, so an absence of failures proves little. Its
+generic tests must also pass in number, include those that Soft-RoCE passes, and skip only as
+DOCUMENT's table says.
+"""
+
+import gzip
+import re
+import sys
+import tempfile
+import unittest
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+FLOOR = 97  # Of the generic tests that pass.
+
+SHIPPED = Path("/usr/share/doc/rdma-core/tests")
+SOFT_ROCE_PASSES = Path(__file__).with_name("soft_roce_passes.txt")
+SKIP_ROW = re.compile(r"^\| (Up to )?(\d+) \| `(.+?)` \|", re.MULTILINE)
+
+
+def name_of(test: unittest.TestCase) -> str:
+    return test.id().removeprefix("tests.")
+
+
+def is_generic(test: unittest.TestCase) -> bool:
+    return not name_of(test).startswith(("test_mlx5", "test_efa"))
+
+
+class Outcome(unittest.TextTestResult):
+    passes: set[str] = set()
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        super().addSuccess(test)
+        if is_generic(test):
+            self.passes.add(name_of(test))
+
+
+def unpack(folder: Path) -> None:
+    if not (SHIPPED / "run_tests.py").exists():
+        sys.exit(f"python3-pyverbs lacks {SHIPPED}; ./dev test restores it")
+    folder.mkdir()
+    for file in SHIPPED.glob("*.py"):
+        (folder / file.name).write_bytes(file.read_bytes())
+    for file in SHIPPED.glob("*.py.gz"):
+        (folder / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+
+
+def run_suite(folder: Path) -> unittest.TestResult:
+    """Does what the suite's run_tests.py does when given no arguments, but keeps the result."""
+    sys.path[:0] = [str(folder.parent), str(folder)]
+    del sys.argv[1:]
+    import_module("args_parser").parser.parse_args()
+    suite = unittest.defaultTestLoader.loadTestsFromModule(import_module("tests"))
+    return unittest.TextTestRunner(resultclass=Outcome, verbosity=2).run(suite)
+
+
+def judge_passes(passes: set[str]) -> list[str]:
+    complaints = []
+    if len(passes) < FLOOR:
+        complaints.append(f"only {len(passes)} generic tests pass, not {FLOOR}")
+    for line in SOFT_ROCE_PASSES.read_text().splitlines():
+        if not line.startswith("#") and line not in passes:
+            complaints.append(f"Soft-RoCE passes {line}, and fauxnic doesn't")
+    return complaints
+
+
+def judge_skips(skips: Counter[str], document: Path) -> list[str]:
+    complaints = []
+    unlisted = skips.copy()
+    for up_to, listed, reason in SKIP_ROW.findall(document.read_text()):
+        count = unlisted.pop(reason, 0)
+        if count > int(listed) or (count < int(listed) and not up_to):
+            complaints.append(f"{document.name} should say {count}, not {listed}, for `{reason}`")
+    for reason, count in unlisted.items():
+        complaints.append(f"{document.name} lacks the row: | {count} | `{reason}` | |")
+    return complaints
+
+
+def main() -> int:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    document = Path(sys.argv[1])
+    sys.dont_write_bytecode = True
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "tests")
+        unpack(folder)
+        result = run_suite(folder)
+
+    skips = Counter(reason for test, reason in result.skipped if is_generic(test))
+    complaints = [f"{name_of(test)} fails" for test, _ in result.failures + result.errors]
+    complaints += judge_passes(Outcome.passes) + judge_skips(skips, document)
+    print(f"generic tests: {len(Outcome.passes)} pass and {skips.total()} are skipped")
+    for complaint in complaints:
+        print(f"FAILED: {complaint}")
+    return 1 if complaints else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
