@@ -86,8 +86,8 @@ absl::Status ProcessMemory::Attach(uint64_t canary_address, MemoryFile file) {
 }
 
 std::string ProcessMemory::FindObstacle() {
-  static const bool kFatal = CallsAreFatal();
-  if (kFatal) return "seccomp forbids them";
+  static const bool fatal = CallsAreFatal();
+  if (fatal) return "seccomp forbids them";
   if (pid_ == 0) return "it is in another pid namespace";
   if (CopyOnce({}, true) >= 0) return "";
   if (errno == ESRCH && FindLiveThread() && CopyOnce({}, true) >= 0) return "";
