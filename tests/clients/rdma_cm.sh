@@ -55,6 +55,23 @@ test_udaddy() {
   expect_equal "$(shark -Y 'infiniband.mad' -T fields -e infiniband.mad.attributeid | sort -u | xargs)" '0x0017 0x0018'
 }
 
+# mckey pauses for 3 s before it sends, so both families go at once. A receiver ends only when it
+# has every message.
+multicast() {
+  FAUXNIC_HOST=1 stdbuf -oL mckey -m "$1" -C 50 -S 1000 -c 2 >"$1.log" &
+  eventually grep -qs joined "$1.log"
+  mckey -s -m "$@" -C 50 -S 1000 && wait $!
+}
+
+test_mckey_over_ipv4_and_as_a_send_only_member_over_ipv6() {
+  export -f eventually fail multicast
+  expect_status 0 fauxnic run --hosts 2 --timeout 60s --require-traffic -- \
+    bash -c 'multicast 239.1.2.3 & multicast ff0e::5 -o && wait $!'
+  expect_text 239.1.2.3.log 'joined dgid: ::ffff:239.1.2.3 '
+  expect_text 239.1.2.3.log 'data transfers complete'
+  expect_text ff0e::5.log 'data transfers complete'
+}
+
 test_rstream_verifies_its_data() {
   across 'rstream -p 7174 -T v -I 5 -C 10 -S 70000' \
     'rstream -p 7174 -T v -I 5 -C 10 -S 70000 -s 127.0.0.2'

@@ -5,6 +5,8 @@
 #include <array>
 #include <tuple>
 
+#include <rdma/rdma_verbs.h>
+
 #include "tests/support/cm_fixture.h"
 
 namespace fauxnic::test {
@@ -14,6 +16,15 @@ constexpr const char* kGroup = "239.1.2.3";
 
 int Join(const Id& id, const std::string& group, void* context = nullptr) {
   return ErrnoOf(rdma_join_multicast(id.get(), Address(group, 0).get(), context));
+}
+
+int JoinToSend(const Id& id, const std::string& group) {
+  Address address(group, 0);
+  rdma_cm_join_mc_attr_ex how = {
+      .comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
+      .join_flags = RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER,
+      .addr = address.get()};
+  return ErrnoOf(rdma_join_multicast_ex(id.get(), &how, nullptr));
 }
 
 int Leave(const Id& id, const std::string& group) {
@@ -54,6 +65,40 @@ TEST_F(RdmaCm, JoiningSaysHowToReachTheGroup) {
     EXPECT_EQ(TextOf(own), source);
     EXPECT_EQ(Leave(id, group), 0);
   }
+}
+
+TEST_F(RdmaCm, OnlyFullMembersThatHaveNotLeftReceive) {
+  for (const std::string group : {kGroup, "ff0e::5"}) {
+    const CmChannel events;
+    const Id sender = IdFor(events, group);
+    const Id member = IdFor(events, group);
+    const Id former = IdFor(events, group);
+    for (const Id* id : {&member, &former}) {
+      AddQp(*id);
+      ASSERT_EQ(Join(*id, group), 0);
+      events.Next(RDMA_CM_EVENT_MULTICAST_JOIN);
+    }
+    ASSERT_EQ(Leave(former, group), 0);
+    AddQp(sender);
+    ASSERT_EQ(JoinToSend(sender, group), 0);
+    CmEvent joined = events.Next(RDMA_CM_EVENT_MULTICAST_JOIN);
+
+    for (const Id* id : {&sender, &former}) {
+      ASSERT_EQ(rdma_post_recvv(id->get(), nullptr, nullptr, 0), 0);
+    }
+    EXPECT_EQ(Carry(sender, member, "to all", &joined), "to all");
+    stepped_fabric::Skip(1ms);
+    ibv_wc stray{};
+    for (const Id* id : {&sender, &former}) EXPECT_EQ(ibv_poll_cq((*id)->recv_cq, 1, &stray), 0);
+  }
+}
+
+TEST_F(RdmaCm, AQueuePairCannotJoinAUnicastAddress) {
+  const CmChannel events;
+  const Id id = IdFor(events, kGroup);
+  AddQp(id);
+  ASSERT_EQ(Join(id, "127.0.0.2"), 0);
+  EXPECT_NE(events.Next(RDMA_CM_EVENT_MULTICAST_ERROR).status, 0);
 }
 
 TEST_F(RdmaCm, LeavingOrDestroyingTheIdCancelsAnUnreadJoin) {
