@@ -73,8 +73,8 @@ test_libc_and_sysfs_agree_about_the_netdev() {
 save_counters() {
   local host
   for host in 0 1 2; do
-    FAUXNIC_HOST=$host find /sys/class/infiniband/faux0/ports/1/{,hw_}counters -type f |
-      FAUXNIC_HOST=$host xargs grep -H . | jq -Rn '[inputs | split("/")[-1] | split(":") | {(.[0]): .[1] | tonumber}] | add'
+    FAUXNIC_HOST=$host find /sys/class/infiniband/faux0/ports/1/{,hw_}counters -type f -exec grep -H . {} + |
+      jq -Rn '[inputs | split("/")[-1] | split(":") | {(.[0]): .[1] | tonumber}] | add'
   done | jq -s . >counters.json
 }
 

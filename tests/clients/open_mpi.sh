@@ -9,7 +9,7 @@ block=$((8 * elements))
 on_eight_hosts() {
   expect_status 0 fauxnic run --hosts 8 --timeout 240s --require-traffic --result result.json -- \
     mpirun -H "$(echo faux-host-{0..7} | tr ' ' ,)" --bind-to none \
-    --mca plm_rsh_agent 'fauxnic rsh' --mca oob_tcp_if_include lo --mca btl self \
+    --mca plm_rsh_agent 'fauxnic rsh' --mca oob_tcp_if_include fauxeth0 --mca btl self \
     --mca pml ucx --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
     -x UCX_NET_DEVICES=faux0:1 mpi_checks "$1" $elements
   expect_equal "$(sort out)" "$(for n in {0..7}; do echo "rank $n on faux-host-$n is right"; done)"

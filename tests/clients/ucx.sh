@@ -16,14 +16,14 @@ configure_ucx() {
 ucx_batch() {
   local name size bytes=0
   configure_ucx
-  awk '{ print $1 "/" $2, "-t", $1, "-s", substr($0, index($0, " ") + 1), "-n 40 -w 2" }' >batch
+  awk '{ print $1 "/" $2, "-t", $1, "-s", substr($0, index($0, " ") + 1), "-n 40 -w 2" }' >tests.txt
   expect_status 0 fauxnic run --hosts 2 --timeout 120s --require-traffic --result result.json -- \
-    env UCX_NET_DEVICES=faux0:1 UCX_TLS="$1" pair.sh ucx_perftest -f -b batch "${@:3}"
+    env UCX_NET_DEVICES=faux0:1 UCX_TLS="$1" pair.sh ucx_perftest -f -b tests.txt "${@:3}"
   if grep -E 'ERROR|WARN' out err; then fail "UCX complained"; fi
   while read -r name _ _ _ size _; do
     expect_text out "^ *${name}[ |]+40 "
     ((bytes += 40 * size))
-  done <batch
+  done <tests.txt
   expect_json result.json "[.flows[] | select(.service == \"$2\" and .src != .dst).bytes] | add >= $bytes"
 }
 
