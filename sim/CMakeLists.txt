@@ -35,9 +35,6 @@ fauxnic_layer(runner FOLDER runner
   USES fauxnic_report fauxnic_scenario
   HIDES absl::str_format)
 
-target_sources(fauxnic_driver PRIVATE
-  ../verbs_shim/driver/listeners.cc ../verbs_shim/driver/memory_file.cc)
-
 fauxnic_layer(live FOLDER live
   SOURCES live_stimulus.cc server.cc
   USES fauxnic_driver fauxnic_report)
@@ -59,13 +56,13 @@ fauxnic_layer(sweep FOLDER sweep
   HIDES absl::str_format fauxnic_lab PkgConfig::isal)
 
 add_executable(fauxnic
-  cli/fabric_arguments.cc cli/main.cc cli/profile_command.cc cli/progress_bar.cc cli/run_command.cc
-  cli/report_command.cc cli/rsh_command.cc cli/sim_command.cc cli/sweep_command.cc
-  cli/live_arguments.cc cli/serve_command.cc cli/wait_command.cc)
+  cli/fabric_arguments.cc cli/live_arguments.cc cli/main.cc cli/profile_command.cc
+  cli/progress_bar.cc cli/report_command.cc cli/rsh_command.cc cli/run_command.cc
+  cli/serve_command.cc cli/sim_command.cc cli/sweep_command.cc cli/wait_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
-target_link_libraries(fauxnic PRIVATE fauxnic_launcher fauxnic_runner absl::str_format CLI11::CLI11)
-target_link_libraries(fauxnic PRIVATE fauxnic_lab fauxnic_sweep)
+target_link_libraries(fauxnic PRIVATE
+  fauxnic_lab fauxnic_launcher fauxnic_runner fauxnic_sweep absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(fauxnic fauxnic_preload)
 

@@ -25,19 +25,16 @@ fauxnic_test_program(unit_tests
   SOURCES
     core/event_queue_test.cc core/quantity_test.cc
     nic_model/memory_test.cc nic_model/pacing_test.cc nic_model/page_table_test.cc
-    nic_model/profile_test.cc nic_model/rate_table_test.cc nic_model/scheduler_test.cc
-    nic_model/paging_test.cc nic_model/qp_table_test.cc nic_model/timing_test.cc
-    sim/config_test.cc sim/live_parts_test.cc sim/network_test.cc
-    sim/import_test.cc sim/runner_test.cc sim/scenario_test.cc sim/switch_test.cc
-    sim/lab/reader_test.cc sim/lab/study_test.cc
-    sim/limits_test.cc sim/workload_test.cc
-    sim/figures_test.cc
+    nic_model/paging_test.cc nic_model/profile_test.cc nic_model/qp_table_test.cc
+    nic_model/rate_table_test.cc nic_model/scheduler_test.cc nic_model/timing_test.cc
+    sim/config_test.cc sim/figures_test.cc sim/import_test.cc sim/limits_test.cc
+    sim/live_parts_test.cc sim/network_test.cc sim/runner_test.cc sim/scenario_test.cc
+    sim/switch_test.cc sim/workload_test.cc sim/lab/reader_test.cc sim/lab/study_test.cc
     support/model_rig.cc support/scenario_files.cc support/scenario_runs.cc
     transport/congestion_signals_test.cc transport/congestion_test.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/selective_repeat_test.cc transport/unreliable_test.cc
-  USES fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
-target_link_libraries(unit_tests PRIVATE fauxnic_lab)
+  USES fauxnic_lab fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
 fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)

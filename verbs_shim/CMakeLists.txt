@@ -9,21 +9,20 @@ endforeach()
 fauxnic_layer(driver FOLDER driver
   SOURCES
     arena.cc context.cc context_completions.cc context_memory.cc context_mlx5dv.cc
-    context_queue_pairs.cc device.cc objects.cc
-    doorbell_reader.cc driver.cc errors.cc event_socket.cc process_memory.cc qp_attributes.cc
-    port_counters.cc rate_limits.cc reactor.cc session.cc sysfs.cc
+    context_queue_pairs.cc device.cc doorbell_reader.cc driver.cc errors.cc event_socket.cc
+    listeners.cc memory_file.cc objects.cc port_counters.cc process_memory.cc qp_attributes.cc
+    rate_limits.cc reactor.cc session.cc sysfs.cc
     cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
     cm/port_table.cc cm/service.cc
   USES fauxnic_channel fauxnic_nic_model
   HIDES absl::str_format)
 
 set(preload_sources
-  cm_file.cc completion_verbs.cc context.cc destruction.cc device_file.cc device_verbs.cc environment.cc
-  interpose_device.cc interpose_files.cc mlx5dv_calls.cc mlx5dv_refusals.cc page_check.cc provider.cc
-  device_memory_verbs.cc domain_verbs.cc memory_verbs.cc
+  cm_file.cc completion_verbs.cc context.cc destruction.cc device_file.cc device_memory_verbs.cc
+  device_verbs.cc domain_verbs.cc environment.cc host_identity.cc interpose_device.cc
+  interpose_files.cc interpose_names.cc interpose_network.cc memory_verbs.cc mlx5dv_calls.cc
+  mlx5dv_refusals.cc netdev_calls.cc netdev_netlink.cc page_check.cc provider.cc
   queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
-list(APPEND preload_sources
-  host_identity.cc interpose_names.cc interpose_network.cc netdev_calls.cc netdev_netlink.cc)
 list(TRANSFORM preload_sources PREPEND preload/)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")
 

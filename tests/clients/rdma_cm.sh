@@ -1,24 +1,16 @@
 # shellcheck shell=bash
 # Debian's programs that connect through rdma_cm, with the server on host 1 and port 7174.
 
-# A request over the wrong IP version never reaches a server's program, but is refused for another
-# reason once the port has a listener.
-listening() {
-  local probe=(ucmatose -p 7174) address=fd66:6175:7800::2
-  if [[ $1 == udaddy* ]]; then probe=(udaddy); fi
-  if [[ $1 == *::* ]]; then address=127.0.0.2; fi
-  [[ $("${probe[@]}" -f ip -s "$address") == *'error: 2'* ]] # 28, or for UD 2.
-}
-
 serve_and_call() {
+  local address=127.0.0.2
+  if [[ $2 == *::* ]]; then address='[fd66:6175:7800::2]'; fi
   FAUXNIC_HOST=1 bash -c "$1" >&2 &
-  eventually listening "$1"
-  bash -c "$2" && wait $!
+  call_server $! "$address:7174" bash -c "$2"
 }
 
 # across SERVER CLIENT [OPTION...]
 across() {
-  export -f eventually fail listening serve_and_call
+  export -f call_server serve_and_call
   expect_status 0 fauxnic run --hosts 2 --timeout 120s --require-traffic --result result.json \
     "${@:3}" -- bash -c 'serve_and_call "$@"' - "$1" "$2"
   expect_json result.json '[.flows[] | select(.messages > 0) | .src + .dst] | unique == [1]'
@@ -122,10 +114,9 @@ test_a_handshake_alone_is_no_traffic() {
 }
 
 test_the_fabrics_death_ends_a_wait_for_an_event() {
-  export -f eventually fail listening
   fauxnic run --hosts 2 -- bash -c 'trap "" TERM
     FAUXNIC_HOST=1 rdma_server -p 7174 2>server.err &
-    eventually listening rdma_server && touch ready && wait' 2>err &
+    fauxnic wait --listening 127.0.0.2:7174 && touch ready && wait' 2>err &
   eventually test -e ready
   pkill -KILL -P "$(pgrep -P $!)" fauxnic-fabric
   expect_status 125 wait $!

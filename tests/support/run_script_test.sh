@@ -10,9 +10,12 @@ trap 'rm -rf "$scratch"' EXIT
 
 cmake --install "$build" --prefix "$scratch/installed" >/dev/null
 mv "$scratch/installed" "$scratch/moved"
-cp "$build"/tests/{byte_checker,dlopen_verbs,fabric_loser,libpost_counter.so,register_pages,sanitized_program,static_program} \
-  "$source_root"/examples/*.sh "$scratch/moved/bin"
-cp "$build"/tests/{libfabric_rma,mpi_checks} "$scratch/moved/bin"
+for program in byte_checker dlopen_verbs fabric_loser libfabric_rma libpost_counter.so mpi_checks \
+  register_pages sanitized_program static_program; do
+  # Only the tests that run a missing one should fail.
+  if [[ -e $build/tests/$program ]]; then cp "$build/tests/$program" "$scratch/moved/bin"; fi
+done
+cp "$source_root"/examples/*.sh "$scratch/moved/bin"
 cat "$source_root/tests/support/script_helpers.sh" "$source_root/tests/$2" >"$scratch/test.sh"
 echo "$3" >>"$scratch/test.sh"
 cp -r "$source_root/tests/bench" "$scratch"

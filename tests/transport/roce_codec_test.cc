@@ -3,8 +3,10 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include <absl/strings/escaping.h>
 #include <gtest/gtest.h>
 #include <pcap/pcap.h>
 
@@ -95,6 +97,34 @@ TEST_F(RoceCodec, RefusesEveryTruncation) {
 
 TEST_F(RoceCodec, AFullPacketCosts82BytesMoreThanItsPayload) {
   EXPECT_EQ(Decode("rc_write.pcap", 1)->wire_size, 256 + 82);
+}
+
+// Soft-RoCE's captures lack these, so the bytes are the specification's.
+TEST_F(RoceCodec, XrcInvalidateAndAtomicWriteHeadersAreInTheirPlaces) {
+  constexpr size_t kBaseHeader = 14 + 20 + 8;
+  const auto hex_of_headers = [&](Service service, Opcode opcode) {
+    const PacketPtr packet = Decode("rc_nak_access.pcap", 1);
+    packet->opcode = EncodeOpcode(service, opcode);
+    packet->remote_srq = 0xa1a2a3;
+    packet->remote_address = 0xb1b2b3b4b5b6b7b8;
+    packet->remote_key = 0xc1c2c3c4;
+    packet->remote_length = 8;
+    packet->syndrome = 0xd1;
+    packet->msn = 0xd2d3d4;
+    const Frame frame = EncodeFrame(*packet, {});
+    EXPECT_EQ(EncodeFrame(*DecodeFrame(frame, pool_).value().packet, {}), frame);
+    const std::string_view text(reinterpret_cast<const char*>(frame.data()), frame.size() - 4);
+    return absl::BytesToHexString(text.substr(kBaseHeader, 1)) + " " +
+           absl::BytesToHexString(text.substr(kBaseHeader + 12));
+  };
+  const Opcode invalidating = {.kind = PacketKind::kSend, .invalidate = true};
+  EXPECT_EQ(hex_of_headers(Service::kReliable, invalidating), "17 c1c2c3c4");
+  EXPECT_EQ(hex_of_headers(Service::kExtended, invalidating), "b7 00a1a2a3c1c2c3c4");
+  EXPECT_EQ(hex_of_headers(Service::kExtended, {PacketKind::kReadRequest}),
+            "ac 00a1a2a3b1b2b3b4b5b6b7b8c1c2c3c400000008");
+  EXPECT_EQ(hex_of_headers(Service::kExtended, {PacketKind::kAcknowledge}), "b1 d1d2d3d4");
+  EXPECT_EQ(hex_of_headers(Service::kReliable, {PacketKind::kAtomicWrite}),
+            "1d b1b2b3b4b5b6b7b8c1c2c3c400000008");
 }
 
 TEST_F(RoceCodec, APayloadThatIsOnlyALengthEncodesAsZeros) {

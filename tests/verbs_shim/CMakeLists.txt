@@ -4,14 +4,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 # These call stock libibverbs. The program puts itself under `fauxnic run`.
 fauxnic_test_program(verbs_tests
   SOURCES
-    ../support/verbs_main.cc
-    completion_test.cc device_test.cc failure_test.cc
-    garbage_test.cc memory_test.cc process_test.cc
-    qp_state_test.cc srq_test.cc threads_test.cc
-    transfer_test.cc
-    domain_test.cc multicast_test.cc paging_test.cc region_test.cc timestamp_test.cc
-    window_test.cc xrc_test.cc
-    ../support/own_fabric.cc mlx5dv_test.cc rate_limit_test.cc
+    completion_test.cc device_test.cc domain_test.cc failure_test.cc garbage_test.cc memory_test.cc
+    mlx5dv_test.cc multicast_test.cc paging_test.cc process_test.cc qp_state_test.cc
+    rate_limit_test.cc region_test.cc srq_test.cc threads_test.cc timestamp_test.cc
+    transfer_test.cc window_test.cc xrc_test.cc
+    ../support/own_fabric.cc ../support/verbs_main.cc
     ../../verbs_shim/preload/page_check.cc
   USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock PkgConfig::mlx5 PkgConfig::pcap)
 fauxnic_expose_folder(verbs_tests PRIVATE ../../verbs_shim/preload)

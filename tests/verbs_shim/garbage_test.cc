@@ -122,6 +122,11 @@ void ForEachCommand(Visit visit) {
   (visit(Commands{}), ...);
 }
 
+// A sanitizer maps terabytes, and registering those would rightly take minutes.
+void SpareHugeRange(channel::CreateRegion& region) {
+  if (region.length >> 30 != 0 && region.address >> 47 == 0) region.unpinnable = 1;
+}
+
 TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
   for (int round = 0; round < 10; ++round) {
     RawClient raw;
@@ -131,14 +136,20 @@ TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
                      channel::ResizeCq, channel::CreateSrq, channel::ModifySrq, channel::QuerySrq,
                      channel::CreateQp, channel::ModifyQp, channel::QueryQp, channel::DestroyRegion,
                      channel::DestroyCq, channel::DestroySrq, channel::DestroyDomain,
-                     channel::QueryPort, channel::LimitQp>([&](auto command) {
+                     channel::QueryPort, channel::LimitQp, channel::QueryClock,
+                     channel::CreateDomain, channel::ModifyRegion, channel::Prefetch,
+                     channel::CreateWindow, channel::DestroyWindow, channel::CreateDeviceMemory,
+                     channel::DestroyDeviceMemory, channel::OpenXrcd, channel::CloseXrcd,
+                     channel::OpenQp, channel::JoinGroup, channel::LeaveGroup>([&](auto command) {
         Scramble(std::as_writable_bytes(std::span(&command, 1)));
         if (const uint32_t first = 1; sizeof(command) >= sizeof(first) && random.Chance(0.7)) {
-          std::memcpy(&command, &first, std::min(sizeof(first), sizeof(command)));
+          std::memcpy(static_cast<void*>(&command), &first,
+                      std::min(sizeof(first), sizeof(command)));
         }
-        // A sanitizer maps terabytes, and registering those would rightly take minutes.
         if constexpr (std::is_same_v<decltype(command), channel::CreateRegion>) {
-          if (command.length >> 30 != 0 && command.address >> 47 == 0) command.unpinnable = 1;
+          SpareHugeRange(command);
+        } else if constexpr (std::is_same_v<decltype(command), channel::ModifyRegion>) {
+          SpareHugeRange(command.becomes);
         }
         ASSERT_NE(raw.Try(command), EIO);
       });

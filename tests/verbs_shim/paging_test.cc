@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <span>
 
 #include "tests/support/verbs_matchers.h"
 #include "verbs_shim/channel/mapping.h"
