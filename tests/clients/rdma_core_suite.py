@@ -17,7 +17,7 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
-FLOOR = 97  # Of the generic tests that pass.
+FLOOR = 140  # Of the generic tests that pass.
 
 SHIPPED = Path("/usr/share/doc/rdma-core/tests")
 SOFT_ROCE_PASSES = Path(__file__).with_name("soft_roce_passes.txt")

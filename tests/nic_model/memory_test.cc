@@ -17,7 +17,7 @@ class KeyTable : public ::testing::Test {
  protected:
   std::optional<uint64_t> Translate(uint64_t address, uint32_t length,
                                     Access access = Access::kLocalRead) {
-    return mmu.Translate(domain, {address, length, key}, access);
+    return mmu.Translate({domain}, {address, length, key}, access);
   }
 
   TestMemory memory;
@@ -42,7 +42,7 @@ TEST_F(KeyTable, ChecksRightsAndDomain) {
   EXPECT_FALSE(Translate(1000, 1, Access::kRemoteWrite));
   EXPECT_FALSE(Translate(1000, 1, Access::kLocalWrite));
   const ProtectionDomain other{memory};
-  EXPECT_FALSE(mmu.Translate(other, {1000, 1, key}, Access::kLocalRead));
+  EXPECT_FALSE(mmu.Translate({other}, {1000, 1, key}, Access::kLocalRead));
 }
 
 TEST_F(KeyTable, AStaleKeyFailsEvenWhenItsEntryIsReused) {

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <absl/strings/escaping.h>
@@ -113,7 +112,7 @@ TEST_F(RoceCodec, XrcInvalidateAndAtomicWriteHeadersAreInTheirPlaces) {
     packet->msn = 0xd2d3d4;
     const Frame frame = EncodeFrame(*packet, {});
     EXPECT_EQ(EncodeFrame(*DecodeFrame(frame, pool_).value().packet, {}), frame);
-    const std::string_view text(reinterpret_cast<const char*>(frame.data()), frame.size() - 4);
+    const absl::string_view text(reinterpret_cast<const char*>(frame.data()), frame.size() - 4);
     return absl::BytesToHexString(text.substr(kBaseHeader, 1)) + " " +
            absl::BytesToHexString(text.substr(kBaseHeader + 12));
   };

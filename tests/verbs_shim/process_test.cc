@@ -202,6 +202,30 @@ TEST(Processes, AForkedChildCannotUseOrHarmItsParentsObjectsButCanOpenItsOwn) {
   EXPECT_THAT(Collect(pair.client.send_cq, 1), ElementsAre(Completed(5)));
 }
 
+TEST(Processes, AForkedChildCanQueryItsParentsDeviceAndAllocateMemoryOnIt) {
+  const ConnectedPair pair;
+  ibv_context* const context = pair.server.context.get();
+  ibv_device_attr expected{};
+  ASSERT_EQ(ibv_query_device(context, &expected), 0);
+  const auto use_the_context = [&] {
+    ibv_device_attr device{};
+    ibv_port_attr port{};
+    Require(ibv_query_device(context, &device) == 0 && device.node_guid == expected.node_guid &&
+                ibv_query_port(context, 1, &port) == 0 && port.state == IBV_PORT_ACTIVE,
+            "querying");
+    ibv_alloc_dm_attr attributes = {.length = 64, .log_align_req = 0, .comp_mask = 0};
+    ibv_dm* const memory = ibv_alloc_dm(context, &attributes);
+    Require(memory != nullptr && ibv_free_dm(memory) == 0, "allocating");
+  };
+  ChildProcess child([&](ChildProcess&) {
+    setenv("FAUXNIC_HOST", "0", 1);
+    use_the_context();
+    Require(ChildProcess([&](ChildProcess&) { use_the_context(); }).Wait() == 0, "a grandchild");
+    use_the_context();
+  });
+  EXPECT_EQ(child.Wait(), 0);
+}
+
 TEST(Processes, TheOneAfterTheLimitOf256IsRefused) {
   const auto open = [](ChildProcess& parent) {
     parent.Exchange(Refusal(OpenDevice(0)));

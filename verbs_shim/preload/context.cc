@@ -67,7 +67,7 @@ UniqueFd OpenOwnMaps() {
 
 int Context::Open(int device_fd) {
   auto context = std::make_shared<Context>();
-  if (const int error = context->Connect()) return error;
+  if (const int error = context->Connect(CurrentHost())) return error;
   ContextRegistry& registry = ContextRegistry::Get();
   const std::lock_guard lock(registry.mutex);
   registry.contexts[device_fd] = std::move(context);
@@ -102,8 +102,24 @@ Context* Context::OwningEventSocket(int fd) {
   return nullptr;
 }
 
-int Context::Connect() {
-  if (const int error = ConnectToFabric(client_)) return error;
+int Context::OrStandIn(std::shared_ptr<Context>& usable) {
+  usable = shared_from_this();
+  if (!inherited()) return 0;
+  std::unique_lock lock(ContextRegistry::Get().mutex);
+  if (!stand_in_ || stand_in_->inherited()) {
+    lock.unlock();
+    auto own = std::make_shared<Context>();
+    if (const int error = own->Connect(host_)) return error;
+    lock.lock();
+    if (!stand_in_ || stand_in_->inherited()) stand_in_ = std::move(own);
+  }
+  usable = stand_in_;
+  return 0;
+}
+
+int Context::Connect(std::optional<HostId> host) {
+  host_ = host;
+  if (const int error = ConnectToFabric(client_, host)) return error;
   const auto fail = [](int error, const char* reason) {
     ExplainMissingDevice(reason);
     return error;
@@ -144,6 +160,7 @@ void Context::DisownInChild() {
   client_.Close();
   wake_.Reset();
   arena_ = {};
+  if (stand_in_) stand_in_->DisownInChild();
 }
 
 int Context::CheckFabric(int64_t now_ns) {

@@ -7,10 +7,12 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include <infiniband/verbs.h>
 
+#include "core/address.h"
 #include "nic_model/abi/doorbells.h"
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
@@ -41,6 +43,10 @@ class Context : public std::enable_shared_from_this<Context> {
   int CheckFabric(int64_t now_ns = MonotonicNanoseconds());
   // True the first time.
   bool TakeFatalEvent() { return !fatal_event_taken_.exchange(true); }
+
+  // For the calls that name no object, which Linux lets a forked child make on its parent's
+  // context. `usable` becomes this context or, in such a child, one of its own on the same host.
+  int OrStandIn(std::shared_ptr<Context>& usable);
 
   template <typename Command>
   int Call(const Command& command, typename Command::Reply& reply, std::span<const int> send = {},
@@ -85,7 +91,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   friend class ContextRegistry;
 
-  int Connect();
+  int Connect(std::optional<HostId> host);
   int EnableDma();
   void WakeFabric();
   void RememberEventSocket(int fd, channel::Handle channel);
@@ -98,6 +104,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::atomic<bool> fatal_event_taken_ = false;
   std::atomic<int64_t> next_check_ns_ = 0;
   channel::OpenContext::Reply port_{};
+  std::optional<HostId> host_;
   Mapping fabric_page_;
   abi::ContextPage* page_ = nullptr;
   UniqueFd wake_;
@@ -112,6 +119,7 @@ class Context : public std::enable_shared_from_this<Context> {
   uint64_t woken_epoch_ = 0;
 
   std::unordered_map<int, EventSocket> event_sockets_;  // Under the registry's lock.
+  std::shared_ptr<Context> stand_in_;                   // Likewise.
 };
 
 }  // namespace fauxnic::shim

@@ -1,7 +1,5 @@
 // Memory on the device.
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -15,24 +13,7 @@ namespace fauxnic::shim {
 namespace {
 
 struct DeviceMemory : WithPrivateFields<ibv_dm> {
-  DeviceMemory() = default;
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
-  ~DeviceMemory() {
-    if (own_device) Context::Close(own_device.get());
-  }
-
-  Context& context() const {
-    return own_device ? *Context::Find(own_device.get()) : Context::Of(verbs.context);
-  }
-
-  // Linux lets a forked child allocate on its parent's context. Here it does so on one of its own.
-  int OpenOwnContext() {
-    own_device = UniqueFd(fcntl(verbs.context->cmd_fd, F_DUPFD_CLOEXEC, 0));
-    return own_device ? Context::Open(own_device.get()) : errno;
-  }
-
-  UniqueFd own_device;
+  std::shared_ptr<Context> context;
   Mapping bytes;
   size_t length = 0;
 };
@@ -64,9 +45,7 @@ ibv_dm* AllocDm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
   if (attributes->comp_mask != 0) return NoObject(EINVAL);
   auto memory = std::make_unique<DeviceMemory>();
   memory->verbs.context = verbs;
-  if (Context::Of(verbs).inherited()) {
-    if (const int error = memory->OpenOwnContext()) return NoObject(error);
-  }
+  if (const int error = Context::Of(verbs).OrStandIn(memory->context)) return NoObject(error);
   memory->length = attributes->length;
   void* const start = mmap(nullptr, memory->length, PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -76,7 +55,7 @@ ibv_dm* AllocDm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
   channel::Created created{};
   const channel::CreateDeviceMemory command = {.address = reinterpret_cast<uint64_t>(start),
                                                .length = memory->length};
-  if (const int error = memory->context().Call(command, created)) {
+  if (const int error = memory->context->Call(command, created)) {
     memory.reset();
     return NoObject(error);
   }
@@ -89,7 +68,7 @@ ibv_dm* AllocDm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
 
 int FreeDm(ibv_dm* dm) {
   auto& memory = Own<DeviceMemory>(dm);
-  if (const int error = Destroy<channel::DestroyDeviceMemory>(memory.context(), dm->handle)) {
+  if (const int error = Destroy<channel::DestroyDeviceMemory>(*memory.context, dm->handle)) {
     return Result(error);
   }
   delete &memory;

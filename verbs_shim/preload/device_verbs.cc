@@ -8,6 +8,16 @@
 #include "verbs_shim/preload/provider.h"
 
 namespace fauxnic::shim {
+namespace {
+
+template <typename Command>
+int Query(ibv_context* verbs, const Command& command, typename Command::Reply& reply) {
+  std::shared_ptr<Context> context;
+  if (const int error = Context::Of(verbs).OrStandIn(context)) return Result(error);
+  return Result(context->Call(command, reply));
+}
+
+}  // namespace
 
 // The program's headers may be older or newer than ours, and `size` is from them.
 int QueryDevice(ibv_context* verbs, const ibv_query_device_ex_input* input,
@@ -16,15 +26,14 @@ int QueryDevice(ibv_context* verbs, const ibv_query_device_ex_input* input,
     return Result(EINVAL);
   }
   ibv_device_attr_ex known{};
-  if (const int error = Context::Of(verbs).Call(channel::QueryDevice{}, known))
-    return Result(error);
+  if (const int error = Query(verbs, channel::QueryDevice{}, known)) return error;
   std::memset(attributes, 0, size);
   std::memcpy(attributes, &known, std::min(size, sizeof(known)));
   return 0;
 }
 
 int QueryPort(ibv_context* verbs, uint8_t port, ibv_port_attr* attributes) {
-  return Result(Context::Of(verbs).Call(channel::QueryPort{port}, *attributes));
+  return Query(verbs, channel::QueryPort{port}, *attributes);
 }
 
 // As in mlx5, the raw clock's nanoseconds are the device's ticks.
@@ -32,7 +41,7 @@ int QueryRtValues(ibv_context* verbs, ibv_values_ex* values) {
   if ((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) != 0) return Result(EINVAL);
   if (values->comp_mask == 0) return 0;
   channel::QueryClock::Reply clock{};
-  if (const int error = Context::Of(verbs).Call(channel::QueryClock{}, clock)) return Result(error);
+  if (const int error = Query(verbs, channel::QueryClock{}, clock)) return error;
   values->raw_clock = {.tv_sec = 0,
                        .tv_nsec = static_cast<int64_t>(abi::TicksAt(clock.time_ps, clock.khz))};
   return 0;

@@ -53,9 +53,8 @@ bool FabricHas(HostId host) {
   return greeted;
 }
 
-int ConnectToFabric(channel::Client& client) {
+int ConnectToFabric(channel::Client& client, std::optional<HostId> host) {
   if (!HasFabric()) return ENODEV;
-  const std::optional<HostId> host = CurrentHost();
   if (!host) {
     ExplainMissingDevice("FAUXNIC_HOST must be a host's number, counted from 0");
     return EINVAL;

@@ -16,8 +16,8 @@ std::optional<HostId> CurrentHost();
 // Asks the fabric, and says nothing to the user. One that has ended has no hosts.
 bool FabricHas(HostId host);
 
-// Connects as the host that FAUXNIC_HOST names now. Returns an errno value, having told the user.
-int ConnectToFabric(channel::Client& client);
+// Returns an errno value, having told the user.
+int ConnectToFabric(channel::Client& client, std::optional<HostId> host = CurrentHost());
 
 // Writes a line on stderr about why there is no device, unless it repeats the last one.
 void ExplainMissingDevice(const char* reason);
