@@ -32,7 +32,7 @@ test_srq_pingpong() { pingpong ibv_srq_pingpong; }
 
 test_xsrq_pingpong() {
   check() {
-    expect_equal "$(grep -c '^success' out)" 2
+    expect_equal "$(grep -c 'success$' out)" 2
     expect_json result.json '[.flows[] | select(.service == "XRC") | .messages] | add == 200'
   }
   on_one_host_and_two check ibv_xsrq_pingpong -g 0 -n 100

@@ -58,7 +58,7 @@ multicast() {
 test_mckey_over_ipv4_and_as_a_send_only_member_over_ipv6() {
   export -f eventually fail multicast
   expect_status 0 fauxnic run --hosts 2 --timeout 60s --require-traffic -- \
-    bash -c 'multicast 239.1.2.3 & multicast ff0e::5 -o && wait $!'
+    bash -c 'multicast 239.1.2.3 & (multicast ff0e::5 -o) && wait $!'
   expect_text 239.1.2.3.log 'joined dgid: ::ffff:239.1.2.3 '
   expect_text 239.1.2.3.log 'data transfers complete'
   expect_text ff0e::5.log 'data transfers complete'

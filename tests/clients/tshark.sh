@@ -40,6 +40,12 @@ test_a_pingpong_decodes_with_consecutive_psns() {
   expect_equal "$(awk 'NR > 1 && $1 == (last + 1) % 16777216 { n++ } { last = $1 } END { print n }' psns)" 59
 }
 
+# Wireshark names XRC's opcodes, but doesn't read the headers after them.
+test_an_xrc_pingpong_has_xrcs_opcodes() {
+  capture pair.sh ibv_xsrq_pingpong -g 0 -n 20 -s 3000 -m 1024
+  check_capture 160 161 162 177
+}
+
 test_perftests_one_sided_operations_decode() {
   ignore_payloads
   capture pair.sh ib_write_bw -F -n 20

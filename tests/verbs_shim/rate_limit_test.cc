@@ -137,7 +137,8 @@ TEST(RateLimit, ItsBurstIsTheDepthOfTheTokenBucket) {
 TEST(RateLimit, TakesTheRangeThatTheDeviceReports) {
   const ConnectedPair pair;
   const ibv_packet_pacing_caps range = CapabilitiesOf(pair.client);
-  EXPECT_EQ(range.supported_qpts, 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD);
+  EXPECT_EQ(range.supported_qpts, 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD |
+                                      1 << IBV_QPT_XRC_SEND | 1 << IBV_QPT_XRC_RECV);
   EXPECT_EQ(range.qp_rate_limit_min, 1);
   EXPECT_EQ(range.qp_rate_limit_max, 100'000'000);
   EXPECT_EQ(Limit(pair.client.qp, range.qp_rate_limit_min), 0);

@@ -13,7 +13,7 @@ struct Stamps {
   uint64_t wall_ns;
 };
 
-// A queue pair that writes to itself.
+// A queue pair that writes to another host.
 struct Stamped : Peer {
   Stamped() : Peer(0) {
     ibv_cq_init_attr_ex attributes{};
@@ -23,7 +23,8 @@ struct Stamped : Peer {
     qp.reset();
     send_cq = Own(ibv_cq_ex_to_cq(ibv_create_cq_ex(context.get(), &attributes)));
     qp = NewQp();
-    Connect(card());
+    Connect(target.card());
+    target.Connect(card());
   }
 
   uint64_t Clock() const {
@@ -41,6 +42,8 @@ struct Stamped : Peer {
     ibv_end_poll(cq);
     return stamps;
   }
+
+  Peer target{1};
 };
 
 uint64_t WallNanoseconds() {
