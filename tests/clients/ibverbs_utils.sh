@@ -30,22 +30,24 @@ test_uc_pingpong() { pingpong ibv_uc_pingpong; }
 test_ud_pingpong() { pingpong ibv_ud_pingpong; }
 test_srq_pingpong() { pingpong ibv_srq_pingpong; }
 
+check_xsrq() {
+  expect_equal "$(grep -c 'success$' out)" 2
+  expect_json result.json '[.flows[] | select(.service == "XRC") | .messages] | add == 200'
+}
+
 test_xsrq_pingpong() {
-  check() {
-    expect_equal "$(grep -c 'success$' out)" 2
-    expect_json result.json '[.flows[] | select(.service == "XRC") | .messages] | add == 200'
-  }
-  on_one_host_and_two check ibv_xsrq_pingpong -g 0 -n 100
-  on_one_host_and_two check ibv_xsrq_pingpong -g 0 -n 100 -e -o
+  on_one_host_and_two check_xsrq ibv_xsrq_pingpong -g 0 -n 100
+  on_one_host_and_two check_xsrq ibv_xsrq_pingpong -g 0 -n 100 -e -o
+}
+
+check_faults() {
+  check_pingpong
+  expect_json result.json '.totals.page_faults > 0'
 }
 
 test_rc_pingpong_on_demand_on_the_device_and_with_timestamps() {
-  faults() {
-    check_pingpong
-    expect_json result.json '.totals.page_faults > 0'
-  }
-  on_one_host_and_two faults ibv_rc_pingpong -g 0 -c -o
-  on_one_host_and_two faults ibv_rc_pingpong -g 0 -c -O -P -o
+  on_one_host_and_two check_faults ibv_rc_pingpong -g 0 -c -o
+  on_one_host_and_two check_faults ibv_rc_pingpong -g 0 -c -O -P -o
   on_one_host_and_two check_pingpong ibv_rc_pingpong -g 0 -c -j -t
   expect_text out 'Average receive completion clock cycles = [1-9]'
 }
