@@ -31,7 +31,7 @@ PacketPtr PacketPool::New() {
   PacketPtr packet(free_packets_.back());
   free_packets_.pop_back();
   // Copying a blank is quicker than the string instruction that the compiler zeroes with.
-  static constexpr Packet kBlank;
+  static constexpr Packet kBlank{};
   *packet = kBlank;
   packet->pool = this;
   return packet;
