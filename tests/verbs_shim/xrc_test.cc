@@ -156,6 +156,25 @@ TEST_F(Xrc, AProcessThatDiesInTheMiddleOfAMessageFailsOnlyTheConnection) {
   EXPECT_EQ(first->state(), IBV_QPS_ERR);
 }
 
+TEST_F(Xrc, TheReceivingQueuePairShowsWhatItWasMadeWithAndUsesNoneOfIt) {
+  Owned<ibv_cq> cq = Own(ibv_create_cq(second.context.get(), 1, nullptr, nullptr, 0));
+  ibv_qp_init_attr_ex recipe{};
+  recipe.qp_type = IBV_QPT_XRC_RECV;
+  recipe.comp_mask = IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_PD;
+  recipe.xrcd = second.xrcd.get();
+  recipe.pd = second.pd.get();
+  recipe.send_cq = recipe.recv_cq = cq.get();
+  recipe.srq = second.srq.get();
+  second.qp = Own(ibv_create_qp_ex(second.context.get(), &recipe));
+  EXPECT_EQ(std::tuple(second.qp->pd, second.qp->send_cq, second.qp->recv_cq, second.qp->srq),
+            std::tuple(recipe.pd, recipe.send_cq, recipe.recv_cq, recipe.srq));
+
+  ASSERT_EQ(ibv_destroy_cq(cq.release()), 0);
+  second.qp->send_cq = second.qp->recv_cq = reinterpret_cast<ibv_cq*>(8);
+  EXPECT_EQ(second.SetState(IBV_QPS_RESET), 0);
+  EXPECT_EQ(ibv_destroy_qp(second.qp.release()), 0);
+}
+
 TEST_F(Xrc, EachEndDoesOnlyItsOwnHalf) {
   EXPECT_EQ(first->Post(IBV_WR_SEND, 0), EINVAL);
   EXPECT_EQ(sender.PostReceive({}), EINVAL);

@@ -31,6 +31,7 @@ bool AllBelongTo(const ibv_context* context, const ibv_qp_init_attr& attributes)
 }
 
 void PurgeCompletions(const ibv_qp& qp) {
+  if (qp.qp_type == IBV_QPT_XRC_RECV) return;
   if (qp.send_cq != nullptr) Own<CompletionQueue>(qp.send_cq).Purge(qp.qp_num);
   if (qp.recv_cq != nullptr && qp.recv_cq != qp.send_cq) {
     Own<CompletionQueue>(qp.recv_cq).Purge(qp.qp_num);
@@ -115,7 +116,15 @@ ibv_qp* CreateXrcTarget(ibv_context* context, ibv_qp_init_attr_ex& attributes) {
   command.type = IBV_QPT_XRC_RECV;
   command.domain = Own<XrcDomain>(attributes.xrcd).handle;
   attributes.cap = {};
-  return NewXrcHandle(context, command, attributes.qp_context);
+  ibv_qp* const qp = NewXrcHandle(context, command, attributes.qp_context);
+  if (qp == nullptr) return nullptr;
+  // It uses none of these, which may be anything. But every provider passes them on, and librdmacm
+  // takes its ID's domain from here.
+  qp->pd = attributes.pd;
+  qp->send_cq = attributes.send_cq;
+  qp->recv_cq = attributes.recv_cq;
+  qp->srq = attributes.srq;
+  return qp;
 }
 
 template <typename Command>
