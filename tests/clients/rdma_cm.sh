@@ -75,6 +75,15 @@ test_rdma_server_and_client() {
   expect_text out 'rdma_client: end 0'
 }
 
+test_rdma_xserver_and_xclient_over_rc_and_xrc() {
+  local type
+  for type in r x; do
+    across "rdma_xserver -p 7174 -c $type" "rdma_xclient -p 7174 -c $type -s 127.0.0.2"
+    expect_text out 'rdma_xclient: end 0'
+    expect_text err 'rdma_xserver: end 0'
+  done
+}
+
 test_valgrind_finds_no_fault_with_a_client() {
   across 'rdma_server -p 7174' 'valgrind -q --error-exitcode=9 rdma_client -p 7174 -s 127.0.0.2'
 }

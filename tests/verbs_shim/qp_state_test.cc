@@ -1,5 +1,6 @@
 #include <functional>
 
+#include "tests/support/own_fabric.h"
 #include "tests/support/verbs_matchers.h"
 
 namespace fauxnic::test {
@@ -73,6 +74,26 @@ TEST(QpAttributes, AValueOutOfRangeIsRefused) {
             EINVAL);
   EXPECT_EQ(
       refusal(IBV_QPS_RTS, [](auto& qp) { qp.cur_qp_state = IBV_QPS_RTR; }, IBV_QP_CUR_STATE), 0);
+}
+
+TEST(QpAttributes, TheRoomOfTheSegmentsIsGrantedForInlineData) {
+  if (RanOnOwnFabric({"nic.max_inline_data=100"})) return;
+  for (const auto& [segments, asked, granted] :
+       {std::tuple(1U, 0U, 16U), std::tuple(2U, 33U, 33U), std::tuple(7U, 0U, 100U)}) {
+    Peer peer(0, {.capacities = {4, 4, segments, 1, asked}});
+    ibv_qp_init_attr_ex recipe = peer.QpRecipe();
+    peer.qp = Own(ibv_create_qp_ex(peer.context.get(), &recipe));
+    peer.Connect(peer.card());
+    EXPECT_EQ(recipe.cap.max_inline_data, granted);
+    EXPECT_EQ(peer.Query().cap.max_inline_data, granted);
+
+    ibv_send_wr request = peer.Request(IBV_WR_RDMA_WRITE);
+    request.send_flags |= IBV_SEND_INLINE;
+    EXPECT_EQ(peer.Post(request, {peer.At(200, granted + 1)}), EINVAL);
+    ASSERT_EQ(peer.Post(request, {peer.At(200, granted)}), 0);
+    EXPECT_THAT(peer.NextSend(), HasStatus(IBV_WC_SUCCESS));
+    EXPECT_EQ(peer.Bytes(0, granted), peer.Bytes(200, granted));
+  }
 }
 
 using States = PairTest;

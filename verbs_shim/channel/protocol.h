@@ -13,7 +13,7 @@
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint32_t kProtocolVersion = 5;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -368,6 +368,7 @@ struct CreateQp {
     uint32_t number;
     uint64_t send_ring;
     uint64_t receive_ring;
+    uint64_t max_inline_data;  // As granted.
   };
 };
 

@@ -1,5 +1,6 @@
 // Shared receive queues and queue pairs.
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -107,12 +108,16 @@ Context::Result<channel::DestroySrq> Context::Execute(const channel::DestroySrq&
 
 Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& command) {
   if (command.type == IBV_QPT_XRC_RECV) return CreateXrcTarget(command);
-  const ibv_qp_cap& capacities = command.capacities;
+  ibv_qp_cap capacities = command.capacities;
   FAUXNIC_ASSIGN_OR_RETURN(const Service service, ServiceFor(command.type));
   FAUXNIC_RETURN_IF_ERROR(CheckQueueSize(capacities.max_send_wr, capacities.max_send_sge));
   if (capacities.max_inline_data > device_.limits.max_inline_data) {
     return absl::InvalidArgumentError("more inline data than the device allows");
   }
+  // The room of an entry's segments serves for inline data too, and programs count on that.
+  capacities.max_inline_data =
+      std::clamp<uint32_t>(capacities.max_send_sge * sizeof(abi::DataSegment),
+                           capacities.max_inline_data, device_.limits.max_inline_data);
   FAUXNIC_ASSIGN_OR_RETURN(const auto domain, domains_.Find(command.domain));
   FAUXNIC_ASSIGN_OR_RETURN(const auto send_cq, cqs_.Find(command.send_cq));
   FAUXNIC_ASSIGN_OR_RETURN(const auto receive_cq, cqs_.Find(command.receive_cq));
@@ -182,7 +187,8 @@ channel::CreateQp::Reply Context::AddHandle(const std::shared_ptr<Qp>& qp,
               std::make_shared<QpHandle>(qp, std::move(xrcd), EventSource(async_events_, element))),
           .number = qp->model->number(),
           .send_ring = queues != nullptr ? Arena::OffsetOf(queues->send_memory) : 0,
-          .receive_ring = queues != nullptr ? Arena::OffsetOf(queues->receives->memory) : 0};
+          .receive_ring = queues != nullptr ? Arena::OffsetOf(queues->receives->memory) : 0,
+          .max_inline_data = qp->attributes.cap.max_inline_data};
 }
 
 absl::StatusOr<Qp*> Context::FindQp(channel::Handle handle) const {

@@ -166,6 +166,7 @@ ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
       .send_cookie = Cookie(qp->sends),
       .receive_cookie = Cookie(qp->receives)};
   if (const int error = context.Call(command, created)) return NoObject(error);
+  size.max_inline_data = static_cast<uint32_t>(created.max_inline_data);
   if (!qp->sends.Map(context, created.send_ring, size.max_send_wr, size.max_send_sge,
                      abi::SendStride(size.max_send_sge, size.max_inline_data)) ||
       !qp->receives.Map(context, created.receive_ring, size.max_recv_wr, size.max_recv_sge,
