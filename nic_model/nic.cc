@@ -1,5 +1,6 @@
 #include "nic_model/nic.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -99,7 +100,8 @@ void Nic::OnPacket(PacketPtr packet) {
     receive_pipeline_.Pass(simulation_.now(), qp->id().serial);
     qp->OnCongestionNotice(*packet);
   } else {
-    Process(std::move(packet), *qp);
+    const uint32_t size = packet->wire_size;
+    receive_buffer_.Hold(size, Process(std::move(packet), *qp));
   }
 }
 
@@ -122,10 +124,15 @@ void Nic::Distribute(const Packet& packet) {
     Drop(packet, DropReason::kUnknownQp);
     return;
   }
-  for (QueuePair* member : group->second) Process(simulation_.packets.Clone(packet), *member);
+  Time done_at{};
+  for (QueuePair* member : group->second) {
+    done_at = std::max(done_at, Process(simulation_.packets.Clone(packet), *member));
+  }
+  receive_buffer_.Hold(packet.wire_size, done_at);
 }
 
-void Nic::Process(PacketPtr packet, QueuePair& qp) {
+// Returns when the packet is no longer needed.
+Time Nic::Process(PacketPtr packet, QueuePair& qp) {
   const Time now = simulation_.now();
   const auto [piped, context] = receive_pipeline_.Pass(now, qp.id().serial);
 
@@ -138,13 +145,11 @@ void Nic::Process(PacketPtr packet, QueuePair& qp) {
                                     .stages = {}};
   const Time departed_at = packet->departed_at;
   const Time queued = packet->queued;
-  const uint32_t size = packet->wire_size;
   dma_.StartTally();
   qp.OnPacket(std::move(packet), piped + context);
 
   const DmaEngine::Tally& dma = dma_.tally();
   const Time translated = piped + context + dma.misses;
-  receive_buffer_.Hold(size, translated + dma.bus);
   // Any time before it left was spent on an earlier copy that didn't get through.
   const std::array stages = {Stage{Delay::kRecovery, departed_at},
                              Stage{Delay::kWire, now - queued},
@@ -155,6 +160,7 @@ void Nic::Process(PacketPtr packet, QueuePair& qp) {
   received.bytes_stored = dma.bytes_stored;
   received.stages = stages;
   simulation_.Emit(received);
+  return stages.back().until;
 }
 
 // Only a damaged packet is worth serialising. One hit in a field that no checksum covers passes.

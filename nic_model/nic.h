@@ -89,7 +89,7 @@ class Nic final : public Endpoint {
  private:
   QueuePair* Find(const Packet& packet);
   bool IsIntact(const Packet& packet);
-  void Process(PacketPtr packet, QueuePair& qp);
+  Time Process(PacketPtr packet, QueuePair& qp);
   void Distribute(const Packet& packet);
 
   Simulation& simulation_;

@@ -12,13 +12,14 @@ namespace fauxnic {
 // Works out a packet's whole path as it leaves, which spares each switch its tables.
 class alignas(128) Network::HostPort final : public Station, public Port {
  public:
-  HostPort(const Link& link, const Router& router, Groups& groups, Routing routing,
-           std::optional<uint64_t> headroom)
+  HostPort(const Link& link, Network& network, const NetworkConfig& config, uint64_t headroom)
       : link_(link),
-        sprays_(routing == Routing::kSpray),
-        router_(router),
-        groups_(groups),
-        headroom_(headroom) {}
+        sprays_(config.routing == Routing::kSpray),
+        router_(network.router_),
+        groups_(network.groups_),
+        headroom_(config.pfc.enabled ? std::optional(headroom) : std::nullopt),
+        inputs_(network.inputs_),
+        switch_headroom_(std::min<uint64_t>(config.pfc.headroom.value_or(headroom), UINT32_MAX)) {}
 
   void Attach(Endpoint& nic) {
     nic_ = &nic;
@@ -81,12 +82,20 @@ class alignas(128) Network::HostPort final : public Station, public Port {
     link_.Occupy(packet);
     const auto group = groups_.find(packet.route.destination);
     if (group == groups_.end()) return simulation.Drop(packet, DropReason::kNoRoute);
+    MakeRoomFor(group->second.size(), packet.priority);
     for (const HostId member : group->second) {
       PacketPtr copy = simulation.packets.Clone(packet);
       copy->path = router_.PathFor(host(), member, packet.route.source_port);
       copy->markable = false;
       link_.Send(std::move(copy));
     }
+  }
+
+  // A real switch stores a group's packet once. Ours stores each copy, so its headroom must hold
+  // that many of whatever is on its way when it pauses us.
+  void MakeRoomFor(uint64_t copies, uint8_t priority) {
+    uint32_t& headroom = inputs_.at(link_.id(), priority).headroom;
+    headroom = std::clamp<uint64_t>(copies * switch_headroom_, headroom, UINT32_MAX);
   }
 
   bool Replan(const Route& route, Plan& plan) {
@@ -108,6 +117,8 @@ class alignas(128) Network::HostPort final : public Station, public Port {
   Groups& groups_;
   std::optional<uint64_t> headroom_;
   std::array<Plan, 2> plans_{};  // The latest for data, and for acknowledgements.
+  SwitchInputs& inputs_;
+  uint64_t switch_headroom_;  // For one copy.
 };
 
 Network::Network(Simulation& simulation, const NetworkConfig& config, const Topology& topology,
@@ -127,9 +138,7 @@ Network::Network(Simulation& simulation, const NetworkConfig& config, const Topo
     const NodeId node = topology.SourceOf(id);
     const uint64_t needed = HeadroomFor(topology.CableOf(id), config.switch_delay, mtu);
     if (node < topology.hosts) {
-      hosts_[node] =
-          std::make_unique<HostPort>(link, router_, groups_, config.routing,
-                                     config.pfc.enabled ? std::optional(needed) : std::nullopt);
+      hosts_[node] = std::make_unique<HostPort>(link, *this, config, needed);
       cabling_.stations.push_back(hosts_[node].get());
     } else {
       cabling_.stations.push_back(

@@ -49,6 +49,37 @@ TEST(Network, AnIncastIsPausedNotDroppedAndFillsTheLink) {
   EXPECT_THAT(rig.drops, IsEmpty());
 }
 
+TEST(Network, MulticastIsPausedNotDroppedHoweverManyCopiesItMakes) {
+  constexpr int kMessages = 600;
+  const IpAddress group = IpAddress::FromIpv4(0xef010203);
+  for (const std::vector<HostId>& hosts :
+       {std::vector<HostId>{2, 3, 4, 5, 6, 7, 8, 9}, std::vector<HostId>(8, 2)}) {
+    ModelRig rig({"network.hosts=10", "network.pfc.pause_above=64KiB"});
+    std::vector<ModelPeer*> members;
+    for (const HostId host : hosts) {
+      ModelPeer& member = *members.emplace_back(&rig.AddPeer(host, Service::kDatagram));
+      ModelRig::Connect(member, rig.AddPeer(0, Service::kDatagram));
+      member.nic.Join(group, member.qp);
+      for (int i = 0; i < 2 * kMessages; ++i) member.PostReceive({member.At(0, 2048)});
+    }
+    for (const HostId host : {0, 1}) {
+      ModelPeer& sender = rig.AddPeer(host, Service::kDatagram);
+      ModelRig::Connect(sender, rig.AddPeer(host, Service::kDatagram));
+      SendRequest request = sender.Request(Operation::kSend, sender, 1024);
+      request.datagram.route.destination = group;
+      request.datagram.qp = QpTable::kMulticast;
+      for (int i = 0; i < kMessages; ++i) sender.Post(request);
+    }
+    rig.RunToRest();
+    EXPECT_GT(rig.pauses, 0);
+    EXPECT_EQ(rig.drops.size(), 0);
+    for (ModelPeer* member : members) {
+      EXPECT_EQ(member->completed.receives.size(), 2 * kMessages);
+      member->nic.Leave(group, member->qp);
+    }
+  }
+}
+
 TEST(Network, APacketForNoHostIsDropped) {
   ModelRig rig;
   ModelPeer& sender = rig.AddPeer(0, Service::kDatagram);
