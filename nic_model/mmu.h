@@ -61,6 +61,9 @@ class Mmu {
   uint32_t AddWindow(const ProtectionDomain& domain, WindowType type);
   bool Bind(const Client& client, uint32_t key, const WindowBinding& binding);
   bool Invalidate(const Client& client, uint32_t key, bool by_peer);
+  static bool ShareEntry(uint32_t key, uint32_t other) {
+    return (key ^ other) >> kVariantBits == 0;
+  }
 
   // Where `segment` starts in the domain's program, if its key allows this access to all of it.
   std::optional<uint64_t> Translate(const Client& client, const Segment& segment,

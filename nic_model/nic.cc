@@ -210,7 +210,9 @@ MemoryRegion::~MemoryRegion() {
   nic_.mmu().Deregister(key_);
 }
 
+// A bind chooses its key's variant, so one that is still queued would take the entry's next window.
 MemoryWindow::~MemoryWindow() {
+  nic_.queue_pairs_.ForEach([this](QueuePair& qp) { qp.RevokeBinds(first_key_); });
   nic_.dma().SettleAll();
   nic_.mmu().Deregister(first_key_);
 }

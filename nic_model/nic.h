@@ -87,6 +87,8 @@ class Nic final : public Endpoint {
   const ReceiveBuffer& receive_buffer() const { return receive_buffer_; }
 
  private:
+  friend class MemoryWindow;
+
   QueuePair* Find(const Packet& packet);
   bool IsIntact(const Packet& packet);
   Time Process(PacketPtr packet, QueuePair& qp);

@@ -66,6 +66,7 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void RingSendDoorbell(uint64_t produced, Time posted_at);
   // Needed only in the error state.
   void RingReceiveDoorbell();
+  void RevokeBinds(uint32_t window_key) { send_queue_.RevokeBinds(window_key); }
 
   // It leaves the receive pipeline at `processed_at`, which delays all that follows from it.
   void OnPacket(PacketPtr packet, Time processed_at);

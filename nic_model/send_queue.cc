@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "nic_model/mmu.h"
+
 namespace fauxnic {
 namespace {
 
@@ -132,6 +134,16 @@ void SendQueue::Discard() {
   Resume();
   freed_ = asked_ = begun_ = oldest_ += entries_.size();
   entries_ = {};
+}
+
+// No window has the key 0.
+void SendQueue::RevokeBinds(uint32_t window_key) {
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    SendRequest& request = entries_[i].request;
+    if (request.operation == Operation::kBind && Mmu::ShareEntry(request.remote_key, window_key)) {
+      request.remote_key = 0;
+    }
+  }
 }
 
 void SendQueue::Drain() {

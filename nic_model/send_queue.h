@@ -37,6 +37,9 @@ class SendQueue final : public SendWork, private CompletionSource {
   // Forgets every request without a completion.
   void Discard();
 
+  // Makes the binds of a window fail, if they haven't been carried out.
+  void RevokeBinds(uint32_t window_key);
+
   // Lets the requests that have begun finish, and holds back the rest until Resume.
   void Drain();
   void Resume() { holding_back_ = draining_ = false; }

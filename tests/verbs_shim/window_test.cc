@@ -22,6 +22,11 @@ struct Windowed : ConnectedPair {
 
   ibv_wc Bind(const ibv_mw_bind_info& part, const Peer* binder = nullptr) {
     if (binder == nullptr) binder = &server;
+    PostBind(part, binder);
+    return binder->NextSend();
+  }
+
+  void PostBind(const ibv_mw_bind_info& part, const Peer* binder) {
     if (window->type == IBV_MW_TYPE_1) {
       ibv_mw_bind request = {.wr_id = 0, .send_flags = IBV_SEND_SIGNALED, .bind_info = part};
       Require(ibv_bind_mw(binder->qp.get(), window.get(), &request) == 0, "ibv_bind_mw");
@@ -33,7 +38,6 @@ struct Windowed : ConnectedPair {
     }
     client.remote.key = window->rkey;
     client.remote.address = part.addr;
-    return binder->NextSend();
   }
 
   static ibv_wc Invalidate(const Peer& peer, ibv_wr_opcode opcode, uint32_t key) {
@@ -94,6 +98,18 @@ TEST_P(Windows, KeepTheirRegionAndDomainBusyAndCloseWhenFreed) {
   const Owned<ibv_pd> other = Own(ibv_alloc_pd(server.context.get()));
   const Owned<ibv_mw> unbound = Own(ibv_alloc_mw(other.get(), GetParam()));
   EXPECT_EQ(ibv_dealloc_pd(other.get()), EBUSY);
+}
+
+TEST_P(Windows, AQueuedBindOfAFreedWindowFailsAndSparesItsSuccessor) {
+  ASSERT_EQ(server.SetState(IBV_QPS_SQD), 0);
+  PostBind(Part(0, 64), &server);
+  do {
+    window.reset();
+    window = Own(ibv_alloc_mw(server.pd.get(), GetParam()));
+  } while (window->rkey >> 8 != client.remote.key >> 8);
+  ASSERT_EQ(server.SetState(IBV_QPS_RTS), 0);
+  EXPECT_THAT(server.NextSend(), HasStatus(IBV_WC_MW_BIND_ERR));
+  EXPECT_EQ(ibv_dereg_mr(region.release()), 0);
 }
 
 TEST_P(Windows, ABindThatTheRegionDoesNotAllowFailsTheQueuePair) {
