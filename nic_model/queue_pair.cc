@@ -278,6 +278,10 @@ std::optional<DropReason> QueuePair::ReasonToDrop(const Packet& packet) const {
     return DropReason::kWrongService;
   }
   if (connection_.service == Service::kDatagram) {
+    // A group's packet is for its members alone.
+    if (packet.route.destination.is_multicast() && packet.destination_qp != QpTable::kMulticast) {
+      return DropReason::kWrongAddress;
+    }
     if (packet.queue_key != connection_.queue_key) return DropReason::kWrongQueueKey;
   } else if (packet.route.source != connection_.route.destination ||
              packet.route.destination != connection_.route.source) {

@@ -78,6 +78,22 @@ TEST(Multicast, AMemberThatLeavesOrDiesGetsNoMore) {
   EXPECT_THAT(Peer::Drain(sender.receive_cq.get()), IsEmpty());
 }
 
+TEST(Multicast, AGroupsGidWithAnOrdinaryNumberReachesNobody) {
+  const ibv_gid group = Gid("::ffff:239.1.2.3");
+  Member sender(0, group);
+  const Member member(1, group);
+  const Member outsider(1, group);
+  ASSERT_EQ(member.Join(), 0);
+  for (const uint32_t number : {outsider.qp->qp_num, member.qp->qp_num}) {
+    sender.remote.qp = number;
+    ASSERT_EQ(sender.Post(IBV_WR_SEND, 8), 0);
+  }
+  sender.remote.qp = 0xffffff;
+  ASSERT_EQ(sender.Post(IBV_WR_SEND, 9), 0);
+  EXPECT_EQ(member.NextReceive().byte_len, kGrhSize + 9);
+  EXPECT_THAT(Peer::Drain(outsider.receive_cq.get()), IsEmpty());
+}
+
 TEST(Multicast, MistakesGiveLinuxsErrors) {
   const Member member(0, Gid("ff0e::1"));
   EXPECT_EQ(member.Leave(), EINVAL);
