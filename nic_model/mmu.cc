@@ -5,6 +5,13 @@
 #include "nic_model/page_faults.h"
 
 namespace fauxnic {
+namespace {
+
+PageRange RangeOf(const PageTable& pages, uint64_t address, uint32_t length) {
+  return {pages.IndexOf(address), pages.IndexOf(address + length - 1) + 1};
+}
+
+}  // namespace
 
 Mmu::Mmu(Simulation& simulation, HostId host, const Profile::Host& settings, Cache& translations)
     : translations_(translations),
@@ -152,9 +159,13 @@ Time Mmu::Walk(uint32_t key, uint64_t address, uint32_t length) {
 Time Mmu::PageIn(uint32_t key, uint64_t address, uint32_t length, bool writing) {
   if (length == 0 || At(key).region.backing != Backing::kOnDemand) return Time::zero();
   const uint32_t holder = At(key).holder;
-  const PageTable& pages = entries_[holder].pages;
-  return faults_->Need(holder, {pages.IndexOf(address), pages.IndexOf(address + length - 1) + 1},
-                       writing);
+  return faults_->Need(holder, RangeOf(entries_[holder].pages, address, length), writing);
+}
+
+void Mmu::Map(uint32_t key, uint64_t address, uint32_t length, bool writable) {
+  if (length == 0 || At(key).region.backing != Backing::kOnDemand) return;
+  const uint32_t holder = At(key).holder;
+  faults_->Map(holder, RangeOf(entries_[holder].pages, address, length), writable);
 }
 
 }  // namespace fauxnic

@@ -73,6 +73,8 @@ class Mmu {
   Time Walk(uint32_t key, uint64_t address, uint32_t length);
   // and this when its pages will be present, having raised a fault for any that aren't.
   Time PageIn(uint32_t key, uint64_t address, uint32_t length, bool writing);
+  // Makes such a range's pages present at once, with no fault.
+  void Map(uint32_t key, uint64_t address, uint32_t length, bool writable);
   bool can_fault() const { return faults_ != nullptr; }
 
   static constexpr size_t kEntrySize = 128;

@@ -19,15 +19,18 @@ uint64_t PageSet::Add(PageRange pages) {
   return pages.end - pages.first - known;
 }
 
+uint64_t PageFaults::Map(uint32_t region, PageRange pages, bool writable) {
+  Mapped& mapped = regions_[region];
+  const uint64_t unreadable = mapped.readable.Add(pages);
+  return writable ? mapped.writable.Add(pages) : unreadable;
+}
+
 Time PageFaults::Need(uint32_t region, PageRange pages, bool writing) {
   const Time now = simulation_.now();
-  Mapped& mapped = regions_[region];
-  Fifo<Fault>& faults = mapped.under_way;
+  Fifo<Fault>& faults = regions_[region].under_way;
   while (!faults.empty() && faults.front().served_at <= now) faults.DropFront();
 
-  uint64_t missing = mapped.readable.Add(pages);
-  if (writing) missing = mapped.writable.Add(pages);
-  if (missing > 0) {
+  if (const uint64_t missing = Map(region, pages, writing); missing > 0) {
     simulation_.Emit(event::PageFault{});
     const Time work =
         host_.page_fault + (host_.page_fault_per_page * static_cast<int64_t>(missing));

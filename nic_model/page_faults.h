@@ -36,6 +36,8 @@ class PageFaults {
   // When the pages will be there, having asked for any that aren't. A page that came for reading
   // is asked for again for writing.
   Time Need(uint32_t region, PageRange pages, bool writing);
+  // Has them at once, without a fault. Returns how many were missing.
+  uint64_t Map(uint32_t region, PageRange pages, bool writable);
   void Forget(uint32_t region) { regions_.erase(region); }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "tests/support/own_fabric.h"
 #include "tests/support/verbs_matchers.h"
 #include "verbs_shim/channel/mapping.h"
 
@@ -103,6 +104,15 @@ TEST(Prefetch, SparesTheFaultAtWhichAPeerIsToldToWait) {
             IBV_WC_RNR_RETRY_EXC_ERR);
   EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, 2 * kPage, IBV_WR_RDMA_WRITE),
             IBV_WC_RNR_RETRY_EXC_ERR);
+}
+
+// A fault would still be under way.
+TEST(Prefetch, WithoutFaultingGivesThePagesAtOnce) {
+  if (RanOnOwnFabric({"nic.host.page_fault=1s"})) return;
+  const Paged pair({.rnr_retry = 0});
+  std::ranges::fill_n(pair.memory.get(), kPage, std::byte{1});
+  ASSERT_EQ(pair.Prefetch(pair.At(0, kPage), IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, 0), 0);
+  EXPECT_EQ(pair.Try(IBV_WR_RDMA_WRITE, kPage), IBV_WC_SUCCESS);
 }
 
 TEST_F(Paging, PrefetchMistakesGiveTheManualsErrors) {

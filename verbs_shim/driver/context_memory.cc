@@ -146,9 +146,13 @@ Context::Result<channel::Prefetch> Context::Execute(const channel::Prefetch& com
       mmu.Translate({domain->model()}, segment, Access::kLocalRead);
   if (!address) return absl::OutOfRangeError("the range is not within the region");
 
-  const Time present_at = mmu.PageIn(segment.key, *address, segment.length,
-                                     writable && command.advice != IBV_ADVISE_MR_ADVICE_PREFETCH);
-  if (command.waits != 0) reply.delay = present_at - device_.nic.simulation().now();
+  if (command.advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) {
+    mmu.Map(segment.key, *address, segment.length, writable);
+  } else {
+    const Time present_at = mmu.PageIn(segment.key, *address, segment.length,
+                                       command.advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE);
+    if (command.waits != 0) reply.delay = present_at - device_.nic.simulation().now();
+  }
   return channel::Prefetch::Reply{*address};
 }
 
