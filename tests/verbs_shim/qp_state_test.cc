@@ -173,16 +173,22 @@ TEST_F(States, ResetDiscardsEverythingAndTheQueuePairServesAgainAtFullDepth) {
   EXPECT_THAT(client.NextReceive(), Completed(100));
 }
 
+int DrainAndNotify(const Peer& peer) {
+  ibv_qp_attr drain{};
+  drain.qp_state = IBV_QPS_SQD;
+  drain.en_sqd_async_notify = 1;
+  return ibv_modify_qp(peer.qp.get(), &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY);
+}
+
 TEST_F(States, DrainingFinishesWhatHasBegunAndHoldsBackTheRest) {
   ASSERT_EQ(client.Post(IBV_WR_SEND, 8, 1), 0);
   while (client.Query().sq_psn == client.StepTo(IBV_QPS_RTS).first.sq_psn) {
   }
-  ibv_qp_attr drain{};
-  drain.qp_state = IBV_QPS_SQD;
-  drain.en_sqd_async_notify = 1;
-  ASSERT_EQ(ibv_modify_qp(client.qp.get(), &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY), 0);
+  ASSERT_EQ(DrainAndNotify(client), 0);
   ASSERT_EQ(client.Post(IBV_WR_RDMA_WRITE, 8, 2), 0);
   EXPECT_EQ(client.Query().sq_draining, 1);
+  EXPECT_EQ(client.SetState(IBV_QPS_SQD), EINVAL);
+  EXPECT_EQ(client.SetState(IBV_QPS_RTS), EINVAL);
   EXPECT_FALSE(client.NextEvent(0ms));
 
   ASSERT_EQ(server.PostReceive({server.At(0, 8)}), 0);
@@ -190,6 +196,42 @@ TEST_F(States, DrainingFinishesWhatHasBegunAndHoldsBackTheRest) {
   EXPECT_THAT(Collect(client.send_cq, 1), ElementsAre(Completed(1)));
   ASSERT_EQ(client.SetState(IBV_QPS_RTS), 0);
   EXPECT_THAT(client.NextSend(), Completed(2));
+}
+
+TEST(Draining, HoldsBackUnreliableRequestsToo) {
+  for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD}) {
+    const ConnectedPair pair({.type = type});
+    const auto& [client, server] = pair;
+    ASSERT_EQ(server.PostReceive({server.At(0, 100)}), 0);
+    ASSERT_EQ(DrainAndNotify(client), 0);
+    EXPECT_THAT(client.NextEvent(), IsEvent(IBV_EVENT_SQ_DRAINED));
+    ASSERT_EQ(client.Post(IBV_WR_SEND, 8, 1), 0);
+    EXPECT_EQ(client.Query().sq_draining, 0);
+    EXPECT_EQ(client.SetState(IBV_QPS_SQD), 0);
+    EXPECT_THAT(Peer::Drain(server.receive_cq.get()), IsEmpty());
+    ASSERT_EQ(client.SetState(IBV_QPS_RTS), 0);
+    EXPECT_THAT(client.NextSend(), Completed(1));
+    EXPECT_THAT(server.NextReceive(), HasStatus(IBV_WC_SUCCESS));
+  }
+}
+
+// At this rate the message would take minutes.
+TEST(Draining, AMessageThatNeverEndsLeavesOnlyTheErrorStateAndReset) {
+  for (const ibv_qp_state escape : {IBV_QPS_ERR, IBV_QPS_RESET}) {
+    const ConnectedPair pair({.type = IBV_QPT_UC});
+    const Peer& client = pair.client;
+    ibv_qp_rate_limit_attr limit{};
+    limit.rate_limit = 1;
+    ASSERT_EQ(ibv_modify_qp_rate_limit(client.qp.get(), &limit), 0);
+    ASSERT_EQ(client.Post(IBV_WR_RDMA_WRITE, 1 << 16), 0);
+    while (client.Query().sq_psn == client.StepTo(IBV_QPS_RTS).first.sq_psn) {
+    }
+    ASSERT_EQ(DrainAndNotify(client), 0);
+    EXPECT_EQ(client.Query().sq_draining, 1);
+    EXPECT_EQ(client.SetState(IBV_QPS_RTS), EINVAL);
+    EXPECT_EQ(client.SetState(escape), 0);
+    EXPECT_FALSE(client.NextEvent(0ms));
+  }
 }
 
 TEST(SendQueueError, StopsOnlySendingAndCanBeRecoveredFrom) {

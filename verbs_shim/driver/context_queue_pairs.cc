@@ -202,6 +202,9 @@ Context::Result<channel::ModifyQp> Context::Modify(const channel::ModifyQp& comm
   qp->attributes.qp_state = static_cast<ibv_qp_state>(qp->model->state());
   FAUXNIC_ASSIGN_OR_RETURN(const ibv_qp_attr next, ApplyChange(device_, qp->type, qp->attributes,
                                                                command.attributes, command.mask));
+  if (qp->model->draining() && (next.qp_state == IBV_QPS_SQD || next.qp_state == IBV_QPS_RTS)) {
+    return absl::InvalidArgumentError("the send queue is still draining");
+  }
   if ((command.mask & IBV_QP_RATE_LIMIT) != 0) {
     FAUXNIC_ASSIGN_OR_RETURN(RateTable::Reference entry,
                              LimitForQp(device_.nic.rate_table(), limit));
