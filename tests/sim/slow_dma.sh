@@ -13,7 +13,7 @@ cd "$scratch"
 
 forbidding() { (exec_forbidding "$@"); }
 
-expect_status 0 forbidding eperm "$2" --gtest_filter='Memory.*:Fetches.*:Processes.*:-*LimitOf256*'
+expect_status 0 forbidding eperm "$2" --gtest_filter='Memory.*:Fetches.*:Processes.*:Paging.*:Regions.DeviceMemory*:Xrc.*:-*LimitOf256*'
 expect_slow_path_said_once err
 expect_status 0 forbidding old "$2" --gtest_filter='Memory.*:Processes.*MainThread*'
 expect_slow_path_said_once err
