@@ -162,6 +162,8 @@ void PostReceives(End& end) {
 
 Recovery Connect(End& one, End& other, Profile& profile, RandomStream& random) {
   ConnectionSettings settings = ModelRig::kDefaults;
+  // After many losses a congestion control may space a read's responses by milliseconds.
+  if (one.peer.nic.policies().congestion_control) settings.timeout = 14;
   settings.mtu = 256U << random.Below(5);
   settings.first_send_psn = WrapPsn(random.Chance(0.5) ? random.Next() : -random.Below(100));
   settings.max_reads_out = settings.max_reads_in = static_cast<uint8_t>(1 + random.Below(8));
