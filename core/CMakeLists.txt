@@ -9,6 +9,8 @@ install(TARGETS fauxnic_plugin EXPORT fauxnicTargets INCLUDES DESTINATION includ
 install(DIRECTORY include/fauxnic DESTINATION include)
 
 fauxnic_layer(core FOLDER . HOT
-  SOURCES address.cc assignments.cc event_queue.cc packet.cc quantity.cc schema.cc text_file.cc
+  SOURCES
+    address.cc address_text.cc assignments.cc event_queue.cc packet.cc quantity.cc schema.cc
+    text_file.cc
   USES fauxnic_plugin absl::status absl::statusor absl::strings
   HIDES tomlplusplus::tomlplusplus)

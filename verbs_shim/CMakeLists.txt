@@ -45,3 +45,5 @@ target_compile_options(fauxnic_preload PRIVATE
 target_link_options(fauxnic_preload PRIVATE
   -static-libstdc++ -static-libgcc
   "LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,now")
+
+add_subdirectory(recorder)

@@ -7,6 +7,7 @@
 #include <absl/status/statusor.h>
 
 #include "core/assignments.h"
+#include "sim/cli/recording_arguments.h"
 #include "sim/fabric/config.h"
 #include "sim/report/output_file.h"
 
@@ -32,6 +33,7 @@ struct FabricArguments {
   std::optional<std::string> pcap_file;
   std::optional<std::string> result_file;
   std::optional<std::string> frames_file;
+  RecordingArguments recording;
 };
 
 absl::StatusOr<Time> ParseTimeout(const std::string& text);

@@ -6,13 +6,16 @@
 
 #include <CLI/CLI.hpp>
 
+#include "sim/cli/options.h"
 #include "sim/cli/profile_command.h"
+#include "sim/cli/replay_command.h"
 #include "sim/cli/report_command.h"
 #include "sim/cli/rsh_command.h"
 #include "sim/cli/run_command.h"
 #include "sim/cli/serve_command.h"
 #include "sim/cli/sim_command.h"
 #include "sim/cli/sweep_command.h"
+#include "sim/cli/trace_options.h"
 #include "sim/cli/wait_command.h"
 #include "sim/launcher/launcher.h"
 
@@ -88,6 +91,16 @@ The exit status is 0, or:
   1  flows were stuck or failed, or the run was interrupted
   2  the input is bad, or a file can't be written)";
 
+constexpr const char* kReplayFooter =
+    R"(A TRACE of "-" is standard input. A FILE of "-" is standard output, in place of the summary.
+
+Example:
+  fauxnic replay run.jsonl --set network.link_rate=25Gbps
+
+The exit status is 0, or:
+  1  the replay diverged, or was interrupted
+  2  the input is bad, or a file can't be written)";
+
 constexpr const char* kSweepFooter =
     R"(DIR gets results.csv, report.html, and each point's result in points/. The same command resumes an
 interrupted sweep. Under mpirun or srun, the ranks share the points.
@@ -108,34 +121,6 @@ class Formatter final : public CLI::Formatter {
   }
 };
 
-void AddValue(CLI::App& command, const char* name, std::optional<std::string>& value,
-              const char* type, const char* description) {
-  command
-      .add_option_function<std::string>(
-          name, [&value](const std::string& text) { value = text; }, description)
-      ->type_name(type)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-}
-
-void AddFabricOptions(CLI::App& command, FabricArguments& arguments) {
-  AddValue(command, "--config", arguments.config_file, "FILE", "Read settings from a TOML file");
-  command
-      .add_option("--set", arguments.settings, "Override a setting, as in network.link_rate=25Gbps")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  command
-      .add_option("--plugin", arguments.plugins,
-                  "Load schedulers or congestion controls of your own")
-      ->type_name("FILE.so")
-      ->allow_extra_args(false);
-  AddValue(command, "--seed", arguments.seed, "N", "Seed the model's random choices (default 1)");
-  AddValue(command, "--result", arguments.result_file, "FILE",
-           "Write each flow's figures and counters as JSON");
-  AddValue(command, "--pcap", arguments.pcap_file, "FILE", "Capture every packet, for Wireshark");
-  AddValue(command, "--frames", arguments.frames_file, "FILE",
-           "List each registered page's frame number as CSV");
-}
-
 // They make a group, since a run that starts no fabric must refuse them all.
 void AddLiveOptions(CLI::App& command, LiveArguments& arguments) {
   command.option_defaults()->group(kLiveGroup);
@@ -153,17 +138,37 @@ std::vector<std::string> LiveOptionsGiven(const CLI::App& command) {
   return names;
 }
 
-CLI::App& AddSim(CLI::App& app, SimArguments& arguments) {
-  CLI::App& sim = *app.add_subcommand("sim", "Simulate a scenario, and report its figures");
-  sim.add_option("SCENARIO", arguments.scenario_file, "A TOML file")->required()->type_name("");
+void AddSimOptions(CLI::App& sim, SimArguments& arguments) {
   AddFabricOptions(sim, arguments.fabric);
   AddValue(sim, "--csv", arguments.csv_file, "FILE", "Write a row for each flow");
   AddValue(sim, "--series", arguments.series_file, "FILE",
            "Write rates and queues over time as CSV");
   AddValue(sim, "--vcd", arguments.vcd_file, "FILE.vcd", "Write waveforms; implies --lock-step");
   sim.add_flag("--lock-step", arguments.lock_step, "Never run ahead of the SystemC kernel");
+}
+
+CLI::App& AddSim(CLI::App& app, SimArguments& arguments) {
+  CLI::App& sim = *app.add_subcommand("sim", "Simulate a scenario, and report its figures");
+  sim.add_option("SCENARIO", arguments.input_file, "A TOML file")->required()->type_name("");
+  AddSimOptions(sim, arguments);
   sim.footer(kSimFooter);
   return sim;
+}
+
+CLI::App& AddReplay(CLI::App& app, ReplayArguments& arguments) {
+  CLI::App& replay = *app.add_subcommand("replay", "Run a trace again, without its programs");
+  replay.add_option("TRACE", arguments.sim.input_file, "A file that was recorded or written")
+      ->required()
+      ->type_name("");
+  AddValue(replay, "--timing", arguments.timing, "KIND",
+           "causal (default), recorded, or asap: without think times");
+  AddValue(replay, "--errors", arguments.errors, "KIND",
+           "inject: make the network fail where it did; or natural (default)");
+  AddValue(replay, "--backend", arguments.backend, "KIND", "sim (default), or hardware");
+  replay.option_defaults()->group(kLiveGroup);
+  AddSimOptions(replay, arguments.sim);
+  replay.footer(kReplayFooter);
+  return replay;
 }
 
 CLI::App& AddSweep(CLI::App& app, SweepArguments& arguments) {
@@ -177,10 +182,7 @@ CLI::App& AddSweep(CLI::App& app, SweepArguments& arguments) {
   AddValue(sweep, "--out", arguments.folder, "DIR", "Keep the results in this folder");
   sweep.get_option("--out")->required();
   AddValue(sweep, "--jobs", arguments.jobs, "N", "Run N points at once (default: one a core)");
-  AddFabricOptions(sweep, arguments.fabric);
-  for (const char* of_one_run : {"--result", "--pcap", "--frames"}) {
-    sweep.remove_option(sweep.get_option(of_one_run));
-  }
+  AddSettingOptions(sweep, arguments.fabric);
   sweep.footer(kSweepFooter);
   return sweep;
 }
@@ -309,6 +311,10 @@ int Main(const std::vector<std::string>& command_line) {
   WaitArguments wait_arguments;
   const CLI::App& wait = AddWait(app, wait_arguments);
   const CLI::App& sim = AddSim(app, sim_arguments);
+  ReplayArguments replay_arguments;
+  const CLI::App& replay = AddReplay(app, replay_arguments);
+  TraceArguments trace_arguments;
+  const CLI::App& trace = AddTrace(app, trace_arguments);
   SweepArguments sweep_arguments;
   const CLI::App& sweep = AddSweep(app, sweep_arguments);
   ReportArguments report_arguments;
@@ -343,6 +349,9 @@ int Main(const std::vector<std::string>& command_line) {
   }
   if (wait.parsed()) return WaitCommand(wait_arguments);
   if (sim.parsed()) return SimCommand(sim_arguments, command_line);
+  replay_arguments.sim_options_given = LiveOptionsGiven(replay);
+  if (replay.parsed()) return ReplayCommand(replay_arguments, command_line);
+  if (trace.parsed()) return TraceCommand(trace_arguments, command_line);
   if (sweep.parsed()) return SweepCommand(sweep_arguments, command_line);
   if (report.parsed()) return ReportCommand(report_arguments);
   return profile.got_subcommand("list") ? ListProfilesCommand() : ShowProfileCommand(profile_name);

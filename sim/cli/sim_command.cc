@@ -94,7 +94,7 @@ void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
 absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
                                  const std::vector<std::string>& command_line) {
   FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario,
-                           LoadScenarioWith(arguments.scenario_file, arguments.fabric));
+                           LoadScenarioWith(arguments.input_file, arguments.fabric));
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
   const Interruptions interruptions;
   for (const std::string& warning : scenario.config.warnings) Say("warning: " + warning);

@@ -11,7 +11,7 @@ namespace fauxnic {
 
 // The options of `fauxnic sim`, as typed.
 struct SimArguments {
-  std::string scenario_file;
+  std::string input_file;  // A scenario, or for a replay a trace.
   FabricArguments fabric;
   std::optional<std::string> csv_file;
   std::optional<std::string> series_file;

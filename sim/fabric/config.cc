@@ -132,6 +132,9 @@ absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
   config.nic.name = profile_name;
   FAUXNIC_RETURN_IF_ERROR(SettleNic(schema, config));
   FAUXNIC_RETURN_IF_ERROR(SettlePacing(schema, config));
+  for (const auto& [key, value] : EffectiveSettings(config)) {
+    if (!schema.OriginOf(key).empty()) config.given[key] = TextOf(value);
+  }
   WarnOfUnusedKeys(schema, config);
   WarnOfHeadroom(config);
   return config;

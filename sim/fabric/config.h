@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct Config {
   NetworkConfig network;
   Profile nic;
   PacingConfig pacing;
+
+  // What was asked for, rather than left to a default, in a form that MakeConfig accepts.
+  std::map<std::string, std::string> given;
 
   // These follow from the above.
   Topology topology;

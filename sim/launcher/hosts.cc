@@ -1,7 +1,5 @@
 #include "sim/launcher/hosts.h"
 
-#include <arpa/inet.h>
-
 #include <cstdlib>
 #include <optional>
 
@@ -9,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
 
+#include "core/address_text.h"
 #include "verbs_shim/driver/cm/address.h"
 
 namespace fauxnic {
@@ -24,10 +23,7 @@ absl::StatusOr<IpAddress> ParseHostAddress(const std::string& text) {
                        HostAt(Ipv4AddressOf(host)) == host) {
     return Ipv4AddressOf(host);
   }
-  if (in_addr ipv4{}; inet_pton(AF_INET, text.c_str(), &ipv4) == 1) {
-    return IpAddress::FromIpv4(ntohl(ipv4.s_addr));
-  }
-  if (IpAddress ipv6; inet_pton(AF_INET6, text.c_str(), ipv6.bytes.data()) == 1) return ipv6;
+  if (const std::optional<IpAddress> address = ParseAddress(text)) return *address;
   return absl::InvalidArgumentError(
       absl::StrCat("\"", text, "\" is no host; write one as 1, 127.0.0.2 or faux-host-1"));
 }

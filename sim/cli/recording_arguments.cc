@@ -1,0 +1,30 @@
+#include "sim/cli/recording_arguments.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "core/quantity.h"
+
+namespace fauxnic {
+
+absl::StatusOr<RecordingOptions> RecordingArguments::Check() const {
+  if (!file && (keep || stop_on || model_events || payloads)) {
+    const char* const flag = model_events ? "--model-events" : "--payloads";
+    const char* const given = keep ? "--keep" : (stop_on ? "--stop-on" : flag);
+    return absl::InvalidArgumentError(absl::StrCat(given, " needs --record TRACE"));
+  }
+  if (stop_on.value_or("error") != "error") {
+    return absl::InvalidArgumentError("--stop-on: the only choice is \"error\"");
+  }
+  RecordingOptions options = {.path = file.value_or(""),
+                              .stops_on_error = stop_on.has_value(),
+                              .model_events = model_events,
+                              .payloads = payloads};
+  if (!keep) return options;
+  const absl::StatusOr<uint64_t> size = ParseSize(*keep);
+  if (!size.ok())
+    return absl::InvalidArgumentError(absl::StrCat("--keep: ", size.status().message()));
+  options.keep = *size;
+  return options;
+}
+
+}  // namespace fauxnic

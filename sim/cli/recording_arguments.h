@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <absl/status/statusor.h>
+
+#include "sim/record/trace_output.h"
+
+namespace fauxnic {
+
+// The options that ask for a trace, as typed.
+struct RecordingArguments {
+  absl::StatusOr<RecordingOptions> Check() const;
+
+  std::optional<std::string> file;
+  std::optional<std::string> keep;
+  std::optional<std::string> stop_on;
+  bool model_events = false;
+  bool payloads = false;
+};
+
+}  // namespace fauxnic

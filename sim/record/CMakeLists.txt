@@ -1,0 +1,3 @@
+add_library(fauxnic_record INTERFACE)
+fauxnic_expose_folder(fauxnic_record INTERFACE .)
+target_link_libraries(fauxnic_record INTERFACE fauxnic_traces)
