@@ -11,14 +11,14 @@ trap 'rm -rf "$scratch"' EXIT
 cmake --install "$build" --prefix "$scratch/installed" >/dev/null
 mv "$scratch/installed" "$scratch/moved"
 for program in byte_checker dlopen_verbs fabric_loser libfabric_rma libpost_counter.so mpi_checks \
-  register_pages sanitized_program static_program; do
+  recorded_program register_pages sanitized_program static_program; do
   # Only the tests that run a missing one should fail.
   if [[ -e $build/tests/$program ]]; then cp "$build/tests/$program" "$scratch/moved/bin"; fi
 done
 cp "$source_root"/examples/*.sh "$scratch/moved/bin"
 cat "$source_root/tests/support/script_helpers.sh" "$source_root/tests/$2" >"$scratch/test.sh"
 echo "$3" >>"$scratch/test.sh"
-cp -r "$source_root/tests/bench" "$scratch"
+cp -r "$source_root"/{tests/bench,tests/transport/captures,traces/samples} "$scratch"
 mkdir "$scratch/work" "$scratch/tmp"
 chmod -R a+rX "$scratch"
 
@@ -29,4 +29,5 @@ if ((EUID == 0)); then
 fi
 cd "$scratch/work"
 "${ordinary_user[@]}" env HOME="$scratch/work" TMPDIR="$scratch/tmp" LC_ALL=C BENCH="$scratch/bench" \
+  CAPTURES="$scratch/captures" SAMPLES="$scratch/samples" \
   PATH="$scratch/moved/bin:$PATH" bash -euo pipefail "$scratch/test.sh"
