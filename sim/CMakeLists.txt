@@ -12,12 +12,6 @@ target_compile_definitions(fauxnic_fabric PRIVATE SC_CPLUSPLUS=${FAUXNIC_SYSTEMC
 # SystemC's library must be able to see its sc_main.
 set_source_files_properties(fabric/systemc_host.cc PROPERTIES COMPILE_OPTIONS -fvisibility=default)
 
-fauxnic_layer(scenario FOLDER scenario
-  SOURCES
-    entries.cc explicit_flows.cc groups.cc host_set.cc hpcc_flows.cc htsim_matrix.cc imported_workload.cc
-    loader.cc pacing_keys.cc patterns.cc poisson.cc size_distribution.cc workload.cc
-  USES fauxnic_fabric)
-
 fauxnic_layer(report FOLDER report
   SOURCES
     csv.cc latency_histogram.cc latency_ledger.cc output_file.cc recordings.cc report.cc result.cc
@@ -29,13 +23,9 @@ fauxnic_layer(report FOLDER report
 add_subdirectory(lab)
 add_subdirectory(model_trace)
 add_subdirectory(record)
-
-fauxnic_layer(runner FOLDER runner
-  SOURCES
-    flow_program.cc scenario_run.cc series_writer.cc synthetic_rings.cc traffic.cc waveforms.cc
-    ideal_times.cc
-  USES fauxnic_report fauxnic_scenario
-  HIDES absl::str_format)
+add_subdirectory(replay)
+add_subdirectory(scenario)
+add_subdirectory(runner)
 
 fauxnic_layer(live FOLDER live
   SOURCES live_stimulus.cc server.cc
