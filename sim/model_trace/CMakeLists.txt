@@ -1,3 +1,10 @@
 fauxnic_layer(model_trace FOLDER .
-  SOURCES model_event_recorder.cc request_follower.cc
+  SOURCES model_event_recorder.cc program_recorder.cc request_follower.cc run_recorder.cc
   USES fauxnic_report fauxnic_traces)
+
+fauxnic_layer(trace_views FOLDER .
+  SOURCES life_collector.cc perfetto_timeline.cc request_life.cc request_story.cc request_table.cc
+  USES fauxnic_report fauxnic_traces
+  HIDES absl::str_format nlohmann_json::nlohmann_json)
+
+cmake_language(DEFER DIRECTORY .. CALL target_link_libraries fauxnic_runner PUBLIC fauxnic_model_trace)

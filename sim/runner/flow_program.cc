@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/random.h"
+#include "sim/model_trace/program_recorder.h"
 
 namespace fauxnic {
 namespace {
@@ -56,6 +57,46 @@ FlowProgram::FlowProgram(Nic& nic, const Role& role)
                 .receive_completions = completions_,
                 .on_event = [](AsyncEvent /*event*/) {}}) {}
 
+// What the queue pair completes as it is destroyed, no program sees.
+FlowProgram::~FlowProgram() { recorder_.reset(); }
+
+void FlowProgram::RecordTo(RunRecorder& run, std::optional<uint32_t> parent) {
+  const FlowSpec& spec = role_.spec;
+  // A trace's queue takes memory, and a ping-pong needs little of its own.
+  const ProgramRecorder::Objects objects = {
+      .region = region_,
+      .qp = qp_.id(),
+      .name = role_.is_source ? spec.name : "",
+      .send_depth = std::min(SendDepth(), receive_ring_.depth()),
+      .receive_depth = receive_ring_.depth(),
+      .max_inline = static_cast<uint32_t>(std::min(spec.max_inline, spec.size))};
+  recorder_ = std::make_unique<ProgramRecorder>(run, objects, parent);
+}
+
+std::optional<uint32_t> FlowProgram::process() const {
+  return recorder_ ? std::optional(recorder_->process()) : std::nullopt;
+}
+
+void FlowProgram::RecordSends(uint64_t produced) {
+  SendRequest request;
+  while (recorder_->sends_posted() < produced) {
+    send_ring_.Read(recorder_->sends_posted(), request);
+    recorder_->Post(request, recorder_->sends_posted() + 1 < produced);
+  }
+}
+
+// The ring always starts full, but a trace gets only the receives that a message can take.
+void FlowProgram::RecordReceives() {
+  const FlowSpec& spec = role_.spec;
+  if (spec.operation != Operation::kSend || !spec.SendsFrom(!role_.is_source)) return;
+  const uint64_t useful = std::min(receive_ring_.produced(), spec.count.value_or(UINT64_MAX));
+  ReceiveRequest request;
+  while (recorder_->receives_posted() < useful) {
+    receive_ring_.Read(recorder_->receives_posted(), request);
+    recorder_->Post(request);
+  }
+}
+
 void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings) {
   settings.route.source = GidOf(nic_.host(), 0);
   settings.route.destination = GidOf(peer.nic_.host(), 0);
@@ -66,11 +107,15 @@ void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings
   for (const QpState state : {QpState::kInit, QpState::kReadyToReceive, QpState::kReadyToSend}) {
     qp_.Modify(state, settings);
   }
+  if (!recorder_) return;
+  recorder_->Connect(settings);
+  RecordReceives();
 }
 
 // The scenario's loader has seen to it that the table has room.
 void FlowProgram::Pace(const std::shared_ptr<Group>& group) {
   if (role_.spec.limit) qp_.SetLimit(nic_.rate_table().Share(*role_.spec.limit).value());
+  if (role_.spec.limit && recorder_) recorder_->Limit(*role_.spec.limit);
   if (group) qp_.JoinGroups(group, group);
 }
 
@@ -87,8 +132,14 @@ Time FlowProgram::Spend(Time work) {
 void FlowProgram::Perform(const Action& action) {
   switch (action.kind) {
     case Action::kPost: Post(); break;
-    case Action::kRingDoorbell: qp_.RingSendDoorbell(action.produced, action.begun_at); break;
-    case Action::kPostReceive: receive_ring_.PostOne(); break;
+    case Action::kRingDoorbell:
+      if (recorder_) RecordSends(action.produced);
+      qp_.RingSendDoorbell(action.produced, action.begun_at);
+      break;
+    case Action::kPostReceive:
+      receive_ring_.PostOne();
+      if (recorder_) RecordReceives();
+      break;
     case Action::kSeeMessage: OnMessageSeen(Spend(nic_.profile().host.poll)); break;
     case Action::kWake:
       for (const Completion& completion : std::exchange(unpolled_, {})) Poll(completion);
@@ -105,11 +156,15 @@ uint64_t FlowProgram::MessagesAllowed() const {
   return std::min(all, role_.is_source ? seen_ + 1 : seen_);
 }
 
+// A ping-pong's answer can come before the completion of its question.
+uint32_t FlowProgram::SendDepth() const {
+  return role_.spec.pattern == Pattern::kStream ? role_.spec.depth : send_ring_.depth();
+}
+
 void FlowProgram::Post() {
   const FlowSpec& spec = role_.spec;
   const Profile::Host& costs = nic_.profile().host;
-  // A ping-pong's answer can come before the completion of its question.
-  const uint32_t depth = spec.pattern == Pattern::kStream ? spec.depth : send_ring_.depth();
+  const uint32_t depth = SendDepth();
   while (true) {
     const uint32_t batch = std::min<uint64_t>(spec.batch, MessagesAllowed() - posted_);
     if (batch == 0 || posted_ + batch - completed_ > depth) return;
@@ -123,6 +178,7 @@ void FlowProgram::Post() {
 }
 
 bool FlowProgram::Write(Time /*now*/, const Completion& completion) {
+  if (recorder_) recorder_->Complete(completion);
   if (role_.spec.waiting == Waiting::kPoll) {
     Poll(completion);
   } else {
@@ -152,7 +208,7 @@ void FlowProgram::Poll(const Completion& completion) {
 void FlowProgram::OnStore(uint32_t length, Time time) {
   if (length == 0) return;
   bytes_landed_ += length;
-  if (bytes_landed_ == bytes_to_land_) role_.listener.OnLastByteLands(time);
+  if (bytes_landed_ == bytes_to_land_) role_.listener.OnLastByteLands(*this, time);
   if (watches_memory_ && bytes_landed_ % role_.spec.size == 0) {
     actions_.Push(time, {.kind = Action::kSeeMessage});
   }

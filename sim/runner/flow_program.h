@@ -16,6 +16,9 @@
 
 namespace fauxnic {
 
+class ProgramRecorder;
+class RunRecorder;
+
 // The payload that a flow's source asks for in all; nothing if it never ends.
 std::optional<uint64_t> TotalBytesOf(const FlowSpec& spec);
 
@@ -28,7 +31,7 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
    public:
     virtual ~Listener() = default;
 
-    virtual void OnLastByteLands(Time time) = 0;
+    virtual void OnLastByteLands(const FlowProgram& program, Time time) = 0;
     virtual void OnRoundTrip(Time length) = 0;
     virtual void OnProgramEnds(Time time, bool failed) = 0;
   };
@@ -42,6 +45,12 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   };
 
   FlowProgram(Nic& nic, const Role& role);
+  ~FlowProgram() override;
+
+  // It must come before the rest. `parent` is the process in the trace that starts this one.
+  void RecordTo(RunRecorder& run, std::optional<uint32_t> parent);
+  // Its number in the trace, if it is recorded.
+  std::optional<uint32_t> process() const;
 
   // `settings` has all but what names the peer.
   void ConnectTo(const FlowProgram& peer, ConnectionSettings settings);
@@ -68,7 +77,10 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   void Perform(const Action& action);
   Time Spend(Time work);
   uint64_t MessagesAllowed() const;
+  uint32_t SendDepth() const;
   void Post();
+  void RecordSends(uint64_t produced);
+  void RecordReceives();
   void Poll(const Completion& completion);
   void OnMessageSeen(Time time);
   void GoOn(Time time);
@@ -86,7 +98,8 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
 
   Role role_;
   Nic& nic_;
-  uint64_t bytes_to_land_;  // Before the last has.
+  std::unique_ptr<ProgramRecorder> recorder_;  // Null unless it is recorded.
+  uint64_t bytes_to_land_;                     // Before the last has.
   uint64_t bytes_landed_ = 0;
   bool watches_memory_;
   uint64_t posted_ = 0;

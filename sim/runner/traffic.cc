@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/random.h"
+#include "sim/model_trace/run_recorder.h"
 #include "sim/runner/flow_program.h"
 
 namespace fauxnic {
@@ -31,7 +32,7 @@ ConnectionSettings SettingsFor(const Scenario& scenario, const FlowSpec& spec, u
 
 class Traffic::Running final : private FlowProgram::Listener {
  public:
-  Running(Traffic& traffic, uint32_t index, RandomStream random)
+  Running(Traffic& traffic, uint32_t index, RandomStream random, std::optional<uint32_t> parent)
       : traffic_(traffic),
         index_(index),
         spec_(traffic.scenario_.flows[index]),
@@ -40,6 +41,10 @@ class Traffic::Running final : private FlowProgram::Listener {
         destination_(
             traffic.fabric_.nic(spec_.destination),
             {spec_, false, traffic.SharedCore(spec_, spec_.destination), random.Next(), *this}) {
+    if (traffic.recorder_) {
+      source_.RecordTo(*traffic.recorder_, parent);
+      destination_.RecordTo(*traffic.recorder_, parent);
+    }
     const ConnectionSettings settings = SettingsFor(traffic.scenario_, spec_, random.Next());
     source_.ConnectTo(destination_, settings);
     destination_.ConnectTo(source_, settings);
@@ -56,8 +61,9 @@ class Traffic::Running final : private FlowProgram::Listener {
  private:
   FlowState& state() { return traffic_.flows_[index_]; }
 
-  void OnLastByteLands(Time time) override {
-    if (spec_.on_received) traffic_.activations_.Push(time, *spec_.on_received);
+  void OnLastByteLands(const FlowProgram& program, Time time) override {
+    if (spec_.on_received)
+      traffic_.activations_.Push(time, {*spec_.on_received, program.process()});
   }
 
   void OnRoundTrip(Time length) override {
@@ -70,8 +76,9 @@ class Traffic::Running final : private FlowProgram::Listener {
     if (over_ || !(failed || (source_.finished() && destination_.finished()))) return;
     over_ = true;
     state().failed = failed;
-    if (!failed && TotalBytesOf(spec_) == 0) OnLastByteLands(time);
-    if (!failed && spec_.on_sent) traffic_.activations_.Push(time, *spec_.on_sent);
+    if (!failed && TotalBytesOf(spec_) == 0) OnLastByteLands(source_, time);
+    if (!failed && spec_.on_sent)
+      traffic_.activations_.Push(time, {*spec_.on_sent, source_.process()});
     traffic_.endings_.Push(time, index_);
   }
 
@@ -89,7 +96,8 @@ Traffic::Traffic(const Scenario& scenario, Fabric& fabric)
       flows_(scenario.flows.size()),
       triggers_(scenario.triggers.size()),
       next_start_(fabric.simulation().events, [this] { StartDue(); }),
-      activations_(fabric.simulation().events, [this](TriggerId trigger) { Activate(trigger); }),
+      activations_(fabric.simulation().events,
+                   [this](const Activation& activation) { Activate(activation); }),
       endings_(fabric.simulation().events, [this](uint32_t flow) { End(flow); }),
       running_(scenario.flows.size()) {
   for (uint32_t flow = 0; flow < scenario.flows.size(); ++flow) {
@@ -102,6 +110,10 @@ Traffic::Traffic(const Scenario& scenario, Fabric& fabric)
 }
 
 Traffic::~Traffic() { Abandon(); }
+
+void Traffic::RecordTo(trace::Sink& sink, bool model_events, TraceNumbers& numbers) {
+  recorder_ = std::make_unique<RunRecorder>(fabric_.simulation(), sink, model_events, numbers);
+}
 
 void Traffic::Abandon() {
   for (std::unique_ptr<Running>& running : running_) running.reset();
@@ -130,15 +142,15 @@ void Traffic::StartDue() {
       next_start_.Set(start);
       return;
     }
-    Start(timed_.back());
+    Start(timed_.back(), std::nullopt);
   }
 }
 
-void Traffic::Start(uint32_t flow) {
+void Traffic::Start(uint32_t flow, std::optional<uint32_t> parent) {
   flows_[flow].started_at = fabric_.simulation().now();
   started_.push_back(flow);
-  running_[flow] =
-      std::make_unique<Running>(*this, flow, RandomStream(scenario_.config.seed, "flow", flow));
+  running_[flow] = std::make_unique<Running>(
+      *this, flow, RandomStream(scenario_.config.seed, "flow", flow), parent);
 }
 
 void Traffic::End(uint32_t flow) {
@@ -148,14 +160,15 @@ void Traffic::End(uint32_t flow) {
   if (all_ended()) fabric_.simulation().events.Halt();
 }
 
-void Traffic::Activate(TriggerId trigger) {
+void Traffic::Activate(const Activation& activation) {
+  const auto& [trigger, process] = activation;
   const auto& [kind, count] = scenario_.triggers[trigger];
   auto& [waiting, activations] = triggers_[trigger];
   ++activations;
   if (kind == Trigger::Kind::kMultishot) {
-    if (activations <= waiting.size()) Start(waiting[activations - 1]);
+    if (activations <= waiting.size()) Start(waiting[activations - 1], process);
   } else if (activations == count) {
-    for (const uint32_t flow : waiting) Start(flow);
+    for (const uint32_t flow : waiting) Start(flow, process);
   }
 }
 

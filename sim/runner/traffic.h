@@ -15,6 +15,12 @@
 
 namespace fauxnic {
 
+class RunRecorder;
+struct TraceNumbers;
+namespace trace {
+class Sink;
+}  // namespace trace
+
 // Runs a scenario's flows on a fabric. A flow has its queue pairs only from its start to its end.
 class Traffic {
  public:
@@ -33,6 +39,10 @@ class Traffic {
   Traffic(const Scenario& scenario, Fabric& fabric);
   ~Traffic();
 
+  // Writes each end of each flow as a process. It must come before the run, and its arguments must
+  // last until Abandon.
+  void RecordTo(trace::Sink& sink, bool model_events, TraceNumbers& numbers);
+
   bool all_ended() const { return ended_ == flows_.size(); }
   const std::vector<FlowState>& flows() const { return flows_; }
   // Indexes of flows.
@@ -49,10 +59,15 @@ class Traffic {
     uint32_t activations = 0;
   };
 
+  struct Activation {
+    TriggerId trigger = 0;
+    std::optional<uint32_t> process = {};  // Whose doing it is, in the trace.
+  };
+
   void StartDue();
-  void Start(uint32_t flow);
+  void Start(uint32_t flow, std::optional<uint32_t> parent);
   void End(uint32_t flow);
-  void Activate(TriggerId trigger);
+  void Activate(const Activation& activation);
   Server* SharedCore(const FlowSpec& spec, HostId host);
   std::shared_ptr<Group> GroupAt(HostId host, std::optional<GroupId> group);
 
@@ -66,8 +81,9 @@ class Traffic {
   std::unordered_map<uint64_t, Server> shared_cores_;
   std::unordered_map<uint64_t, std::shared_ptr<Group>> groups_;
   Timer next_start_;
-  DelayLine<TriggerId> activations_;
+  DelayLine<Activation> activations_;
   DelayLine<uint32_t> endings_;
+  std::unique_ptr<RunRecorder> recorder_;
   std::vector<std::unique_ptr<Running>> running_;
 };
 

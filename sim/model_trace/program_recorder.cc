@@ -1,0 +1,144 @@
+#include "sim/model_trace/program_recorder.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace fauxnic {
+namespace {
+
+struct Opcodes {
+  ibv_wr_opcode of_request;
+  ibv_wc_opcode of_completion;
+};
+
+Opcodes OpcodesOf(Operation operation) {
+  constexpr auto kOpcodes = std::to_array<Opcodes>({
+      {IBV_WR_SEND, IBV_WC_SEND},
+      {IBV_WR_RDMA_WRITE, IBV_WC_RDMA_WRITE},
+      {IBV_WR_RDMA_READ, IBV_WC_RDMA_READ},
+      {IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WC_COMP_SWAP},
+      {IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WC_FETCH_ADD},
+      {IBV_WR_ATOMIC_WRITE, IBV_WC_ATOMIC_WRITE},
+      {IBV_WR_BIND_MW, IBV_WC_BIND_MW},
+      {IBV_WR_LOCAL_INV, IBV_WC_LOCAL_INV},
+  });
+  return kOpcodes[static_cast<size_t>(operation)];
+}
+
+trace::RegMr RegistrationOf(const MemoryRegion& registered, trace::Handle pd, trace::Handle id) {
+  const Region& region = registered.region();
+  trace::RegMr line;
+  line.id = id;
+  line.pd = pd;
+  line.address = region.address;
+  line.length = region.length;
+  line.access = region.rights.bits;
+  line.lkey = registered.key();
+  line.page_size = region.page_size;
+  return line;
+}
+
+}  // namespace
+
+ProgramRecorder::ProgramRecorder(RunRecorder& run, const Objects& objects,
+                                 std::optional<uint32_t> parent)
+    : run_(run), id_(objects.qp), process_(run.NewProcess()), context_(run.NewHandle()) {
+  const trace::Handle pd = run.NewHandle();
+  const trace::Handle mr = run.NewHandle();
+  const trace::Handle cq = run.NewHandle();
+  qp_ = run.NewHandle();
+  run.Write(parent.value_or(process_), trace::Open{.id = context_, .gids = {GidOf(id_.host, 0)}});
+  run.Write(process_, trace::AllocPd{.id = pd, .context = context_});
+  run.Write(process_, RegistrationOf(objects.region, pd, mr));
+  run.Write(process_,
+            trace::CreateCq{
+                .id = cq, .context = context_, .cqe = objects.send_depth + objects.receive_depth});
+  run.Write(process_, trace::CreateQp{.id = qp_,
+                                      .qpn = id_.number,
+                                      .pd = pd,
+                                      .send_cq = cq,
+                                      .recv_cq = cq,
+                                      .max_send_wr = objects.send_depth,
+                                      .max_recv_wr = objects.receive_depth,
+                                      .max_inline_data = objects.max_inline,
+                                      .name = objects.name});
+  run.Follow(id_, process_, qp_);
+}
+
+ProgramRecorder::~ProgramRecorder() {
+  run_.Forget(id_);
+  run_.Write(process_, trace::Destroy{.id = context_});
+}
+
+void ProgramRecorder::Connect(const ConnectionSettings& settings) {
+  trace::ModifyQp line;
+  line.qp = qp_;
+  line.state = IBV_QPS_RTS;
+  line.dgid = settings.route.destination;
+  line.traffic_class = settings.route.traffic_class;
+  line.flow_label = settings.route.flow_label;
+  line.hop_limit = settings.route.hop_limit;
+  line.dest_qpn = settings.remote_qp;
+  line.access = settings.remote_rights.bits;
+  line.mtu = settings.mtu;
+  line.rq_psn = settings.first_receive_psn;
+  line.sq_psn = settings.first_send_psn;
+  line.timeout = settings.timeout;
+  line.retry_cnt = settings.retry_count;
+  line.rnr_retry = settings.rnr_retry;
+  line.min_rnr_timer = settings.min_rnr_timer;
+  line.max_rd_atomic = settings.max_reads_out;
+  line.max_dest_rd_atomic = settings.max_reads_in;
+  run_.Write(process_, line);
+}
+
+void ProgramRecorder::Limit(const RateLimit& limit) {
+  trace::ModifyQp line;
+  line.qp = qp_;
+  line.rate_limit =
+      std::clamp<uint64_t>((limit.rate.bits_per_second() + 500) / 1000, 1, UINT32_MAX);
+  if (limit.burst != 0) line.max_burst_sz = limit.burst;
+  run_.Write(process_, line);
+}
+
+void ProgramRecorder::Post(const SendRequest& request, bool more) {
+  trace::PostSend line = {.qp = qp_,
+                          .wr_id = request.id,
+                          .opcode = OpcodesOf(request.operation).of_request,
+                          .flags = request.signalled ? uint32_t{IBV_SEND_SIGNALED} : 0,
+                          .segments = {request.segments.begin(), request.segments.end()},
+                          .more = more};
+  if (!request.inline_data.empty()) {
+    line.flags |= IBV_SEND_INLINE;
+    line.segments = {Segment{.length = static_cast<uint32_t>(request.length)}};
+  }
+  if (line.reaches_memory()) {
+    line.remote_address = request.remote_address;
+    line.rkey = request.remote_key;
+  }
+  ++sends_posted_;
+  run_.Write(process_, std::move(line));
+}
+
+void ProgramRecorder::Post(const ReceiveRequest& request) {
+  ++receives_posted_;
+  run_.Write(process_,
+             trace::PostRecv{.qp = qp_,
+                             .wr_id = request.id,
+                             .segments = {request.segments.begin(), request.segments.end()}});
+}
+
+void ProgramRecorder::Complete(const Completion& completion) {
+  if (completion.receive && receives_completed_++ >= receives_posted_) return;
+  const Arrival& detail = completion.detail;
+  trace::Completion line = {
+      .qp = qp_, .wr_id = completion.id, .status = static_cast<uint32_t>(detail.status)};
+  if (detail.status == WorkStatus::kSuccess) {
+    line.opcode = completion.receive ? IBV_WC_RECV : OpcodesOf(detail.operation).of_completion;
+    if (completion.receive) line.byte_len = detail.length;
+  }
+  run_.Write(process_, line);
+}
+
+}  // namespace fauxnic

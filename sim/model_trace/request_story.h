@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "sim/model_trace/request_life.h"
+
+namespace fauxnic {
+
+// A request's life, for people.
+std::string StoryOf(const QueueIdentity& queue, const RequestLife& life);
+
+}  // namespace fauxnic
