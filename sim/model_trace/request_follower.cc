@@ -65,10 +65,8 @@ void RequestFollower::OnSent(Time now, const event::PacketSent& event) {
     return packet.resent ? OnRequestResent(now, event) : OnRequestSent(now, event);
   }
   if (syndrome::IsAck(packet.syndrome)) ledger_.OnResponseSent(opcode, packet.psn, event.stages);
-  if (opcode.first || opcode.last) {
-    TellOfResponse(now, LineAbout(packet, ModelEvent::kReplied, TimeLeftIn(event.stages, now)),
-                   replied_);
-  }
+  const ModelEvent line = LineAbout(packet, ModelEvent::kReplied, TimeLeftIn(event.stages, now));
+  if (Acknowledge(now, line, replied_) && (opcode.first || opcode.last)) Tell(now, line);
 }
 
 void RequestFollower::OnRequestSent(Time now, const event::PacketSent& event) {
@@ -106,38 +104,41 @@ void RequestFollower::OnRequestResent(Time now, const event::PacketSent& event) 
 
 void RequestFollower::OnReceived(Time now, const event::PacketReceived& event) {
   const Opcode opcode = kOpcodesOfServices[event.opcode];
-  if (!opcode.last) return;
   const ModelEvent line = {
       .event = opcode.is_response() ? ModelEvent::kAnswered : ModelEvent::kArrived,
       .packet = RoleOf(opcode, event.syndrome),
       .psn = event.psn,
       .takes = TimeLeftIn(event.stages, now)};
-  if (!opcode.is_response()) {
+  if (opcode.is_response()) {
+    if (syndrome::IsAck(event.syndrome))
+      ledger_.OnResponseReceived(opcode, event.psn, event.stages);
+    if (Acknowledge(now, line, answered_) && opcode.last) Tell(now, line);
+  } else if (opcode.last) {
     ledger_.OnRequestReceived(event.psn, event.stages);
-    return Tell(now, line);
+    Tell(now, line);
   }
-  if (syndrome::IsAck(event.syndrome)) ledger_.OnResponseReceived(opcode, event.psn, event.stages);
-  TellOfResponse(now, line, answered_);
 }
 
 // Any response acknowledges the sends and writes before its PSN, so each of those gets a line.
-void RequestFollower::TellOfResponse(Time now, ModelEvent line, uint64_t& covered) {
-  const size_t count = CountUpTo(line.psn.value_or(0));
-  if (count == 0) return;
+// Returns whether it is news to its own request, as an ACK within a message is not.
+bool RequestFollower::Acknowledge(Time now, const ModelEvent& response, uint64_t& covered) {
+  const uint32_t psn = response.psn.value_or(0);
+  const size_t count = CountUpTo(psn);
+  if (count == 0) return false;
   size_t first = count - 1;
   while (first > 0 && messages_[first - 1].request >= covered) --first;
   for (; first + 1 < count; ++first) {
     if (messages_[first].fetches) continue;
-    ModelEvent implied = line;
+    ModelEvent implied = response;
     implied.request = messages_[first].request;
     implied.packet = ModelEvent::kAck;
     emit_(qp_, now, implied);
   }
-  const Message& named = messages_[count - 1];
-  const bool acknowledges = line.packet == ModelEvent::kAck;
-  const bool ends = named.whole && PsnAhead(line.psn.value_or(0), named.latest_psn) >= 0;
-  covered = std::max(covered, named.request + (acknowledges && ends ? 1 : 0));
-  if (ends || !acknowledges) Tell(now, line);
+  const Message& own = messages_[count - 1];
+  const bool is_ack = response.packet == uint32_t{ModelEvent::kAck};
+  const bool ends = is_ack && own.whole && PsnAhead(psn, own.latest_psn) >= 0;
+  covered = std::max(covered, own.request + (ends ? 1 : 0));
+  return ends || !is_ack;
 }
 
 // One loss has all that follows it dropped, which takes one line for each request.

@@ -45,7 +45,7 @@ class RequestFollower {
 
   void OnRequestSent(Time now, const event::PacketSent& event);
   void OnRequestResent(Time now, const event::PacketSent& event);
-  void TellOfResponse(Time now, trace::ModelEvent line, uint64_t& covered);
+  bool Acknowledge(Time now, const trace::ModelEvent& response, uint64_t& covered);
   void Retire(Time now, const event::SendCompleted& event);
   void ForgetRetired();
   size_t CountUpTo(uint32_t psn) const;
