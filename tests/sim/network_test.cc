@@ -54,7 +54,7 @@ TEST(Network, MulticastIsPausedNotDroppedHoweverManyCopiesItMakes) {
   const IpAddress group = IpAddress::FromIpv4(0xef010203);
   for (const std::vector<HostId>& hosts :
        {std::vector<HostId>{2, 3, 4, 5, 6, 7, 8, 9}, std::vector<HostId>(8, 2)}) {
-    ModelRig rig({"network.hosts=10", "network.pfc.pause_above=64KiB"});
+    ModelRig rig({"network.hosts=10", "network.link_delay=1us", "network.pfc.pause_above=64KiB"});
     std::vector<ModelPeer*> members;
     for (const HostId host : hosts) {
       ModelPeer& member = *members.emplace_back(&rig.AddPeer(host, Service::kDatagram));
