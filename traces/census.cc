@@ -79,6 +79,12 @@ std::optional<size_t> FindSend(const Completion& line, const Fifo<Object::Reques
 
 }  // namespace
 
+void Absorb(ModifyQp& attributes, const ModifyQp& change) {
+  Overlay overlay{attributes, change};
+  ModifyQp::Describe(overlay);
+  if (change.given()) static_cast<Destination&>(attributes) = change;
+}
+
 absl::StatusOr<Meaning> Census::Apply(const Record& record) {
   Meaning meaning;
   FAUXNIC_RETURN_IF_ERROR(CheckHandles(record, meaning.subject));
@@ -90,6 +96,7 @@ absl::StatusOr<Meaning> Census::Apply(const Record& record) {
   FAUXNIC_RETURN_IF_ERROR(
       std::visit([&](const auto& line) { return this->Note(line, meaning); }, record.body));
   if (made) Enter(made);
+  if (record.As<PostSend>() != nullptr) meaning.subject->sends.back().line = record.line;
   return meaning;
 }
 
@@ -242,9 +249,7 @@ absl::Status Census::Note(const ModifyQp& line, Meaning& meaning) const {
     qp.receives = {};
     return absl::OkStatus();
   }
-  Overlay overlay{qp.attributes, line};
-  ModifyQp::Describe(overlay);
-  if (line.given()) static_cast<Destination&>(qp.attributes) = line;
+  Absorb(qp.attributes, line);
   if (qp.attributes.dest_qpn && (line.given() || line.dest_qpn) && qp.type != IBV_QPT_UD) {
     qp.peer = meaning.peer = FindQp(qp.attributes, *qp.attributes.dest_qpn);
   }
@@ -263,7 +268,8 @@ absl::Status Census::Note(const PostSend& line, Meaning& meaning) const {
   }
   meaning.request = qp.sends_posted++;
   Remember(qp.sends,
-           {line.wr_id, (line.flags & IBV_SEND_SIGNALED) != 0 || qp.made<CreateQp>().sq_sig_all});
+           {.wr_id = line.wr_id,
+            .signalled = (line.flags & IBV_SEND_SIGNALED) != 0 || qp.made<CreateQp>().sq_sig_all});
   return absl::OkStatus();
 }
 
@@ -291,6 +297,7 @@ absl::Status Census::Note(const Completion& line, Meaning& meaning) {
     meaning.peer = qp.peer.lock();
   } else if (const std::optional<size_t> index = FindSend(line, qp.sends)) {
     meaning.request = qp.sends_posted - qp.sends.size() + *index;
+    meaning.request_line = qp.sends[*index].line;
     for (size_t i = 0; i <= *index; ++i) qp.sends.DropFront();
   }
   return absl::OkStatus();

@@ -19,6 +19,7 @@ namespace fauxnic::trace {
 struct Object {
   struct Request {
     uint64_t wr_id = 0;
+    uint64_t line = 0;
     bool signalled = false;
   };
 
@@ -48,6 +49,9 @@ struct Object {
 };
 using ObjectPtr = std::shared_ptr<Object>;
 
+// Takes over the attributes that `change` names.
+void Absorb(ModifyQp& attributes, const ModifyQp& change);
+
 // Contexts that share an address are on one host.
 struct Host {
   std::vector<IpAddress> gids;
@@ -61,7 +65,8 @@ struct Meaning {
   ObjectPtr peer;
   // For a send request and its completion, how many its queue had been given before.
   std::optional<uint64_t> request;
-  bool receive = false;  // Of a completion.
+  uint64_t request_line = 0;  // Where a completion's was posted.
+  bool receive = false;       // Of a completion.
   // What a destroyed context took with it, the newest first.
   std::vector<ObjectPtr> destroyed;
 };

@@ -16,6 +16,7 @@
 #include "sim/launcher/interruptions.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/record/trace_output.h"
 #include "sim/report/csv.h"
 #include "sim/report/recordings.h"
 #include "sim/report/result.h"
@@ -29,7 +30,7 @@ namespace {
 
 struct Outputs {
   bool UseStandardOutput() const {
-    return std::ranges::any_of(std::array{&result, &csv, &series, &frames, &pcap},
+    return std::ranges::any_of(std::array{&result, &csv, &series, &frames, &pcap, &trace},
                                &OutputFile::is_standard_output);
   }
 
@@ -39,6 +40,7 @@ struct Outputs {
   OutputFile frames;
   OutputFile pcap;
   OutputFile vcd;
+  OutputFile trace;
 };
 
 absl::Status CheckOutputsFit(const SimArguments& arguments, const Scenario& scenario) {
@@ -69,7 +71,8 @@ absl::StatusOr<Outputs> OpenOutputsFor(const SimArguments& arguments, const Scen
                                         {"--series", arguments.series_file, outputs.series, true},
                                         {"--frames", fabric.frames_file, outputs.frames, true},
                                         {"--pcap", fabric.pcap_file, outputs.pcap, true},
-                                        {"--vcd", arguments.vcd_file, outputs.vcd}}},
+                                        {"--vcd", arguments.vcd_file, outputs.vcd},
+                                        {"--record", fabric.recording.file, outputs.trace, true}}},
                                       InputsOf(scenario, fabric)));
   return outputs;
 }
@@ -91,16 +94,21 @@ void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
   std::erase(simulation.observers, &waveforms);
 }
 
-absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
+absl::StatusOr<Outcome> Simulate(const Scenario& scenario, const SimArguments& arguments,
                                  const std::vector<std::string>& command_line) {
-  FAUXNIC_ASSIGN_OR_RETURN(const Scenario scenario,
-                           LoadScenarioWith(arguments.input_file, arguments.fabric));
+  FAUXNIC_ASSIGN_OR_RETURN(const RecordingOptions recording, arguments.fabric.recording.Check());
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
   const Interruptions interruptions;
   for (const std::string& warning : scenario.config.warnings) Say("warning: " + warning);
 
   Recordings recordings;
+  std::optional<TraceOutput> trace;
   ScenarioRun run(scenario);
+  if (outputs.trace) {
+    trace.emplace(outputs.trace.fd(), recording,
+                  trace::Header{.command = command_line, .settings = scenario.config.given});
+    run.RecordTo(*trace, recording.model_events);
+  }
   FAUXNIC_RETURN_IF_ERROR(
       recordings.Start(run.fabric().simulation(), outputs.pcap, 0ns, outputs.frames));
   SeriesWriter* const series = outputs.series ? &run.WriteSeriesTo(outputs.series) : nullptr;
@@ -109,6 +117,7 @@ absl::StatusOr<Outcome> Simulate(const SimArguments& arguments,
   // One file that can't be written doesn't lose the others.
   const Report report = run.Finish(command_line);
   absl::Status written = recordings.Flush();
+  if (trace) written.Update(trace->Finish());
   if (series != nullptr) written.Update(series->Flush());
   if (outputs.result) written.Update(WriteResult(report, outputs.result));
   if (outputs.csv) written.Update(WriteFlowTable(report, outputs.csv));
@@ -162,7 +171,14 @@ absl::Status SimulateQuietly(const Scenario& scenario, const std::vector<std::st
 int SimCommand(const SimArguments& arguments, const std::vector<std::string>& command_line) {
   ReserveStandardStreams();
   AskForHugePages();
-  const absl::StatusOr<Outcome> outcome = Simulate(arguments, command_line);
+  return RunScenario(LoadScenarioWith(arguments.input_file, arguments.fabric), arguments,
+                     command_line);
+}
+
+int RunScenario(const absl::StatusOr<Scenario>& scenario, const SimArguments& arguments,
+                const std::vector<std::string>& command_line) {
+  const absl::StatusOr<Outcome> outcome =
+      scenario.ok() ? Simulate(*scenario, arguments, command_line) : scenario.status();
   if (outcome.ok()) return *outcome == Outcome::kComplete ? 0 : kBadOutcome;
   Say(std::string(outcome.status().message()));
   return kBadInput;

@@ -22,6 +22,10 @@ struct SimArguments {
 // Checks them all before anything runs. Returns the exit status.
 int SimCommand(const SimArguments& arguments, const std::vector<std::string>& command_line);
 
+// The same for a scenario that comes from elsewhere.
+int RunScenario(const absl::StatusOr<Scenario>& scenario, const SimArguments& arguments,
+                const std::vector<std::string>& command_line);
+
 // The parts that each point of a sweep shares with it. `last` overrides even --set.
 absl::StatusOr<Scenario> LoadScenarioWith(const std::string& file, const FabricArguments& fabric,
                                           const std::vector<Assignment>& last = {});

@@ -58,19 +58,26 @@ PacingExtremes ExtremesOf(const std::vector<FlowReport>& flows) {
   return extremes;
 }
 
+FlowReport FlowOfQueuePair(const FlowRecord& record, std::string name) {
+  FlowReport flow;
+  flow.name = std::move(name);
+  flow.source = record.qp.host;
+  flow.destination = record.destination;
+  flow.status = StatusOf(record);
+  flow.measured_for = record.last_success - record.first_post;
+  flow.record = &record;
+  if (record.posted > 0) flow.start = record.first_post;
+  if (flow.status == FlowStatus::kComplete) flow.completion_time = flow.measured_for;
+  return flow;
+}
+
 std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics) {
-  std::vector<FlowReport> flows(statistics.flow_count());
-  uint32_t serial = 0;
-  for (FlowReport& flow : flows) {
-    const FlowRecord& record = statistics.flow(++serial);
-    flow.name = absl::StrFormat("host%d/qp%#x", record.qp.host, record.qp.number);
-    flow.source = record.qp.host;
-    flow.destination = record.destination;
-    flow.status = StatusOf(record);
-    flow.measured_for = record.last_success - record.first_post;
-    flow.record = &record;
-    if (record.posted > 0) flow.start = record.first_post;
-    if (flow.status == FlowStatus::kComplete) flow.completion_time = flow.measured_for;
+  std::vector<FlowReport> flows;
+  flows.reserve(statistics.flow_count());
+  for (uint32_t serial = 1; serial <= statistics.flow_count(); ++serial) {
+    const FlowRecord& record = statistics.flow(serial);
+    flows.push_back(
+        FlowOfQueuePair(record, absl::StrFormat("host%d/qp%#x", record.qp.host, record.qp.number)));
   }
   return flows;
 }

@@ -16,9 +16,9 @@
 // What a run has to say, for each of the formats that say it. docs/results.md defines the figures.
 namespace fauxnic {
 
-enum class Outcome : uint8_t { kComplete, kInterrupted, kStuck };
+enum class Outcome : uint8_t { kComplete, kInterrupted, kStuck, kDiverged };
 inline constexpr auto kOutcomeNames =
-    std::to_array<std::string_view>({"complete", "interrupted", "stuck"});
+    std::to_array<std::string_view>({"complete", "interrupted", "stuck", "diverged"});
 
 enum class FlowStatus : uint8_t { kIdle, kComplete, kUnfinished, kFailed, kStuck };
 inline constexpr auto kFlowStatusNames =
@@ -75,8 +75,10 @@ struct Report {
   // A scenario's run has these.
   std::optional<Timeline> timeline = {};
   std::optional<double> fairness = {};
+  std::vector<std::string> divergences = {};  // The first of each trace.
 };
 
+FlowReport FlowOfQueuePair(const FlowRecord& record, std::string name);
 // One for each queue pair, in the order of creation.
 std::vector<FlowReport> FlowsOfQueuePairs(const Statistics& statistics);
 

@@ -168,6 +168,7 @@ absl::Status WriteResult(const Report& report, const OutputFile& file) {
                {"pacing", PacingOf(report)},
                {"stuck_ports", Json::array()},
                {"config", ToJson(report.settings)}};
+  if (!report.divergences.empty()) head["divergences"] = report.divergences;
   for (const StuckPort& port : report.stuck_ports) {
     head["stuck_ports"].push_back(
         {{"port", port.name}, {"priority", port.priority}, {"bytes", port.bytes}});

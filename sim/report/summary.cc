@@ -161,9 +161,11 @@ std::string Summarise(const Report& report) {
 }
 
 std::vector<std::string> ListTroubles(const Report& report) {
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = report.divergences;
   size_t flows = 0;
   for (const FlowReport& flow : report.flows) {
+    // A trace's requests may have been meant to fail.
+    if (flow.peer == nullptr) continue;
     if (flow.status != FlowStatus::kFailed && flow.status != FlowStatus::kStuck) continue;
     if (flows++ < kListed) lines.push_back(TroubleOf(flow));
   }

@@ -24,6 +24,7 @@ ScenarioRun::ScenarioRun(const Scenario& scenario)
       statistics_(scenario.warmup, scenario.duration.value_or(kNever)),
       fabric_(scenario.config),
       traffic_(scenario, fabric_),
+      replays_(scenario, fabric_),
       timeline_(statistics_, scenario.sample_interval) {
   fabric_.simulation().observers.push_back(&statistics_);
   for (const FlowSpec& spec : scenario.flows) {
@@ -34,20 +35,26 @@ ScenarioRun::ScenarioRun(const Scenario& scenario)
 }
 
 SeriesWriter& ScenarioRun::WriteSeriesTo(const OutputFile& file) {
-  return series_.emplace(file, scenario_, fabric_, traffic_, statistics_);
+  return series_.emplace(file, scenario_, fabric_, traffic_, replays_, statistics_);
+}
+
+void ScenarioRun::RecordTo(trace::Sink& sink, bool model_events) {
+  replays_.RecordTo(sink, model_events, trace_numbers_);
 }
 
 double ScenarioRun::FractionDone(Time now) const {
   const double by_time =
       scenario_.duration ? InNanoseconds(now) / InNanoseconds(*scenario_.duration) : 0;
   const auto delivered = static_cast<double>(statistics_.totals().bytes_delivered);
-  return std::min(1.0, std::max(by_time, delivered / std::max(bytes_to_deliver_, 1.0)));
+  const double by_flows =
+      scenario_.flows.empty() ? 1 : delivered / std::max(bytes_to_deliver_, 1.0);
+  return std::min(1.0, std::max(by_time, std::min(by_flows, replays_.FractionDone())));
 }
 
 // Nothing happens but by events, so flows that are left when those run out are stuck.
 std::optional<Outcome> ScenarioRun::ReasonToEnd(Time next_event) {
   const Time now = fabric_.simulation().now();
-  if (traffic_.all_ended()) return Outcome::kComplete;
+  if (traffic_.all_ended() && replays_.all_ended()) return Outcome::kComplete;
   if (next_event == kNever) return Outcome::kStuck;
   if (scenario_.duration && now >= *scenario_.duration) return Outcome::kComplete;
   if (next_event >= kEndOfTime) return Outcome::kStuck;
@@ -92,6 +99,12 @@ void ScenarioRun::AddTimeline(Report& report) {
   for (const Traffic::FlowState& state : traffic_.flows()) {
     lifetimes.push_back({state.source_serial, state.started_at, state.ended_at});
   }
+  replays_.ForEachFlow([&](const std::string& /*name*/, const replay::ModelReplay::Flow& flow) {
+    const FlowRecord& record = statistics_.flow(flow.qp.serial);
+    const bool moved = record.succeeded > 0;
+    lifetimes.push_back(
+        {flow.qp.serial, moved ? record.first_post : kNever, moved ? record.last_success : kNever});
+  });
   const Fairness fairness(timeline_.samples(), lifetimes);
   report.timeline = timeline_.Draw(lifetimes);
   report.timeline->fairness = fairness.OfEachSample();
@@ -158,8 +171,9 @@ Report ScenarioRun::Finish(std::vector<std::string> command) {
     troubled = troubled || report.flows.back().status == FlowStatus::kFailed;
   }
   if (troubled && outcome_ == Outcome::kComplete) report.outcome = Outcome::kStuck;
-  AddTimeline(report);
   AddIdealTimes(scenario_, report.flows);
+  replays_.Finish(report);
+  AddTimeline(report);
   return report;
 }
 

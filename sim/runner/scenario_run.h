@@ -11,6 +11,7 @@
 #include "sim/report/report.h"
 #include "sim/report/statistics.h"
 #include "sim/report/timeline_recorder.h"
+#include "sim/runner/replays.h"
 #include "sim/runner/series_writer.h"
 #include "sim/runner/traffic.h"
 #include "sim/scenario/scenario.h"
@@ -25,6 +26,7 @@ class ScenarioRun final : public Stimulus {
   // These come before the first step.
   Fabric& fabric() { return fabric_; }
   SeriesWriter& WriteSeriesTo(const OutputFile& file);
+  void RecordTo(trace::Sink& sink, bool model_events);
 
   // Called at each step, with how much is done, from 0 to 1. False interrupts the run.
   std::function<bool(double done, Time now)> on_progress;
@@ -44,7 +46,9 @@ class ScenarioRun final : public Stimulus {
   const Scenario& scenario_;
   Statistics statistics_;
   Fabric fabric_;
+  TraceNumbers trace_numbers_;
   Traffic traffic_;
+  Replays replays_;
   TimelineRecorder timeline_;
   std::optional<SeriesWriter> series_;
   double bytes_to_deliver_ = 0;

@@ -10,11 +10,13 @@
 namespace fauxnic {
 
 SeriesWriter::SeriesWriter(const OutputFile& file, const Scenario& scenario, const Fabric& fabric,
-                           const Traffic& traffic, const Statistics& statistics)
+                           const Traffic& traffic, const Replays& replays,
+                           const Statistics& statistics)
     : out_(file),
       scenario_(scenario),
       fabric_(fabric),
       traffic_(traffic),
+      replays_(replays),
       statistics_(statistics),
       was_queued_(scenario.config.topology.link_count()) {
   out_.Append("time_ns,metric,subject,value\n");
@@ -36,24 +38,37 @@ void SeriesWriter::Sample(Time now, bool last) {
   SampleQueues(now);
 }
 
-void SeriesWriter::SampleFlows(Time now, Time span) {
+void SeriesWriter::WatchNewFlows() {
   const std::vector<uint32_t>& started = traffic_.in_starting_order();
-  for (; flows_seen_ < started.size(); ++flows_seen_) flows_.push_back({started[flows_seen_]});
+  for (; flows_seen_ < started.size(); ++flows_seen_) {
+    const uint32_t index = started[flows_seen_];
+    const Traffic::FlowState& state = traffic_.flows()[index];
+    flows_.push_back({CsvText(scenario_.flows[index].name), state.source_serial,
+                      [&state] { return state.ended(); }});
+  }
+  const uint32_t seen = std::exchange(serials_seen_, statistics_.flow_count());
+  if (seen == serials_seen_) return;
+  replays_.ForEachFlow([&](const std::string& name, const replay::ModelReplay::Flow& flow) {
+    if (flow.qp.serial <= seen) return;
+    flows_.push_back({CsvText(name), flow.qp.serial, [&flow] { return flow.destroyed; }});
+  });
+}
+
+void SeriesWriter::SampleFlows(Time now, Time span) {
+  WatchNewFlows();
   for (WatchedFlow& flow : flows_) {
-    const FlowRecord& record = statistics_.flow(traffic_.flows()[flow.index].source_serial);
+    const FlowRecord& record = statistics_.flow(flow.serial);
     const uint64_t delivered =
         record.delivered.total - std::exchange(flow.delivered, record.delivered.total);
     const uint64_t wire = record.wire.total - std::exchange(flow.wire, record.wire.total);
     const bool moving = delivered + wire > 0;
     if (moving) all_quiet_ = false;
     if (!std::exchange(flow.was_moving, moving) && !moving) continue;
-    const std::string name = CsvText(scenario_.flows[flow.index].name);
-    AddRow(now, "goodput_gbps", name, static_cast<double>(delivered) * 8 / InNanoseconds(span));
-    AddRow(now, "wire_gbps", name, static_cast<double>(wire) * 8 / InNanoseconds(span));
+    AddRow(now, "goodput_gbps", flow.name,
+           static_cast<double>(delivered) * 8 / InNanoseconds(span));
+    AddRow(now, "wire_gbps", flow.name, static_cast<double>(wire) * 8 / InNanoseconds(span));
   }
-  std::erase_if(flows_, [&](const WatchedFlow& flow) {
-    return !flow.was_moving && traffic_.flows()[flow.index].ended();
-  });
+  std::erase_if(flows_, [&](const WatchedFlow& flow) { return !flow.was_moving && flow.ended(); });
 }
 
 void SeriesWriter::SampleQueues(Time now) {

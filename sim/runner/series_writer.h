@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "sim/fabric/fabric.h"
 #include "sim/report/output_file.h"
 #include "sim/report/statistics.h"
+#include "sim/runner/replays.h"
 #include "sim/runner/traffic.h"
 
 namespace fauxnic {
@@ -18,7 +20,7 @@ namespace fauxnic {
 class SeriesWriter {
  public:
   SeriesWriter(const OutputFile& file, const Scenario& scenario, const Fabric& fabric,
-               const Traffic& traffic, const Statistics& statistics);
+               const Traffic& traffic, const Replays& replays, const Statistics& statistics);
 
   // The next instant to stop at, given that nothing happens before `next_event`.
   Time NextSample(Time next_event);
@@ -29,12 +31,15 @@ class SeriesWriter {
 
  private:
   struct WatchedFlow {
-    uint32_t index = 0;
+    std::string name;
+    uint32_t serial = 0;
+    std::function<bool()> ended;
     uint64_t delivered = 0;
     uint64_t wire = 0;
     bool was_moving = false;
   };
 
+  void WatchNewFlows();
   void SampleFlows(Time now, Time span);
   void SampleQueues(Time now);
   void AddRow(Time now, const char* metric, const std::string& subject, double value);
@@ -43,11 +48,13 @@ class SeriesWriter {
   const Scenario& scenario_;
   const Fabric& fabric_;
   const Traffic& traffic_;
+  const Replays& replays_;
   const Statistics& statistics_;
   Time sampled_at_{};
   Time due_at_{};
   bool all_quiet_ = true;  // No flow moved in the last interval.
   size_t flows_seen_ = 0;
+  uint32_t serials_seen_ = 0;
   std::vector<WatchedFlow> flows_;
   std::vector<bool> was_queued_;
 };

@@ -66,34 +66,12 @@ absl::Status CheckPlacement(const std::vector<Entry>& entries) {
   return absl::OkStatus();
 }
 
-// Fills in all but what comes from the entries.
-absl::Status Configure(std::vector<Assignment> settings, uint32_t hosts,
-                       const std::vector<std::string>& plugins, Scenario& scenario) {
-  // Without an origin it counts as a default, and yields to a topology of fixed size.
-  settings.insert(settings.begin(),
-                  {"network.hosts", absl::StrCat(std::clamp(hosts, 1U, kMaxHosts)), ""});
-  uint32_t format = kFormat;
-  const auto bind = [&](Schema& schema) { BindScenarioKeys(schema, scenario, format); };
-  FAUXNIC_ASSIGN_OR_RETURN(scenario.config, MakeConfig(settings, bind, plugins));
+absl::Status RefuseLiveKeys(const std::vector<Assignment>& settings) {
   for (const Assignment& given : settings) {
     if (given.key != "nic.host.page_size" && given.key != "nic.host.frames") continue;
     return Error(given.origin,
                  given.key + " is only for live programs; a flow has its own page_size");
   }
-  if (scenario.duration && scenario.warmup >= *scenario.duration) {
-    const auto last = std::find_if(settings.rbegin(), settings.rend(), [](const Assignment& given) {
-      return given.key == "warmup" || given.key == "duration";
-    });
-    return Error(last->origin, absl::StrCat("the warmup of ", FormatTime(scenario.warmup),
-                                            " must be shorter than the duration of ",
-                                            FormatTime(*scenario.duration)));
-  }
-  const Time asked = std::exchange(scenario.ack_timeout, kShortestAckTimeout);
-  while (scenario.ack_timeout < asked) scenario.ack_timeout *= 2;
-
-  Schema own;
-  bind(own);
-  scenario.settings = own.values();
   return absl::OkStatus();
 }
 
@@ -176,6 +154,31 @@ std::vector<std::string> SettingFiles(const std::string& path,
 
 }  // namespace
 
+absl::Status ConfigureScenario(std::vector<Assignment> settings, uint32_t hosts,
+                               const std::vector<std::string>& plugins, Scenario& scenario) {
+  // Without an origin it counts as a default, and yields to a topology of fixed size.
+  settings.insert(settings.begin(),
+                  {"network.hosts", absl::StrCat(std::clamp(hosts, 1U, kMaxHosts)), ""});
+  uint32_t format = kFormat;
+  const auto bind = [&](Schema& schema) { BindScenarioKeys(schema, scenario, format); };
+  FAUXNIC_ASSIGN_OR_RETURN(scenario.config, MakeConfig(settings, bind, plugins));
+  if (scenario.duration && scenario.warmup >= *scenario.duration) {
+    const auto last = std::find_if(settings.rbegin(), settings.rend(), [](const Assignment& given) {
+      return given.key == "warmup" || given.key == "duration";
+    });
+    return Error(last->origin, absl::StrCat("the warmup of ", FormatTime(scenario.warmup),
+                                            " must be shorter than the duration of ",
+                                            FormatTime(*scenario.duration)));
+  }
+  const Time asked = std::exchange(scenario.ack_timeout, kShortestAckTimeout);
+  while (scenario.ack_timeout < asked) scenario.ack_timeout *= 2;
+
+  Schema own;
+  bind(own);
+  scenario.settings = own.values();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Scenario> LoadScenario(const std::string& path,
                                       const std::vector<Assignment>& before,
                                       const std::vector<Assignment>& after,
@@ -197,12 +200,13 @@ absl::StatusOr<Scenario> LoadScenario(const std::string& path,
   }
 
   Scenario scenario;
-  FAUXNIC_RETURN_IF_ERROR(Configure(document.settings, hosts, plugins, scenario));
+  FAUXNIC_RETURN_IF_ERROR(ConfigureScenario(document.settings, hosts, plugins, scenario));
+  FAUXNIC_RETURN_IF_ERROR(RefuseLiveKeys(document.settings));
   FAUXNIC_RETURN_IF_ERROR(AddGroups(document.groups, scenario));
   scenario.input_files = SettingFiles(path, before, scenario.config);
   FAUXNIC_ASSIGN_OR_RETURN(const std::vector<size_t> ends, Expand(workloads, scenario));
   if (workloads.empty()) return Error(path, "there are no flows; add a [[flow]] or a [[workload]]");
-  if (scenario.flows.empty())
+  if (scenario.flows.empty() && scenario.traces.empty())
     return workloads.back()->Refuse("gives no flows, and the scenario has no others");
   FAUXNIC_RETURN_IF_ERROR(CheckNames(workloads, ends, scenario));
   FAUXNIC_RETURN_IF_ERROR(CheckQueuePairs(workloads, ends, scenario));

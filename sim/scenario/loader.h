@@ -10,6 +10,10 @@
 
 namespace fauxnic {
 
+// Fills in all but what comes from the entries. The network has `hosts` unless a setting says more.
+absl::Status ConfigureScenario(std::vector<Assignment> settings, uint32_t hosts,
+                               const std::vector<std::string>& plugins, Scenario& scenario);
+
 // `before` is from --config, and `after` from --seed and --set.
 absl::StatusOr<Scenario> LoadScenario(const std::string& path,
                                       const std::vector<Assignment>& before,

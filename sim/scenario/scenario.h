@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "nic_model/pacing/group.h"
 #include "nic_model/pacing/rate_table.h"
 #include "sim/fabric/config.h"
+#include "sim/replay/options.h"
 #include "transport/work.h"
 
 // What `fauxnic sim` runs, with every workload expanded into flows. docs/scenarios.md has the keys.
@@ -81,6 +83,13 @@ struct FlowSpec {
   std::optional<TriggerId> on_received = {};  // Activated when its last byte is in memory.
 };
 
+// A trace among the workloads.
+struct TraceSpec {
+  std::string prefix;  // Of its flows' names.
+  std::shared_ptr<const replay::Survey> survey;
+  replay::Options options;
+};
+
 struct Scenario {
   Config config;
   std::optional<Time> duration;  // Without one, it runs until every flow has ended.
@@ -92,6 +101,7 @@ struct Scenario {
   uint8_t retries = 7;
 
   std::vector<FlowSpec> flows;  // In the order of the input.
+  std::vector<TraceSpec> traces;
   std::vector<Trigger> triggers;
   std::vector<GroupSpec> groups;
 

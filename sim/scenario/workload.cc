@@ -32,7 +32,8 @@ constexpr auto kKinds = std::to_array<Kind>({{"incast", MakeIncast},
                                              {"ring-all-reduce", MakeRingAllReduce},
                                              {"poisson", MakePoisson},
                                              {"htsim", MakeHtsimImport},
-                                             {"hpcc", MakeHpccImport}});
+                                             {"hpcc", MakeHpccImport},
+                                             {"trace", MakeTraceWorkload}});
 
 // A line here gives a key to [[flow]] and to every workload.
 void BindFlowKeys(Schema& schema, FlowSpec& flow) {
@@ -63,6 +64,7 @@ Workload::Workload(const Entry& entry, Sizing sizing)
   model_.name = entry.name;
   schema_.Text("name", model_.name);
   if (entry.table == "workload") schema_.Text("kind", kind_);
+  if (sizing == Sizing::kTraced) return;
   if (sizing == Sizing::kMessages) {
     model_.count.reset();
     BindMessageKeys(schema_, model_);
@@ -115,6 +117,7 @@ absl::Status Workload::CheckMessages() {
 }
 
 absl::StatusOr<uint64_t> Workload::Plan(const Scenario& scenario) {
+  if (sizing_ == Sizing::kTraced) return PlanOwn(scenario);
   FAUXNIC_RETURN_IF_ERROR(CheckLimits(scenario));
   FAUXNIC_RETURN_IF_ERROR(pacing_.Check(schema_, scenario));
   if (!model_.count && !scenario.duration) model_.count = 1;

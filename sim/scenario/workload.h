@@ -39,6 +39,7 @@ class Workload {
   enum class Sizing : uint8_t {
     kMessages,   // The entry gives the size, count and depth.
     kTransfers,  // The workload gives each flow a number of bytes.
+    kTraced,     // It has no flows of the scenario's kind, nor their keys.
   };
 
   // `entry` must outlive it. A subclass binds its own keys in its constructor.
@@ -81,6 +82,7 @@ std::unique_ptr<Workload> MakeRingAllReduce(const Entry& entry);
 std::unique_ptr<Workload> MakePoisson(const Entry& entry);
 std::unique_ptr<Workload> MakeHtsimImport(const Entry& entry);
 std::unique_ptr<Workload> MakeHpccImport(const Entry& entry);
+std::unique_ptr<Workload> MakeTraceWorkload(const Entry& entry);
 
 // Picks among those.
 absl::StatusOr<std::unique_ptr<Workload>> MakeWorkload(const Entry& entry);

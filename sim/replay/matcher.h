@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "sim/replay/step.h"
+
+namespace fauxnic::replay {
+
+// Sets the completions that a replay has had against those of its trace.
+class Matcher {
+ public:
+  struct Verdict {
+    enum Kind : uint8_t { kNotYet, kSame, kDifferent };
+
+    Kind kind = kNotYet;
+    std::string how = {};
+    trace::Completion replayed = {};
+  };
+
+  // A datagram's completion names its sender by number, which the replay has changed.
+  void NoteSender(uint32_t recorded, uint32_t replayed) { senders_[recorded].insert(replayed); }
+
+  // Takes the completion that the step's stands for, if that has come.
+  Verdict Take(const Step& step) const;
+
+ private:
+  std::map<uint32_t, std::set<uint32_t>> senders_;
+};
+
+}  // namespace fauxnic::replay

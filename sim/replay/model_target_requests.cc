@@ -1,0 +1,185 @@
+// The data path of a replay in the model.
+
+#include <algorithm>
+#include <array>
+
+#include "sim/replay/model_target.h"
+#include "sim/replay/qp_attributes.h"
+#include "transport/opcode.h"
+
+namespace fauxnic::replay {
+namespace {
+
+constexpr uint32_t kNoKey = 0;
+constexpr uint64_t kLargestInline = 4096;
+
+model::Qp& QpOf(const Node& node) { return static_cast<model::Qp&>(*node.resource); }
+
+// A bind changes a window's last byte, and here by as much as it did in the trace.
+uint32_t KeyFor(const NodePtr& node, uint32_t recorded) {
+  if (!node || !node->resource) return kNoKey;
+  const auto* const window = node->object->origin.As<trace::AllocMw>();
+  if (window == nullptr) return static_cast<const model::Mr&>(*node->resource).model.key();
+  const uint32_t first = static_cast<const model::Mw&>(*node->resource).model.first_key();
+  return (first & ~0xffU) | ((first + recorded - window->rkey) & 0xff);
+}
+
+void Translate(const trace::Segments& recorded, const Step& step, std::vector<Segment>& segments) {
+  segments.assign(recorded.begin(), recorded.end());
+  for (size_t i = 0; i < segments.size(); ++i) segments[i].key = KeyFor(step.local_keys[i], 0);
+}
+
+void SetBinding(const trace::PostSend& line, const Step& step, SendRequest& request) {
+  request.binding = {.rights = static_cast<uint8_t>(line.mw_access & 0xf),
+                     .zero_based = (line.mw_access & IBV_ACCESS_ZERO_BASED) != 0};
+  if (line.segments.empty()) return;
+  const NodePtr& region = step.local_keys.front();
+  request.binding.address = line.segments.front().address;
+  request.binding.length = line.segments.front().length;
+  request.binding.region_key = KeyFor(region, 0);
+  const NodePtr& window = step.remote_key;
+  if (!region || !window || !window->resource || window->object->kind != trace::Kind::kMw) return;
+  auto& regions = static_cast<model::Mw&>(*window->resource).regions;
+  if (std::ranges::count(regions, region->resource) == 0) regions.push_back(region->resource);
+}
+
+void SetData(const trace::PostSend& line, const Step& step, SendRequest& request) {
+  request.segments.clear();
+  request.inline_data.clear();
+  request.length = line.is_local() ? 0 : trace::LengthOf(line.segments);
+  if (line.opcode == IBV_WR_ATOMIC_WRITE && line.segments.empty()) request.length = kAtomicSize;
+  if (line.opcode == IBV_WR_BIND_MW) {
+    SetBinding(line, step, request);
+  } else if (step.local_keys.empty()) {
+    request.malformed = request.length > kLargestInline;
+    if (!request.malformed) request.inline_data.resize(request.length);
+  } else if (!line.is_local()) {
+    Translate(line.segments, step, request.segments);
+  }
+}
+
+uint32_t OpcodeOf(const Completion& completion) {
+  constexpr std::array kOfSends = {IBV_WC_SEND,      IBV_WC_RDMA_WRITE, IBV_WC_RDMA_READ,
+                                   IBV_WC_COMP_SWAP, IBV_WC_FETCH_ADD,  IBV_WC_ATOMIC_WRITE,
+                                   IBV_WC_BIND_MW,   IBV_WC_LOCAL_INV};
+  const Operation operation = completion.detail.operation;
+  if (!completion.receive) return kOfSends[static_cast<size_t>(operation)];
+  return operation == Operation::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+}
+
+}  // namespace
+
+absl::Status ModelTarget::PostReceive(const Step& step) {
+  const auto& line = std::get<trace::PostRecv>(step.record.body);
+  const bool shared = line.srq != trace::kNoHandle;
+  model::Rq& queue =
+      shared ? static_cast<model::Rq&>(*step.subject->resource) : *QpOf(*step.subject).receives;
+  ReceiveRequest& request = queue.ring.Add();
+  request.id = line.wr_id;
+  request.length = trace::LengthOf(line.segments);
+  Translate(line.segments, step, request.segments);
+  if (!shared) QpOf(*step.subject).model->RingReceiveDoorbell();
+  return absl::OkStatus();
+}
+
+absl::Status ModelTarget::PostSend(const Step& step) {
+  const auto& line = std::get<trace::PostSend>(step.record.body);
+  model::Qp& qp = QpOf(*step.subject);
+  if (qp.model->state() < QpState::kReadyToSend) {
+    return absl::FailedPreconditionError("the queue pair is not ready to send");
+  }
+  SendRequest& request = qp.sends.Add();
+  request.id = line.wr_id;
+  request.tag = step.record.line;
+  request.operation = OperationOf(line.opcode).value_or(Operation::kSend);
+  request.signalled = IsSignalled(line, *step.subject->object);
+  request.solicited = (line.flags & IBV_SEND_SOLICITED) != 0;
+  request.fenced = (line.flags & IBV_SEND_FENCE) != 0;
+  request.invalidates = line.opcode == IBV_WR_SEND_WITH_INV;
+  request.malformed = false;
+  request.immediate.reset();
+  if (line.opcode == IBV_WR_SEND_WITH_IMM || line.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+    request.immediate = line.immediate;
+  }
+  request.remote_address = line.remote_address;
+  request.remote_key = KeyFor(step.remote_key, line.rkey);
+  request.swap_or_add = line.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ? line.compare_add : line.swap;
+  request.compare = line.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? line.compare_add : 0;
+  SetData(line, step, request);
+
+  const Resource* const helper = step.helper ? step.helper->resource.get() : nullptr;
+  request.remote_srq = helper != nullptr ? helper->number : 0;
+  if (step.subject->object->type != IBV_QPT_UD) return absl::OkStatus();
+  const auto* const ah = static_cast<const model::Ah*>(helper);
+  request.malformed = request.malformed || ah == nullptr || ah->domain != qp.domain.get();
+  if (request.malformed) return absl::OkStatus();
+  request.datagram = {.route = ah->route, .queue_key = line.remote_qkey};
+  Aim(step, *qp.nic, request.datagram.route, request.datagram.qp);
+  return absl::OkStatus();
+}
+
+void ModelTarget::Ring(Node& qp) {
+  model::Qp& ours = QpOf(qp);
+  if (std::exchange(ours.rung, ours.sends.posted()) == ours.sends.posted()) return;
+  ours.model->RingSendDoorbell(ours.rung, fabric_.simulation().now());
+}
+
+void ModelTarget::Deliver(HostId host, const model::Cq& cq, const Completion& completion) {
+  const auto found = by_address_.find(Address{host, completion.qp});
+  const NodePtr node = found == by_address_.end() ? nullptr : found->second->node.lock();
+  if (!node) return;
+  const Arrival& detail = completion.detail;
+  Arrived arrived = {
+      .completion = {.wr_id = completion.id, .status = static_cast<uint32_t>(detail.status)},
+      .cq = &cq};
+  if (detail.status == WorkStatus::kSuccess) {
+    arrived.completion.opcode = OpcodeOf(completion);
+    arrived.completion.immediate = detail.immediate;
+    if (completion.receive) arrived.completion.byte_len = detail.length;
+    if (completion.datagram) arrived.completion.src_qp = detail.source_qp;
+  }
+  listener().OnCompletion(*node, completion.receive, arrived);
+}
+
+void ModelTarget::On(Time /*now*/, const event::SendCompleted& event) {
+  const auto found = by_serial_.find(event.qp.serial);
+  if (found == by_serial_.end()) return;
+  ++found->second->progress->retired;
+  listener().OnProgress(*found->second->progress);
+}
+
+// It follows the store of the same packet.
+void ModelTarget::On(Time /*now*/, const event::PacketReceived& event) {
+  const Opcode opcode = kOpcodesOfServices[event.opcode];
+  if (opcode.kind != PacketKind::kWrite || !opcode.last || event.bytes_stored == 0) return;
+  const auto found = by_serial_.find(event.sender);
+  if (found != by_serial_.end()) landings_.Push(stores_.last_lands_at, found->second->progress);
+}
+
+void ModelTarget::RetireAll(model::Qp& qp) {
+  qp.progress->retired = qp.sends.posted();
+  listener().OnProgress(*qp.progress);
+}
+
+void ModelTarget::Sever(Node& qp, bool only_answers) {
+  const model::Qp& ours = QpOf(qp);
+  severed_[{ours.nic->host(), ours.number}] = only_answers;
+  if (!other_decisions_)
+    other_decisions_ = std::exchange(fabric_.simulation().decisions, static_cast<Decisions*>(this));
+}
+
+PacketFate ModelTarget::FateOf(Time now, const Packet& packet) {
+  const bool answer = fauxnic::OpcodeOf(packet).is_response();
+  const auto sender = by_serial_.find(packet.sender);
+  auto found = severed_.end();
+  if (answer) {
+    found = severed_.find({HostAt(packet.route.destination).value_or(0), packet.destination_qp});
+  } else if (sender != by_serial_.end()) {
+    found = severed_.find({sender->second->nic->host(), sender->second->number});
+  }
+  if (found != severed_.end() && found->second == answer) return {.lost = true};
+  Decisions* const others = other_decisions_.value_or(nullptr);
+  return others != nullptr ? others->FateOf(now, packet) : PacketFate{};
+}
+
+}  // namespace fauxnic::replay

@@ -1,0 +1,363 @@
+#include "sim/replay/player.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include "core/status_macros.h"
+#include "traces/writer.h"
+
+namespace fauxnic::replay {
+namespace {
+
+// Seven RNR retries at the longest timer take 4.6 s.
+constexpr Time kLeastPatience = 5s;
+
+Time PatienceFor(const Survey& survey, const Options& options) {
+  Time silence = survey.longest_silence;
+  const auto allow_for = [&](Rate limit) {
+    if (limit != Rate()) silence = std::max(silence, limit.TimeFor(2 * kMaxPayload));
+  };
+  allow_for(options.limit.value_or(Rate()));
+  for (const auto& [name, limit] : options.limits) allow_for(limit);
+  return kLeastPatience + silence;
+}
+
+bool Await(bool condition, Waiters& waiters, Thread& thread) {
+  if (!condition && std::ranges::count(waiters, &thread) == 0) waiters.push_back(&thread);
+  return condition;
+}
+
+}  // namespace
+
+Player::Player(const Survey& survey, const Options& options, EventQueue& events, Target& target)
+    : survey_(survey),
+      options_(options),
+      events_(events),
+      target_(target),
+      costs_(target.costs()),
+      offset_(options.start ? *options.start - survey.first_time : Time::zero()),
+      hungry_(survey.last_lines.size()),
+      reading_(events, [this] { Read(); }),
+      watch_(events, [this] { Watch(); }) {
+  target.set_listener(*this);
+  reading_.Set(events.now());
+  watch_.Set(events.now() + PatienceFor(survey, options));
+}
+
+Player::~Player() { Abandon(); }
+
+void Player::Abandon() {
+  if (!ended()) ended_at_ = events_.now();
+  for (const auto& [serial, node] : std::views::reverse(made_)) node->resource.reset();
+  made_.clear();
+}
+
+double Player::FractionDone() const {
+  return ended() ? 1 : static_cast<double>(last_line_) / static_cast<double>(survey_.lines + 1);
+}
+
+// Until a thread has had its first line, it counts as hungry.
+Thread& Player::ThreadOf(const trace::Record& record) {
+  const ThreadId id = {record.process, record.thread};
+  if (const auto found = threads_.find(id); found != threads_.end()) return found->second;
+  Thread& thread =
+      threads_.try_emplace(id, events_, [this, id] { Resume(threads_.at(id)); }).first->second;
+  const auto last = survey_.last_lines.find(id);
+  thread.hungry = last != survey_.last_lines.end();
+  if (thread.hungry) thread.last_line = last->second;
+  return thread;
+}
+
+void Player::Read() {
+  while (!ended() && !read_all_ && (hungry_ > 0 || unperformed_ == 0) && unperformed_ < kWindow) {
+    read_all_ = !ReadOne();
+  }
+  EndIfFinished();
+}
+
+bool Player::ReadOne() {
+  Step step;
+  trace::Meaning meaning;
+  absl::StatusOr<bool> more = false;
+  if (!script_) {
+    absl::StatusOr<std::unique_ptr<Script>> opened = Script::Open(survey_.file, survey_.foresight);
+    if (opened.ok()) planner_.emplace((script_ = *std::move(opened))->census(), survey_.foresight);
+    if (!opened.ok()) more = opened.status();
+  }
+  if (script_) more = script_->Next(step.record, meaning);
+  if (!more.ok()) {
+    divergence_ = {step.record.line,
+                   absl::StrCat("the trace changed during its replay: ", more.status().message())};
+    End();
+  }
+  // A recording may still be growing.
+  if (!more.value_or(false) || step.record.line > survey_.lines) return false;
+
+  Thread& thread = ThreadOf(step.record);
+  planner_->Plan(meaning, thread, step);
+  if (thread.steps.empty()) thread.timer.SetNoLaterThan(events_.now());
+  if (std::exchange(thread.hungry, false)) --hungry_;
+  thread.steps.push_back(std::move(step));
+  ++unperformed_;
+  return true;
+}
+
+void Player::Resume(Thread& thread) {
+  thread.thinking = false;
+  while (!ended() && !thread.steps.empty()) {
+    Step& step = thread.steps.front();
+    if (!step.continues) Ring(thread);
+    const MarkPtr mark = step.mark;
+    const uint64_t line = step.record.line;
+    if (!Attempt(thread, step)) break;
+    mark->done_at = events_.now();
+    Wake(mark->waiters);
+    thread.steps.pop_front();
+    thread.excused = false;
+    last_line_ = std::max(last_line_, line);
+    ++activity_;
+    --unperformed_;
+    thread.hungry = thread.steps.empty() && line < thread.last_line;
+    if (thread.hungry) ++hungry_;
+    Read();
+  }
+  if (!thread.thinking && !ended()) Ring(thread);
+  EndIfFinished();
+}
+
+// Returns whether it was performed.
+bool Player::Attempt(Thread& thread, Step& step) {
+  if (step.start == kNever) {
+    if (!CausesHaveHappened(thread, step)) return false;
+    step.start = StartOf(step);
+  }
+  if (step.start > events_.now()) {
+    thread.thinking = true;
+    thread.timer.Set(step.start);
+    return false;
+  }
+  if (step.record.As<trace::Completion>() != nullptr) {
+    const Matcher::Verdict verdict = matcher_.Take(step);
+    if (!Await(verdict.kind != Matcher::Verdict::kNotYet, step.subject->waiters, thread))
+      return false;
+    if (verdict.kind == Matcher::Verdict::kDifferent) {
+      Diverge(step, verdict.how, &verdict.replayed);
+    } else if (on_step) {
+      on_step(step);
+    }
+  } else if (const absl::Status status = Perform(thread, step); !status.ok()) {
+    Diverge(step, absl::StrCat("the call now fails: ", status.message()), nullptr);
+  }
+  return !ended();
+}
+
+bool Player::CausesHaveHappened(Thread& thread, const Step& step) const {
+  for (const MarkPtr& mark : step.after) {
+    if (!Await(mark->done(), mark->waiters, thread)) return false;
+  }
+  if (thread.excused) return true;
+  const auto retired = [&](Progress& queue, uint64_t count) {
+    return Await(queue.retired >= count, queue.waiters, thread);
+  };
+  if (step.landing) {
+    const auto& [queue, writes, requests] = *step.landing;
+    if (queue->writes_landed < writes && !retired(*queue, requests)) return false;
+  }
+  // The requests before it did get through.
+  if (Severs(step) && !retired(*step.subject->progress, step.failure->request)) return false;
+  return !step.details ||
+         std::ranges::all_of(step.details->retirements,
+                             [&](const Retirement& one) { return retired(*one.queue, one.count); });
+}
+
+Time Player::StartOf(const Step& step) const {
+  const trace::Record& record = step.record;
+  const bool completion = record.As<trace::Completion>() != nullptr;
+  if (options_.timing == Timing::kRecorded) {
+    const bool prompt =
+        completion || (IsSynthesised(record) && record.As<trace::PostSend>() == nullptr);
+    return prompt ? Time::zero() : record.time + offset_;
+  }
+  Time cost = completion ? costs_.poll : Time::zero();
+  if (record.As<trace::PostRecv>() != nullptr || record.As<trace::PostSend>() != nullptr)
+    cost = costs_.post;
+  if (record.As<trace::PostSend>() != nullptr && !step.continues) cost += costs_.doorbell;
+  const bool asap = options_.timing == Timing::kAsap;
+  Time since = step.anchor ? step.anchor->done_at : (asap ? options_.start.value_or(0s) : offset_);
+  if (!step.landing) return since + (asap ? cost : step.think);
+  since = std::max(since, step.landing->queue->last_landed_at + costs_.poll);
+  return since + (asap ? cost : std::max(cost, step.think));
+}
+
+absl::Status Player::Perform(Thread& thread, Step& step) {
+  if (on_step) on_step(step);
+  if (step.record.As<trace::PostSend>() != nullptr) return PostSend(thread, step);
+  if (step.record.As<trace::PostRecv>() != nullptr) return target_.PostReceive(step);
+  FAUXNIC_RETURN_IF_ERROR(Call(step));
+  return IsSynthesised(step.record) ? absl::OkStatus() : Release(step.record.line);
+}
+
+// A request that reached its peer, and was then flushed or timed out, must have lost its answer.
+bool Player::Severs(const Step& step) const {
+  if (!step.fails) return false;
+  const Failure& failure = *step.failure;
+  const bool timed_out = failure.status == IBV_WC_RETRY_EXC_ERR;
+  const bool torn_down =
+      failure.teardown_line != 0 && (timed_out || failure.status == IBV_WC_WR_FLUSH_ERR);
+  return (timed_out && options_.errors == Errors::kInject) || (torn_down && failure.delivered);
+}
+
+absl::Status Player::PostSend(Thread& thread, Step& step) {
+  if (Severs(step)) target_.Sever(*step.subject, step.failure->delivered);
+  const Failure* const failure = step.failure;
+  if (failure != nullptr && !failure->delivered && step.record.line < failure->teardown_line &&
+      (step.fails || held_.contains(failure->teardown_line))) {
+    held_.emplace(failure->teardown_line, std::move(step));
+    return absl::OkStatus();
+  }
+  if (failure != nullptr) FAUXNIC_RETURN_IF_ERROR(Release(failure->teardown_line));
+  thread.unrung = step.subject;
+  return target_.PostSend(step);
+}
+
+absl::Status Player::Release(uint64_t teardown_line) {
+  const auto [first, last] = held_.equal_range(teardown_line);
+  absl::Status status;
+  for (const auto& [line, step] : std::ranges::subrange(first, last)) {
+    if (!step.subject->resource) continue;
+    status.Update(target_.PostSend(step));
+    target_.Ring(*step.subject);
+  }
+  held_.erase(first, last);
+  return status;
+}
+
+absl::Status Player::Call(Step& step) {
+  if (!step.subject) return absl::OkStatus();
+  Node& subject = *step.subject;
+  if (step.record.As<trace::Destroy>() != nullptr) {
+    step.details->destroyed.push_back(step.subject);
+    for (const NodePtr& node : step.details->destroyed) {
+      made_.erase(node->object->serial);
+      node->resource.reset();
+    }
+    return absl::OkStatus();
+  }
+  FAUXNIC_RETURN_IF_ERROR(target_.Call(step));
+  made_.emplace(subject.object->serial, step.subject);
+  if (const auto* const qp = step.record.As<trace::CreateQp>();
+      qp != nullptr && qp->type == IBV_QPT_UD) {
+    matcher_.NoteSender(qp->qpn, subject.resource->number);
+  }
+  if (const auto* const change = step.record.As<trace::ModifyQp>();
+      change != nullptr && change->state == IBV_QPS_RESET) {
+    subject.sent = {};
+    subject.received = {};
+  }
+  return absl::OkStatus();
+}
+
+void Player::Ring(Thread& thread) {
+  const NodePtr qp = std::exchange(thread.unrung, nullptr);
+  if (qp && qp->resource) target_.Ring(*qp);
+}
+
+void Player::OnCompletion(Node& qp, bool receive, const Arrived& arrived) {
+  if (ended() || IsSynthesised(qp.object->origin)) return;
+  (receive ? qp.received : qp.sent).Push(arrived);
+  ++activity_;
+  Wake(qp.waiters);
+}
+
+void Player::OnProgress(Progress& progress) {
+  if (ended()) return;
+  ++activity_;
+  Wake(progress.waiters);
+  if (read_all_ && unperformed_ == 0) reading_.Set(events_.now());
+}
+
+void Player::Wake(Waiters& waiters) {
+  for (Thread* const thread : waiters) thread->timer.Set(events_.now());
+  waiters.clear();
+}
+
+// When nothing has moved for long enough, the earliest line that waits either goes on without its
+// request or write, or is a completion that will never come.
+void Player::Watch() {
+  if (ended()) return;
+  watch_.Set(events_.now() + PatienceFor(survey_, options_));
+  const uint64_t activity = activity_ + target_.activity();
+  if (std::exchange(activity_seen_, activity) != activity) return;
+  Thread* earliest = nullptr;
+  Time busy_until{};
+  for (auto& [id, thread] : threads_) {
+    if (thread.steps.empty()) continue;
+    if (thread.thinking) busy_until = std::max(busy_until, thread.steps.front().start);
+    if (earliest == nullptr ||
+        thread.steps.front().mark->ordinal < earliest->steps.front().mark->ordinal) {
+      earliest = &thread;
+    }
+  }
+  if (earliest == nullptr) return End();
+  if (earliest->thinking) return watch_.Set(earliest->steps.front().start + 1ns);
+  if (!std::exchange(earliest->excused, true) &&
+      earliest->steps.front().record.As<trace::Completion>() == nullptr) {
+    return earliest->timer.Set(events_.now());
+  }
+  if (!held_.empty()) return Release(held_.begin()->first).IgnoreError();
+  if (busy_until > events_.now()) return watch_.Set(busy_until + 1ns);
+  Diverge(earliest->steps.front(), "this completion never comes", nullptr);
+}
+
+// A trace needn't show its requests complete, but a result should.
+void Player::EndIfFinished() {
+  if (ended() || !read_all_ || unperformed_ > 0) return;
+  for (auto next = made_.lower_bound(finished_below_); next != made_.end(); ++next) {
+    finished_below_ = next->first;
+    const Node& node = *next->second;
+    const auto own = node.users.find(node.progress);
+    if (own != node.users.end() && node.progress->retired < own->second) return;
+  }
+  End();
+}
+
+void Player::Diverge(const Step& step, const std::string& how, const trace::Completion* replayed) {
+  const trace::Record& record = step.record;
+  std::string text =
+      absl::StrCat(survey_.file->name(), ":", record.line, ": the replay diverges: ", how);
+  if (step.subject && step.subject->object->kind == trace::Kind::kQp) {
+    const trace::Object& qp = *step.subject->object;
+    absl::StrAppendFormat(&text, "\n  queue     QP %#x on host %d, made on line %d", qp.qpn,
+                          survey_.hosts[qp.host], qp.origin.line);
+  }
+  if (step.request_line != 0)
+    absl::StrAppend(&text, "\n  request   posted on line ", step.request_line);
+  absl::StrAppend(&text, "\n  recorded  ", trace::LineOf(record));
+  if (replayed != nullptr) {
+    trace::Record ours = record;
+    ours.time = events_.now();
+    auto& completion = ours.body.emplace<trace::Completion>(*replayed);
+    completion.qp = std::get<trace::Completion>(record.body).qp;
+    completion.cq = std::get<trace::Completion>(record.body).cq;
+    absl::StrAppend(&text, "\n  replayed  ", trace::LineOf(ours));
+  }
+  const auto* const completion = record.As<trace::Completion>();
+  if (completion != nullptr && completion->status == IBV_WC_RETRY_EXC_ERR &&
+      options_.errors != Errors::kInject) {
+    text += "\n  if the network caused that error, try --errors inject";
+  }
+  divergence_ = {record.line, std::move(text)};
+  End();
+}
+
+void Player::End() {
+  ended_at_ = events_.now();
+  watch_.Cancel();
+  if (on_end) on_end();
+}
+
+}  // namespace fauxnic::replay

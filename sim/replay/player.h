@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/event_queue.h"
+#include "sim/replay/matcher.h"
+#include "sim/replay/options.h"
+#include "sim/replay/planner.h"
+#include "sim/replay/script.h"
+#include "sim/replay/survey.h"
+#include "sim/replay/target.h"
+
+namespace fauxnic::replay {
+
+// No thread gets further ahead of the slowest than this many lines, which bounds the memory.
+inline constexpr size_t kWindow = 1 << 17;
+
+struct Thread {
+  Thread(EventQueue& events, std::function<void()> resume) : timer(events, std::move(resume)) {}
+
+  std::deque<Step> steps;
+  Timer timer;
+  uint64_t last_line = 0;  // 0 for a synthesised one.
+  bool hungry = false;     // It has no step, but has lines to come.
+  bool thinking = false;
+  bool excused = false;  // From waiting for requests and writes, for its next step.
+  NodePtr unrung;
+};
+
+// Performs a trace's lines on a target, each when its causes have happened, and checks the
+// completions. It acts only from the event queue, whose clock is its own.
+class Player final : private Target::Listener {
+ public:
+  // All must outlive it.
+  Player(const Survey& survey, const Options& options, EventQueue& events, Target& target);
+  ~Player() override;
+
+  // Called with each line as it is performed, if it is set before the first event.
+  std::function<void(const Step&)> on_step;
+  std::function<void()> on_end;
+
+  bool ended() const { return ended_at_ != kNever; }
+  Time ended_at() const { return ended_at_; }
+  const std::optional<Divergence>& divergence() const { return divergence_; }
+  double FractionDone() const;
+
+  // Destroys the objects that are left.
+  void Abandon();
+
+ private:
+  void OnCompletion(Node& qp, bool receive, const Arrived& arrived) override;
+  void OnProgress(Progress& progress) override;
+
+  Thread& ThreadOf(const trace::Record& record);
+  void Read();
+  bool ReadOne();
+  void Resume(Thread& thread);
+  bool Attempt(Thread& thread, Step& step);
+  bool CausesHaveHappened(Thread& thread, const Step& step) const;
+  Time StartOf(const Step& step) const;
+  absl::Status Perform(Thread& thread, Step& step);
+  absl::Status PostSend(Thread& thread, Step& step);
+  absl::Status Call(Step& step);
+  absl::Status Release(uint64_t teardown_line);
+  bool Severs(const Step& step) const;
+  void Ring(Thread& thread);
+  void Wake(Waiters& waiters);
+  void Watch();
+  void EndIfFinished();
+  void Diverge(const Step& step, const std::string& how, const trace::Completion* replayed);
+  void End();
+
+  const Survey& survey_;
+  const Options& options_;
+  EventQueue& events_;
+  Target& target_;
+  const Target::Costs costs_;
+  const Time offset_;  // From the trace's times to ours.
+  std::unique_ptr<Script> script_;
+  std::optional<Planner> planner_;
+  Matcher matcher_;
+  std::map<ThreadId, Thread> threads_;
+  std::map<uint64_t, NodePtr> made_;  // By serial number.
+  // Requests that failed for a teardown, until the line of that.
+  std::multimap<uint64_t, Step> held_;
+  uint64_t finished_below_ = 0;  // After the last line: the objects that have no request left.
+  size_t hungry_ = 0;
+  size_t unperformed_ = 0;
+  bool read_all_ = false;
+  uint64_t last_line_ = 0;
+  uint64_t activity_ = 0;
+  uint64_t activity_seen_ = 0;
+  Timer reading_;
+  Timer watch_;
+  Time ended_at_ = kNever;
+  std::optional<Divergence> divergence_;
+};
+
+}  // namespace fauxnic::replay

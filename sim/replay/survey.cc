@@ -1,0 +1,241 @@
+#include "sim/replay/survey.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include "core/status_macros.h"
+#include "nic_model/mmu.h"
+#include "sim/network/network_config.h"
+#include "sim/replay/qp_attributes.h"
+#include "sim/replay/script.h"
+
+namespace fauxnic::replay {
+namespace {
+
+using trace::Meaning;
+using trace::Record;
+
+absl::Status Require(bool condition, const char* otherwise) {
+  return condition ? absl::OkStatus() : absl::InvalidArgumentError(otherwise);
+}
+
+absl::Status CheckRegion(const trace::Registration& region) {
+  const bool implicit = (region.access & IBV_ACCESS_ON_DEMAND) != 0 && region.address == 0 &&
+                        region.start() == 0 && region.length == UINT64_MAX;
+  const bool fits = region.length <= kMaxRegionSize && region.length <= ~region.address &&
+                    region.length <= ~region.start();
+  FAUXNIC_RETURN_IF_ERROR(
+      Require(implicit || fits, "the region wraps around, or is longer than the limit of 16 TiB"));
+  return Require(std::ranges::count(kPageSizes, region.page_size.value_or(kSmallPage)) > 0,
+                 "\"page_size\" must be that of 4 KiB, 2 MiB or 1 GiB");
+}
+
+class Surveyor {
+ public:
+  Surveyor(Survey& survey, const Script& script) : survey_(survey), script_(script) {}
+
+  absl::Status See(const Record& record, const Meaning& meaning) {
+    if (survey_.lines == 0) survey_.first_time = record.time;
+    survey_.lines = record.line;
+    if (!IsSynthesised(record)) {
+      const ThreadId thread = {record.process, record.thread};
+      if (last_line_ == nullptr || thread != thread_) last_line_ = &survey_.last_lines[thread];
+      thread_ = thread;
+      *last_line_ = record.line;
+      if (meaning.subject) survey_.last_handle = std::max(survey_.last_handle, meaning.subject->id);
+    }
+    if (TakesDown(record)) teardowns_[record.process] = record.line;
+    record_ = &record;
+    return std::visit([&](const auto& line) { return this->See(line, meaning); }, record.body);
+  }
+
+  absl::Status Finish();
+
+ private:
+  // Since the queue pair was made or reset.
+  struct Tally {
+    uint64_t received = 0;
+    uint64_t messages = 0;  // Of its requests, those that take a receive.
+    Fifo<uint64_t> unconfirmed_messages;
+    bool failed = false;
+  };
+
+  absl::Status See(const trace::RegMr& line, const Meaning& /*meaning*/) {
+    if (line.length > kMaxRegionSize) NeedsTheModel("an implicit region").IgnoreError();
+    return CheckRegion(line);
+  }
+  absl::Status See(const trace::ReregMr& line, const Meaning& /*meaning*/) {
+    return CheckRegion(line);
+  }
+  absl::Status See(const trace::AllocMw& /*line*/, const Meaning& /*meaning*/) {
+    return NeedsTheModel("a memory window");
+  }
+  absl::Status See(const trace::OpenXrcd& /*line*/, const Meaning& /*meaning*/) {
+    return NeedsTheModel("XRC");
+  }
+  absl::Status See(const trace::CreateAh& line, const Meaning& /*meaning*/) {
+    return line.dgid && line.dgid->is_multicast() ? NeedsTheModel("multicast") : absl::OkStatus();
+  }
+  absl::Status See(const trace::AttachMcast& line, const Meaning& meaning) {
+    NeedsTheModel("multicast").IgnoreError();
+    return Require(meaning.subject->type == IBV_QPT_UD && line.gid.is_multicast(),
+                   "multicast needs a UD queue pair and a group's GID");
+  }
+  absl::Status See(const trace::CreateQp& line, const Meaning& meaning);
+  absl::Status See(const trace::ModifyQp& line, const Meaning& meaning);
+  absl::Status See(const trace::PostSend& line, const Meaning& meaning);
+  absl::Status See(const trace::Completion& line, const Meaning& meaning);
+  static absl::Status See(const auto& /*line*/, const Meaning& /*meaning*/) {
+    return absl::OkStatus();
+  }
+
+  void NoteReach(const trace::PostSend& line, uint32_t host);
+  absl::Status NeedsTheModel(const char* feature);
+
+  Survey& survey_;
+  const Script& script_;
+  const Record* record_ = nullptr;
+  ThreadId thread_;
+  uint64_t* last_line_ = nullptr;
+  absl::flat_hash_map<uint32_t, uint64_t> teardowns_;  // Each process's last.
+  absl::flat_hash_map<uint64_t, Tally> tallies_;       // By serial number.
+  // What is left of a queue pair for its peer's failure, which may come after its end.
+  struct Link {
+    uint64_t peer = 0;
+    uint32_t peer_process = 0;
+  };
+  absl::flat_hash_map<uint64_t, Link> links_;
+  std::vector<std::pair<trace::CreateQp, uint32_t>> flows_;
+};
+
+absl::Status Surveyor::NeedsTheModel(const char* feature) {
+  survey_.fit_for_hardware.Update(script_.reader().Locate(
+      *record_,
+      absl::UnimplementedError(absl::StrCat(feature, " can be replayed only in the model"))));
+  return absl::OkStatus();
+}
+
+absl::Status Surveyor::See(const trace::CreateQp& line, const Meaning& meaning) {
+  flows_.emplace_back(line, meaning.subject->host);
+  if (line.type == IBV_QPT_XRC_SEND) NeedsTheModel("XRC").IgnoreError();
+  return Require(ServiceOf(line.type).has_value(),
+                 "only RC, UC, UD and XRC queue pairs can be replayed");
+}
+
+absl::Status Surveyor::See(const trace::ModifyQp& line, const Meaning& meaning) {
+  FAUXNIC_RETURN_IF_ERROR(CheckAttributes(line));
+  if (line.state == IBV_QPS_RESET) tallies_.erase(meaning.subject->serial);
+  if (meaning.peer) {
+    links_[meaning.subject->serial] = {meaning.peer->serial, meaning.peer->origin.process};
+  }
+  Time silence = 8 * 4096ns * (int64_t{1} << line.timeout.value_or(0));
+  if (line.rate_limit.value_or(0) != 0) {
+    survey_.has_limits = true;
+    silence = std::max(silence, FromKbps(*line.rate_limit).TimeFor(2 * kMaxPayload));
+  }
+  survey_.longest_silence = std::max(survey_.longest_silence, silence);
+  return absl::OkStatus();
+}
+
+absl::Status Surveyor::See(const trace::PostSend& line, const Meaning& meaning) {
+  if (line.takes_a_receive() && meaning.subject->type == IBV_QPT_RC && !IsSynthesised(*record_)) {
+    Tally& tally = tallies_[meaning.subject->serial];
+    ++tally.messages;
+    tally.unconfirmed_messages.Push(meaning.request.value_or(0));
+  }
+  if (meaning.peer && (IsSynthesised(*record_) || IsSynthesised(meaning.peer->origin))) {
+    uint64_t& longest = survey_.foresight.longest_message;
+    longest = std::max(longest, std::min(trace::LengthOf(line.segments), kMaxMessageSize));
+    if (line.reaches_memory() && !IsSynthesised(*record_)) NoteReach(line, meaning.peer->host);
+  }
+  return Require(OperationOf(line.opcode).has_value(),
+                 "a request with that opcode can't be replayed");
+}
+
+// A wild address is left out, since its request can only have failed.
+void Surveyor::NoteReach(const trace::PostSend& line, uint32_t host) {
+  constexpr uint64_t kWidest = uint64_t{1} << 40;
+  const uint64_t start = line.remote_address;
+  const uint64_t length = std::clamp<uint64_t>(trace::LengthOf(line.segments), 1, kMaxMessageSize);
+  if (length > ~start) return;
+  Foresight::Extent& extent =
+      survey_.foresight.extents.try_emplace({host, line.rkey}, start, start).first->second;
+  const Foresight::Extent wider = {std::min(extent.start, start),
+                                   std::max(extent.end, start + length)};
+  if (wider.end - wider.start <= kWidest) extent = wider;
+}
+
+absl::Status Surveyor::See(const trace::Completion& line, const Meaning& meaning) {
+  const trace::Object& qp = *meaning.subject;
+  if (meaning.receive && line.status == IBV_WC_SUCCESS) ++tallies_[qp.serial].received;
+  if (!meaning.request) return absl::OkStatus();
+  Tally& tally = tallies_[qp.serial];
+  Fifo<uint64_t>& unconfirmed = tally.unconfirmed_messages;
+  const uint64_t confirmed = *meaning.request + (line.status == IBV_WC_SUCCESS ? 1 : 0);
+  while (!unconfirmed.empty() && unconfirmed.front() < confirmed) unconfirmed.DropFront();
+  if (line.status == IBV_WC_SUCCESS || std::exchange(tally.failed, true)) return absl::OkStatus();
+
+  Failure failure = {.request = *meaning.request, .status = line.status};
+  const uint64_t messages_before = tally.messages - unconfirmed.size();
+  uint64_t teardown = teardowns_[qp.origin.process];
+  if (const auto link = links_.find(qp.serial); link != links_.end()) {
+    failure.delivered = tallies_[link->second.peer].received > messages_before;
+    teardown = std::max(teardown, teardowns_[link->second.peer_process]);
+  }
+  if (teardown > meaning.request_line) failure.teardown_line = teardown;
+  survey_.foresight.failures[{qp.origin.line, failure.request}] = failure;
+  return absl::OkStatus();
+}
+
+absl::Status Surveyor::Finish() {
+  const std::vector<trace::Host>& hosts = script_.census().hosts();
+  if (hosts.size() > kMaxHosts) {
+    return absl::InvalidArgumentError(absl::StrCat(survey_.file->name(), ": it has ", hosts.size(),
+                                                   " hosts, above the limit of ", kMaxHosts));
+  }
+  std::set<HostId> taken;
+  survey_.hosts.assign(hosts.size(), kMaxHosts);
+  for (size_t i = 0; i < hosts.size(); ++i) {
+    const auto had = hosts[i].gids.empty() ? std::nullopt : HostAt(hosts[i].gids.front());
+    if (had && *had < kMaxHosts && taken.insert(*had).second) survey_.hosts[i] = *had;
+  }
+  HostId next = 0;
+  for (HostId& host : survey_.hosts) {
+    while (taken.contains(next)) ++next;
+    if (host == kMaxHosts) host = next++;
+    survey_.hosts_needed = std::max(survey_.hosts_needed, host + 1);
+  }
+  for (const auto& [qp, host] : flows_)
+    survey_.flow_names.insert(FlowNameOf(qp, survey_.hosts[host]));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string FlowNameOf(const trace::CreateQp& qp, HostId host) {
+  return qp.name.empty() ? absl::StrFormat("host%d/qp%#x", host, qp.qpn) : qp.name;
+}
+
+absl::StatusOr<std::shared_ptr<const Survey>> Survey::Of(std::shared_ptr<const trace::File> file) {
+  const Foresight none;
+  FAUXNIC_ASSIGN_OR_RETURN(const auto script, Script::Open(file, none));
+  const auto survey = std::make_shared<Survey>();
+  survey->file = std::move(file);
+  survey->header = script->reader().header();
+  Surveyor surveyor(*survey, *script);
+  Record record;
+  Meaning meaning;
+  while (true) {
+    FAUXNIC_ASSIGN_OR_RETURN(const bool more, script->Next(record, meaning));
+    if (!more) break;
+    FAUXNIC_RETURN_IF_ERROR(script->reader().Locate(record, surveyor.See(record, meaning)));
+  }
+  survey->warning = script->reader().warning();
+  FAUXNIC_RETURN_IF_ERROR(surveyor.Finish());
+  return survey;
+}
+
+}  // namespace fauxnic::replay
