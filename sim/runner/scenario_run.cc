@@ -39,6 +39,7 @@ SeriesWriter& ScenarioRun::WriteSeriesTo(const OutputFile& file) {
 }
 
 void ScenarioRun::RecordTo(trace::Sink& sink, bool model_events) {
+  traffic_.RecordTo(sink, model_events, trace_numbers_);
   replays_.RecordTo(sink, model_events, trace_numbers_);
 }
 
