@@ -36,7 +36,7 @@ struct Overlay {
                 const auto&... /*rest*/) {
     if (change.*member) attributes.*member = change.*member;
   }
-  void Optional(const auto&... /*field*/) {}
+  void Optional(std::string_view /*key*/, const auto&... /*rest*/) {}
   void Uses(const auto&... /*field*/) {}
 
   ModifyQp& attributes;
