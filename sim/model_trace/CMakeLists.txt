@@ -7,4 +7,5 @@ fauxnic_layer(trace_views FOLDER .
   USES fauxnic_report fauxnic_traces
   HIDES absl::str_format nlohmann_json::nlohmann_json)
 
-cmake_language(DEFER DIRECTORY .. CALL target_link_libraries fauxnic_runner PUBLIC fauxnic_model_trace)
+cmake_language(DEFER DIRECTORY .. CALL target_sources fauxnic PRIVATE cli/trace_views.cc)
+cmake_language(DEFER DIRECTORY .. CALL target_link_libraries fauxnic PRIVATE fauxnic_trace_views)

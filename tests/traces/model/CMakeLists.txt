@@ -1,1 +1,2 @@
 target_sources(unit_tests PRIVATE model_event_test.cc)
+fauxnic_script_tests(scenario_recording.sh sim)
