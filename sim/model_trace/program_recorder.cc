@@ -102,7 +102,7 @@ void ProgramRecorder::Limit(const RateLimit& limit) {
   run_.Write(process_, line);
 }
 
-void ProgramRecorder::Post(const SendRequest& request, bool more) {
+void ProgramRecorder::Post(Time time, const SendRequest& request, bool more) {
   trace::PostSend line = {.qp = qp_,
                           .wr_id = request.id,
                           .opcode = OpcodesOf(request.operation).of_request,
@@ -118,18 +118,18 @@ void ProgramRecorder::Post(const SendRequest& request, bool more) {
     line.rkey = request.remote_key;
   }
   ++sends_posted_;
-  run_.Write(process_, std::move(line));
+  run_.WriteAt(time, id_, std::move(line));
 }
 
-void ProgramRecorder::Post(const ReceiveRequest& request) {
+void ProgramRecorder::Post(Time time, const ReceiveRequest& request) {
   ++receives_posted_;
-  run_.Write(process_,
-             trace::PostRecv{.qp = qp_,
-                             .wr_id = request.id,
-                             .segments = {request.segments.begin(), request.segments.end()}});
+  run_.WriteAt(time, id_,
+               trace::PostRecv{.qp = qp_,
+                               .wr_id = request.id,
+                               .segments = {request.segments.begin(), request.segments.end()}});
 }
 
-void ProgramRecorder::Complete(const Completion& completion) {
+void ProgramRecorder::Poll(Time time, const Completion& completion) {
   if (completion.receive && receives_completed_++ >= receives_posted_) return;
   const Arrival& detail = completion.detail;
   trace::Completion line = {
@@ -138,7 +138,8 @@ void ProgramRecorder::Complete(const Completion& completion) {
     line.opcode = completion.receive ? IBV_WC_RECV : OpcodesOf(detail.operation).of_completion;
     if (completion.receive) line.byte_len = detail.length;
   }
-  run_.Write(process_, line);
+  if (time > run_.now()) line.waited = Time::zero();  // Its core was busy.
+  run_.WriteAt(time, id_, line);
 }
 
 }  // namespace fauxnic

@@ -34,10 +34,11 @@ class ProgramRecorder {
   void Connect(const ConnectionSettings& settings);
   void Limit(const RateLimit& limit);
 
-  void Post(const SendRequest& request, bool more);
-  void Post(const ReceiveRequest& request);
+  // These come in the program's order, each with the time at which its core will get to it.
+  void Post(Time time, const SendRequest& request, bool more);
+  void Post(Time time, const ReceiveRequest& request);
   // It leaves out that of a receive that it wasn't told of.
-  void Complete(const Completion& completion);
+  void Poll(Time time, const Completion& completion);
 
   uint32_t process() const { return process_; }
   uint64_t sends_posted() const { return sends_posted_; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <unordered_map>
 
 #include "core/simulation.h"
@@ -21,12 +22,14 @@ class RunRecorder {
   trace::Handle NewHandle() { return ++numbers_.last_handle; }
   uint32_t NewProcess() { return numbers_.processes++; }
 
-  // The line gets the model's time.
+  Time now() const { return simulation_.now(); }
   void Write(uint32_t process, trace::Body line);
+  // For what the program of a queue pair has decided on, and will do at `time`.
+  void WriteAt(Time time, QpId qp, trace::Body line);
 
-  // The model's events are written for a queue pair between these two.
+  // Those lines and the model's events are written for a queue pair only between these two.
   void Follow(QpId qp, uint32_t process, trace::Handle handle);
-  void Forget(QpId qp) { followed_.erase(qp.serial); }
+  void Forget(QpId qp);
 
  private:
   struct Followed {
@@ -34,12 +37,20 @@ class RunRecorder {
     trace::Handle handle = trace::kNoHandle;
   };
 
+  struct Planned {
+    uint32_t qp = 0;  // Its serial number.
+    trace::Body line;
+  };
+
+  void WriteDue();
   void WriteEvent(QpId qp, trace::ModelEvent event);
 
   Simulation& simulation_;
   trace::Sink& sink_;
   TraceNumbers& numbers_;
   std::unordered_map<uint32_t, Followed> followed_;  // By serial number.
+  std::multimap<Time, Planned> planned_;
+  Timer next_due_;
   ModelEventRecorder model_events_;
 };
 

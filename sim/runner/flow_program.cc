@@ -77,26 +77,6 @@ std::optional<uint32_t> FlowProgram::process() const {
   return recorder_ ? std::optional(recorder_->process()) : std::nullopt;
 }
 
-void FlowProgram::RecordSends(uint64_t produced) {
-  SendRequest request;
-  while (recorder_->sends_posted() < produced) {
-    send_ring_.Read(recorder_->sends_posted(), request);
-    recorder_->Post(request, recorder_->sends_posted() + 1 < produced);
-  }
-}
-
-// The ring always starts full, but a trace gets only the receives that a message can take.
-void FlowProgram::RecordReceives() {
-  const FlowSpec& spec = role_.spec;
-  if (spec.operation != Operation::kSend || !spec.SendsFrom(!role_.is_source)) return;
-  const uint64_t useful = std::min(receive_ring_.produced(), spec.count.value_or(UINT64_MAX));
-  ReceiveRequest request;
-  while (recorder_->receives_posted() < useful) {
-    receive_ring_.Read(recorder_->receives_posted(), request);
-    recorder_->Post(request);
-  }
-}
-
 void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings) {
   settings.route.source = GidOf(nic_.host(), 0);
   settings.route.destination = GidOf(peer.nic_.host(), 0);
@@ -109,7 +89,7 @@ void FlowProgram::ConnectTo(const FlowProgram& peer, ConnectionSettings settings
   }
   if (!recorder_) return;
   recorder_->Connect(settings);
-  RecordReceives();
+  RecordReceives(nic_.simulation().now(), receive_ring_.depth());
 }
 
 // The scenario's loader has seen to it that the table has room.
@@ -132,19 +112,10 @@ Time FlowProgram::Spend(Time work) {
 void FlowProgram::Perform(const Action& action) {
   switch (action.kind) {
     case Action::kPost: Post(); break;
-    case Action::kRingDoorbell:
-      if (recorder_) RecordSends(action.produced);
-      qp_.RingSendDoorbell(action.produced, action.begun_at);
-      break;
-    case Action::kPostReceive:
-      receive_ring_.PostOne();
-      if (recorder_) RecordReceives();
-      break;
+    case Action::kRingDoorbell: qp_.RingSendDoorbell(action.produced, action.begun_at); break;
+    case Action::kPostReceive: receive_ring_.PostOne(); break;
     case Action::kSeeMessage: OnMessageSeen(Spend(nic_.profile().host.poll)); break;
-    case Action::kWake:
-      for (const Completion& completion : std::exchange(unpolled_, {})) Poll(completion);
-      armed_ = true;
-      break;
+    case Action::kWake: Wake(); break;
   }
 }
 
@@ -172,19 +143,30 @@ void FlowProgram::Post() {
     const Time work = costs.doorbell + (batch * costs.post);
     const Time rung_at = Spend(work);
     round_begun_at_ = rung_at - work;
+    if (recorder_) RecordSends(rung_at);
     actions_.Push(
         rung_at, {.kind = Action::kRingDoorbell, .produced = posted_, .begun_at = round_begun_at_});
   }
 }
 
 bool FlowProgram::Write(Time /*now*/, const Completion& completion) {
-  if (recorder_) recorder_->Complete(completion);
+  if (recorder_ && unpolled_.empty()) RecordPoll(completion);
   if (role_.spec.waiting == Waiting::kPoll) {
     Poll(completion);
   } else {
     unpolled_.push_back(completion);
   }
   return true;
+}
+
+// The completion that woke it is already in the trace, so that a replay pays for waking too.
+void FlowProgram::Wake() {
+  const std::vector<Completion> completions = std::exchange(unpolled_, {});
+  for (const Completion& completion : completions) {
+    if (recorder_ && &completion != completions.data()) RecordPoll(completion);
+    Poll(completion);
+  }
+  armed_ = true;
 }
 
 void FlowProgram::Poll(const Completion& completion) {
@@ -197,6 +179,7 @@ void FlowProgram::Poll(const Completion& completion) {
   } else if (completion.receive) {
     const Time reposted_at = Spend(costs.post);
     actions_.Push(reposted_at, {.kind = Action::kPostReceive});
+    if (recorder_) RecordReceives(reposted_at, 1);
     if (role_.spec.pattern == Pattern::kPingPong) OnMessageSeen(reposted_at);
   } else {
     completed_ = completion.position;
@@ -229,6 +212,31 @@ bool FlowProgram::finished() const {
   const FlowSpec& spec = role_.spec;
   if (spec.pattern == Pattern::kPingPong) return completed_ == spec.count && seen_ == spec.count;
   return !role_.is_source || completed_ == spec.count;
+}
+
+void FlowProgram::RecordSends(Time time) {
+  SendRequest request;
+  while (recorder_->sends_posted() < posted_) {
+    send_ring_.Read(recorder_->sends_posted(), request);
+    recorder_->Post(time, request, recorder_->sends_posted() + 1 < posted_);
+  }
+}
+
+// The ring is always kept full, but a trace gets only the receives that a message can take.
+void FlowProgram::RecordReceives(Time time, uint64_t count) {
+  const FlowSpec& spec = role_.spec;
+  if (spec.operation != Operation::kSend || !spec.SendsFrom(!role_.is_source)) return;
+  ReceiveRequest request;
+  for (; count > 0 && recorder_->receives_posted() != spec.count; --count) {
+    receive_ring_.Read(recorder_->receives_posted(), request);
+    recorder_->Post(time, request);
+  }
+}
+
+// Its line waits for what the core has yet to post. Ahead of those, it would seem to be their
+// cause.
+void FlowProgram::RecordPoll(const Completion& completion) {
+  recorder_->Poll(Spend(Time::zero()), completion);
 }
 
 }  // namespace fauxnic

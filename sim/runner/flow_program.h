@@ -79,11 +79,14 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   uint64_t MessagesAllowed() const;
   uint32_t SendDepth() const;
   void Post();
-  void RecordSends(uint64_t produced);
-  void RecordReceives();
+  void Wake();
   void Poll(const Completion& completion);
   void OnMessageSeen(Time time);
   void GoOn(Time time);
+
+  void RecordSends(Time time);
+  void RecordReceives(Time time, uint64_t count);
+  void RecordPoll(const Completion& completion);
 
   size_t Read(std::span<const Transfer> transfers) override { return transfers.size(); }
   size_t Write(std::span<const Transfer> transfers) override { return transfers.size(); }

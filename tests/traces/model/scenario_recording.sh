@@ -23,7 +23,7 @@ test_recording_changes_no_event() {
   expect_status 0 "${lossy[@]}" --result recorded.json --record t.jsonl
   expect_status 0 "${lossy[@]}" --result followed.json --record m.jsonl --model-events
   expect_json plain.json '.totals.retransmits > 0'
-  expect_equal "$(jq -c '[.digest, .totals, .flows]' {plain,recorded,followed}.json | uniq | wc -l)" 1
+  expect_equal "$(jq -c 'del(.command)' {plain,recorded,followed}.json | uniq | wc -l)" 1
   expect_text m.jsonl '"event":"resent"'
   expect_equal "$(sed 1d m.jsonl | grep -v '"op":"model"' | cksum)" "$(sed 1d t.jsonl | cksum)"
 }
@@ -76,6 +76,11 @@ test_a_replay_on_slower_links_ends_when_the_scenario_would() {
 test_a_replay_under_a_rate_limit_ends_when_the_scenario_would() {
   flow bulk 'size="16KiB"' count=200 depth=4 >s.toml
   expect_faithful flow.bulk.rate_limit=5Gbps
+  # Completions come while the core is still posting, and mustn't seem to be what it waited for.
+  flow small 'size="64B"' count=1000 depth=64 >s.toml
+  expect_faithful flow.small.rate_limit=5Gbps
+  flow sharing 'size="512B"' count=100 depth=8 copies=8 threads=2 >s.toml
+  expect_faithful flow.sharing.rate_limit=5Gbps
 }
 
 test_a_triggered_flow_waits_for_its_trigger_in_a_replay() {
