@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Measures a replay of small writes, and checks the targets. usage: replay.sh PATH_OF_FAUXNIC
+set -euo pipefail
+shopt -s inherit_errexit
+export LC_ALL=C
+
+here=$(realpath "$(dirname "$0")")
+fauxnic=$(realpath "$1")
+# shellcheck source=common.sh
+source "$here/common.sh"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+# Prints thousands of operations a CPU second, and the peak memory in MB. usage: measure COUNT
+measure() {
+  command time -f '%U %S %M' -o usage timeout 600 "$fauxnic" replay "$1.zst" >/dev/null
+  awk -v count="$1" '{ print count / ($1 + $2) / 1e3, $3 / 1e3 }' usage
+}
+
+# An operation is two lines: a signalled write of 8 bytes, and its completion.
+for count in 1000000 10000000; do
+  printf '%s\n' '[[flow]]' 'src = 0' 'dst = 1' 'size = "8B"' 'depth = 16' "count = $count" >writes.toml
+  "$fauxnic" sim writes.toml --record $count.zst >/dev/null
+done
+for ((run = 0; run < repeats; run++)); do measure 1000000; done >short
+measure 10000000 >long
+
+echo "replay of 8 B writes: $(median_of short 2) MB for a million, $(median_of long 2) MB for ten million"
+bound '  thousand operations a CPU second' '>=' 300 median_of short 1
+bound '  memory, ten million against one' '<=' 1.1 awk "BEGIN { print $(median_of long 2) / $(median_of short 2) }"
+((missed == 0))
