@@ -139,13 +139,15 @@ absl::StatusOr<size_t> LineSource::Decompress(char* to, size_t room) {
       if (!more && frame_size_ == 0) break;
     }
     ZSTD_inBuffer input = {undecompressed_.data(), undecompressed_.size(), 0};
+    const uint64_t stated = frame_size_ == 0 ? ZSTD_getFrameContentSize(input.src, input.size) : 0;
     const size_t hint = ZSTD_decompressStream(decompressor_, &output, &input);
     if (ZSTD_isError(hint) != 0) {
       return Error(line_ + 1, absl::StrCat("zstd can't go on: ", ZSTD_getErrorName(hint)));
     }
     undecompressed_.remove_prefix(input.pos);
     frame_size_ = std::max<uint64_t>(1, frame_size_ + output.pos);
-    if (frame_size_ > kMaxFrameSize) {
+    if (frame_size_ > kMaxFrameSize ||
+        (stated > kMaxFrameSize && stated < ZSTD_CONTENTSIZE_ERROR)) {
       return Error(line_ + 1, absl::StrCat("a zstd frame holds more than the limit of ",
                                            FormatSize(kMaxFrameSize), "; compress it with pzstd"));
     }

@@ -140,6 +140,7 @@ absl::StatusOr<Scenario> LoadScenarioWith(const std::string& file, const FabricA
 std::vector<NamedInput> InputsOf(const Scenario& scenario, const FabricArguments& fabric) {
   std::vector<NamedInput> inputs = fabric.InputsOf(scenario.config);
   for (const std::string& file : scenario.input_files) inputs.push_back({"the scenario", file});
+  for (const TraceSpec& trace : scenario.traces) inputs.push_back({"the trace", trace.path});
   return inputs;
 }
 

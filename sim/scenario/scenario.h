@@ -85,6 +85,7 @@ struct FlowSpec {
 
 // A trace among the workloads.
 struct TraceSpec {
+  std::string path;
   std::string prefix;  // Of its flows' names.
   std::shared_ptr<const replay::Survey> survey;
   replay::Options options;

@@ -40,8 +40,7 @@ absl::Status Admit(const TraceSpec& trace, Scenario& scenario) {
         " does no pacing; choose another with pacing.scheduler, or set rate_limit to \"none\""));
   }
   if (survey.warning) config.warnings.push_back(*survey.warning);
-  scenario.input_files.push_back(name);
-  scenario.traces.push_back(trace);
+  scenario.traces.emplace_back(trace).path = name;
   return absl::OkStatus();
 }
 
@@ -135,7 +134,7 @@ absl::StatusOr<Scenario> ScenarioOfTrace(std::shared_ptr<const replay::Survey> s
                                          const std::vector<Assignment>& before,
                                          const std::vector<Assignment>& after,
                                          const std::vector<std::string>& plugins) {
-  TraceSpec trace = {.prefix = "", .survey = std::move(survey), .options = options};
+  TraceSpec trace = {.path = "", .prefix = "", .survey = std::move(survey), .options = options};
   const std::string origin = trace.survey->file->name() + ":1";
   std::vector<Assignment> settings;
   uint32_t hosts = trace.survey->hosts_needed;

@@ -91,7 +91,7 @@ test_a_post_waits_for_the_completion_before_it_and_then_thinks() {
     post 0 RDMA_WRITE 8 ',"rkey":29,"t":5300000' && completion 0
   } >t
   replays t --set network.link_rate=8Gbps && ends_near 1320000
-  replays t --set network.link_rate=1Gbps && ends_near 8460000 30000
+  replays t --set network.link_rate=1Gbps && ends_near 8493000
   replays t --set network.link_rate=8Gbps --timing asap && ends_near 1020000
   replays t --set network.link_rate=8Gbps --timing recorded && ends_near 5300000
   replays t --set rate_limit=8Gbps && ends_near 1310000 30000
@@ -280,9 +280,13 @@ test_past_a_limit_comes_a_refusal() {
   { header && head -c 2000000 /dev/zero | tr '\0' x; } >t
   expect_status 2 fauxnic replay t
   expect_text err 't:2: the line is longer than the limit of 1MiB'
-  { header && head -c 1100M /dev/zero | tr '\0' ' ' | fold -b -w 1000000; } | zstd -q -1 >t
-  expect_status 2 fauxnic replay t
-  expect_text err 'a zstd frame holds more than the limit of 1GiB'
+  truncate -s 2G zeros
+  zstd -q zeros -o stated
+  { header && yes "$(printf '{"op":"end","note":"%0100000d"}' 0)" | head -c 1100M || true; } | zstd -q -1 >streamed
+  for form in stated streamed; do
+    expect_status 2 fauxnic replay $form
+    expect_text err 'a zstd frame holds more than the limit of 1GiB'
+  done
 }
 
 test_options_that_cannot_apply_are_refused() {
@@ -300,7 +304,7 @@ test_options_that_cannot_apply_are_refused() {
 --set flow.bulk.size=1B|a replay takes only rate_limit
 --set retries=1|can't apply to a trace
 --set rate_limit=1Gbps --set pacing.scheduler=round-robin|does no pacing
---record t|is also
+--record t|would overwrite the file of the trace
 END
 }
 
