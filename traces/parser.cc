@@ -229,16 +229,21 @@ class Parser::Members {
 
   // Returns false if it isn't there.
   template <typename Spelling = Plain>
-  bool Read(std::string_view key, auto& value, const Spelling& spelling = {}) {
+  [[gnu::always_inline]] bool Read(std::string_view key, auto& value,
+                                   const Spelling& spelling = {}) {
     const std::optional<Element> json = Remove(key);
-    if (json && !Take(*json, value, spelling)) {
-      Refuse(absl::StrCat(Quoted(key), " must be ", Wanted(value, spelling)));
-    }
+    if (json && !Take(*json, value, spelling)) RefuseValue(key, value, spelling);
     return json.has_value();
   }
 
-  // Our own files have their keys in the order in which they are asked for.
-  std::optional<Element> Remove(std::string_view key) {
+  [[gnu::cold, gnu::noinline]] void RefuseValue(std::string_view key, const auto& value,
+                                                const auto& spelling) {
+    Refuse(absl::StrCat(Quoted(key), " must be ", Wanted(value, spelling)));
+  }
+
+  // Our own files have their keys in the order in which they are asked for. Inlined, it compares
+  // them with constants.
+  [[gnu::always_inline]] std::optional<Element> Remove(std::string_view key) {
     for (size_t i = next_; i < left_.size(); ++i) {
       if (left_[i].key != key) continue;
       if (i != next_) std::swap(left_[i], left_[next_]);
@@ -283,19 +288,23 @@ class Parser::Members {
 
   template <typename Line>
   struct Filler {
-    void Makes(std::string_view key, auto member, Kind kind) {
+    [[gnu::always_inline]] void Makes(std::string_view key, auto member, Kind kind) {
       failed ? MayUse(key, member, kind) : Uses(key, member, kind);
     }
-    void Uses(std::string_view key, auto member, Kind /*kind*/) {
+    [[gnu::always_inline]] void Uses(std::string_view key, auto member, Kind /*kind*/) {
       Required(key, member);
       if (line.*member == kNoHandle) members.Refuse(Quoted(key) + " must be a handle, from 1 up");
     }
-    void MayUse(std::string_view key, auto member, Kind /*kind*/) { Optional(key, member); }
-    void Required(std::string_view key, auto member, const auto&... spelling) {
+    [[gnu::always_inline]] void MayUse(std::string_view key, auto member, Kind /*kind*/) {
+      Optional(key, member);
+    }
+    [[gnu::always_inline]] void Required(std::string_view key, auto member,
+                                         const auto&... spelling) {
       if (!members.Read(key, line.*member, spelling...))
         members.Refuse(Quoted(key) + " is missing");
     }
-    void Optional(std::string_view key, auto member, const auto&... spelling) {
+    [[gnu::always_inline]] void Optional(std::string_view key, auto member,
+                                         const auto&... spelling) {
       members.Read(key, line.*member, spelling...);
     }
 

@@ -15,8 +15,7 @@ class Rerecorder {
   Rerecorder(trace::Sink& sink, TraceNumbers& numbers, const Survey& survey)
       : sink_(sink), first_handle_(numbers.last_handle), first_process_(numbers.processes) {
     numbers.last_handle += survey.last_handle;
-    if (!survey.last_lines.empty())
-      numbers.processes += survey.last_lines.rbegin()->first.first + 1;
+    numbers.processes += survey.last_process + 1;
   }
 
   void Write(trace::Record record, Time now) {

@@ -40,8 +40,8 @@ Player::Player(const Survey& survey, const Options& options, EventQueue& events,
       target_(target),
       costs_(target.costs()),
       offset_(options.start ? *options.start - survey.first_time : Time::zero()),
-      hungry_(survey.last_lines.size()),
-      reading_(events, [this] { Read(); }),
+      awaited_lines_(survey.first_lines),
+      reading_(events, [this] { script_ ? Read() : Open(); }),
       watch_(events, [this] { Watch(); }) {
   target.set_listener(*this);
   reading_.Set(events.now());
@@ -60,71 +60,91 @@ double Player::FractionDone() const {
   return ended() ? 1 : static_cast<double>(last_line_) / static_cast<double>(survey_.lines + 1);
 }
 
-// Until a thread has had its first line, it counts as hungry.
 Thread& Player::ThreadOf(const trace::Record& record) {
   const ThreadId id = {record.process, record.thread};
   if (const auto found = threads_.find(id); found != threads_.end()) return found->second;
-  Thread& thread =
-      threads_.try_emplace(id, events_, [this, id] { Resume(threads_.at(id)); }).first->second;
-  const auto last = survey_.last_lines.find(id);
-  thread.hungry = last != survey_.last_lines.end();
-  if (thread.hungry) thread.last_line = last->second;
-  return thread;
+  return threads_.try_emplace(id, events_, std::bind_front(&Player::Resume, this)).first->second;
+}
+
+void Player::Open() {
+  absl::StatusOr<std::unique_ptr<Script>> opened = Script::Open(survey_.file, survey_.foresight);
+  if (!opened.ok()) return Fail(opened.status());
+  script_ = *std::move(opened);
+  planner_.emplace(script_->census(), survey_.foresight);
+  Read();
 }
 
 void Player::Read() {
-  while (!ended() && !read_all_ && (hungry_ > 0 || unperformed_ == 0) && unperformed_ < kWindow) {
-    read_all_ = !ReadOne();
-  }
+  while (!ended() && !read_all_ && WantsALine()) read_all_ = !ReadOne();
   EndIfFinished();
 }
 
-bool Player::ReadOne() {
-  Step step;
-  trace::Meaning meaning;
-  absl::StatusOr<bool> more = false;
-  if (!script_) {
-    absl::StatusOr<std::unique_ptr<Script>> opened = Script::Open(survey_.file, survey_.foresight);
-    if (opened.ok()) planner_.emplace((script_ = *std::move(opened))->census(), survey_.foresight);
-    if (!opened.ok()) more = opened.status();
-  }
-  if (script_) more = script_->Next(step.record, meaning);
-  if (!more.ok()) {
-    divergence_ = {step.record.line,
-                   absl::StrCat("the trace changed during its replay: ", more.status().message())};
-    End();
-  }
-  // A recording may still be growing.
-  if (!more.value_or(false) || step.record.line > survey_.lines) return false;
+// Reading no further than some thread needs keeps the steps in the processor's caches.
+bool Player::WantsALine() const {
+  if (unperformed_ == 0 || (hungry_ > 0 && unperformed_ < kWindow)) return true;
+  return !awaited_lines_.empty() && *awaited_lines_.begin() - line_read_ + unperformed_ <= kWindow;
+}
 
-  Thread& thread = ThreadOf(step.record);
-  planner_->Plan(meaning, thread, step);
-  if (thread.steps.empty()) thread.timer.SetNoLaterThan(events_.now());
+bool Player::ReadOne() {
+  trace::Record record;
+  trace::Meaning meaning;
+  const absl::StatusOr<bool> more = script_->Next(record, meaning);
+  if (!more.ok()) Fail(more.status());
+  // A recording may still be growing.
+  if (!more.value_or(false) || record.line > survey_.lines) return false;
+  line_read_ = record.line;
+  if (!IsSynthesised(record) && !awaited_lines_.empty() && *awaited_lines_.begin() <= line_read_) {
+    awaited_lines_.erase(awaited_lines_.begin());
+  }
+
+  Thread& thread = ThreadOf(record);
+  if (thread.steps.empty() && &thread != running_) thread.timer.SetNoLaterThan(events_.now());
   if (std::exchange(thread.hungry, false)) --hungry_;
-  thread.steps.push_back(std::move(step));
+  Step& step = thread.steps.Extend();
+  step.record = std::move(record);
+  planner_->Plan(meaning, thread, step);
   ++unperformed_;
   return true;
 }
 
+void Player::Starve(Thread& thread, uint64_t after_line) {
+  const auto pause = survey_.pauses.find(after_line);
+  thread.hungry = pause == survey_.pauses.end();
+  if (thread.hungry) {
+    ++hungry_;
+  } else if (pause->second != 0) {
+    awaited_lines_.insert(pause->second);
+  }
+}
+
+void Player::Fail(const absl::Status& status) {
+  divergence_ = {line_read_,
+                 absl::StrCat("the trace changed during its replay: ", status.message())};
+  End();
+}
+
 void Player::Resume(Thread& thread) {
   thread.thinking = false;
+  running_ = &thread;
   while (!ended() && !thread.steps.empty()) {
     Step& step = thread.steps.front();
     if (!step.continues) Ring(thread);
     const MarkPtr mark = step.mark;
     const uint64_t line = step.record.line;
+    const bool recorded = !IsSynthesised(step.record);
     if (!Attempt(thread, step)) break;
     mark->done_at = events_.now();
     Wake(mark->waiters);
-    thread.steps.pop_front();
+    step = {};
+    thread.steps.DropFront();
     thread.excused = false;
     last_line_ = std::max(last_line_, line);
     ++activity_;
     --unperformed_;
-    thread.hungry = thread.steps.empty() && line < thread.last_line;
-    if (thread.hungry) ++hungry_;
+    if (thread.steps.empty() && recorded) Starve(thread, line);
     Read();
   }
+  running_ = nullptr;
   if (!thread.thinking && !ended()) Ring(thread);
   EndIfFinished();
 }

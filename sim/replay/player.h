@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,16 +19,12 @@
 
 namespace fauxnic::replay {
 
-// No thread gets further ahead of the slowest than this many lines, which bounds the memory.
-inline constexpr size_t kWindow = 1 << 17;
-
 struct Thread {
-  Thread(EventQueue& events, std::function<void()> resume) : timer(events, std::move(resume)) {}
+  Thread(EventQueue& events, auto resume) : timer(events, [this, resume] { resume(*this); }) {}
 
-  std::deque<Step> steps;
+  Fifo<Step> steps;
   Timer timer;
-  uint64_t last_line = 0;  // 0 for a synthesised one.
-  bool hungry = false;     // It has no step, but has lines to come.
+  bool hungry = false;  // It has no step, and its next line is near.
   bool thinking = false;
   bool excused = false;  // From waiting for requests and writes, for its next step.
   NodePtr unrung;
@@ -59,8 +55,12 @@ class Player final : private Target::Listener {
   void OnProgress(Progress& progress) override;
 
   Thread& ThreadOf(const trace::Record& record);
+  void Open();
   void Read();
+  bool WantsALine() const;
   bool ReadOne();
+  void Starve(Thread& thread, uint64_t after_line);
+  void Fail(const absl::Status& status);
   void Resume(Thread& thread);
   bool Attempt(Thread& thread, Step& step);
   bool CausesHaveHappened(Thread& thread, const Step& step) const;
@@ -90,8 +90,11 @@ class Player final : private Target::Listener {
   std::map<uint64_t, NodePtr> made_;  // By serial number.
   // Requests that failed for a teardown, until the line of that.
   std::multimap<uint64_t, Step> held_;
-  uint64_t finished_below_ = 0;  // After the last line: the objects that have no request left.
+  uint64_t finished_below_ = 0;       // After the last line: the objects that have no request left.
+  std::set<uint64_t> awaited_lines_;  // Each is the next of a thread that has no step, and is far.
+  Thread* running_ = nullptr;
   size_t hungry_ = 0;
+  uint64_t line_read_ = 0;
   size_t unperformed_ = 0;
   bool read_all_ = false;
   uint64_t last_line_ = 0;

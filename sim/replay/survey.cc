@@ -40,13 +40,7 @@ class Surveyor {
   absl::Status See(const Record& record, const Meaning& meaning) {
     if (survey_.lines == 0) survey_.first_time = record.time;
     survey_.lines = record.line;
-    if (!IsSynthesised(record)) {
-      const ThreadId thread = {record.process, record.thread};
-      if (last_line_ == nullptr || thread != thread_) last_line_ = &survey_.last_lines[thread];
-      thread_ = thread;
-      *last_line_ = record.line;
-      if (meaning.subject) survey_.last_handle = std::max(survey_.last_handle, meaning.subject->id);
-    }
+    if (!IsSynthesised(record)) SeeRecorded(record, meaning);
     if (TakesDown(record)) teardowns_[record.process] = record.line;
     record_ = &record;
     return std::visit([&](const auto& line) { return this->See(line, meaning); }, record.body);
@@ -92,14 +86,14 @@ class Surveyor {
     return absl::OkStatus();
   }
 
+  void SeeRecorded(const Record& record, const Meaning& meaning);
   void NoteReach(const trace::PostSend& line, uint32_t host);
   absl::Status NeedsTheModel(const char* feature);
 
   Survey& survey_;
   const Script& script_;
   const Record* record_ = nullptr;
-  ThreadId thread_;
-  uint64_t* last_line_ = nullptr;
+  absl::flat_hash_map<ThreadId, uint64_t> last_lines_;
   absl::flat_hash_map<uint32_t, uint64_t> teardowns_;  // Each process's last.
   absl::flat_hash_map<uint64_t, Tally> tallies_;       // By serial number.
   // What is left of a queue pair for its peer's failure, which may come after its end.
@@ -110,6 +104,17 @@ class Surveyor {
   absl::flat_hash_map<uint64_t, Link> links_;
   std::vector<std::pair<trace::CreateQp, uint32_t>> flows_;
 };
+
+void Surveyor::SeeRecorded(const Record& record, const Meaning& meaning) {
+  const uint64_t before = std::exchange(last_lines_[{record.process, record.thread}], record.line);
+  if (before == 0) {
+    survey_.first_lines.insert(record.line);
+  } else if (record.line - before > kWindow) {
+    survey_.pauses[before] = record.line;
+  }
+  survey_.last_process = std::max(survey_.last_process, record.process);
+  if (meaning.subject) survey_.last_handle = std::max(survey_.last_handle, meaning.subject->id);
+}
 
 absl::Status Surveyor::NeedsTheModel(const char* feature) {
   survey_.fit_for_hardware.Update(script_.reader().Locate(
@@ -196,6 +201,7 @@ absl::Status Surveyor::Finish() {
     return absl::InvalidArgumentError(absl::StrCat(survey_.file->name(), ": it has ", hosts.size(),
                                                    " hosts, above the limit of ", kMaxHosts));
   }
+  for (const auto& [thread, line] : last_lines_) survey_.pauses[line] = 0;
   std::set<HostId> taken;
   survey_.hosts.assign(hosts.size(), kMaxHosts);
   for (size_t i = 0; i < hosts.size(); ++i) {

@@ -20,6 +20,9 @@ namespace fauxnic::replay {
 
 using ThreadId = std::pair<uint32_t, uint32_t>;  // With its process.
 
+// No thread gets further ahead of the slowest than this many lines, which bounds the memory.
+inline constexpr uint64_t kWindow = 1 << 17;
+
 // What one pass over a trace finds. It has checked every line, so a replay meets no bad input.
 struct Survey {
   static absl::StatusOr<std::shared_ptr<const Survey>> Of(std::shared_ptr<const trace::File> file);
@@ -32,7 +35,11 @@ struct Survey {
   Time first_time{};
   uint64_t lines = 0;
   trace::Handle last_handle = 0;
-  std::map<ThreadId, uint64_t> last_lines;  // Of the threads that were recorded.
+  uint32_t last_process = 0;
+  // For each line after which its thread has none within the window: the next, or 0 if there is
+  // none.
+  std::map<uint64_t, uint64_t> pauses;
+  std::set<uint64_t> first_lines;  // Of the threads.
 
   // Each of the trace's hosts has the number that it had on fauxnic, or else the lowest free one.
   std::vector<HostId> hosts;
