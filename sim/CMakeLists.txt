@@ -29,16 +29,18 @@ add_subdirectory(runner)
 
 fauxnic_layer(live FOLDER live
   SOURCES live_stimulus.cc server.cc
-  USES fauxnic_driver fauxnic_report)
+  USES fauxnic_driver fauxnic_report
+  HIDES fauxnic_record)
 
 fauxnic_layer(launcher FOLDER launcher
   SOURCES
     attachment.cc command.cc fabric_process.cc hardware.cc hosts.cc interruptions.cc keeper.cc
-    lasting_fabric.cc launcher.cc machine_listeners.cc processes.cc socket_file.cc
-  USES fauxnic_live
+    lasting_fabric.cc launcher.cc machine_listeners.cc processes.cc recording.cc socket_file.cc
+  USES fauxnic_live fauxnic_record
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
-  FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>")
+  FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>"
+  FAUXNIC_RECORDER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_recorder>")
 
 fauxnic_layer(sweep FOLDER sweep
   SOURCES
@@ -49,7 +51,7 @@ fauxnic_layer(sweep FOLDER sweep
 
 add_executable(fauxnic
   cli/fabric_arguments.cc cli/live_arguments.cc cli/main.cc cli/profile_command.cc
-  cli/progress_bar.cc cli/recording_arguments.cc cli/replay_command.cc
+  cli/progress_bar.cc cli/record_command.cc cli/recording_arguments.cc cli/replay_command.cc
   cli/report_command.cc cli/rsh_command.cc cli/run_command.cc
   cli/serve_command.cc cli/sim_command.cc cli/sweep_command.cc cli/wait_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
@@ -57,7 +59,7 @@ fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE
   fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_dependencies(fauxnic fauxnic_preload)
+add_dependencies(fauxnic fauxnic_preload fauxnic_recorder)
 include(cli/trace_commands.cmake)
 
 # Building the program must build all that `cmake --install` installs.

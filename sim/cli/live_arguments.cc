@@ -20,11 +20,15 @@ absl::StatusOr<ServerOptions> LiveArguments::Configure(
   return options;
 }
 
-absl::Status LiveArguments::OpenOutputsOf(ServerOptions& options) const {
+absl::Status LiveArguments::OpenOutputsOf(ServerOptions& options, OutputFile& trace,
+                                          const std::vector<NamedInput>& other_inputs) const {
+  std::vector<NamedInput> inputs = fabric.InputsOf(options.config);
+  inputs.insert(inputs.end(), other_inputs.begin(), other_inputs.end());
   return OpenOutputs({{{"--pcap", fabric.pcap_file, options.pcap},
                        {"--result", fabric.result_file, options.result},
-                       {"--frames", fabric.frames_file, options.frames}}},
-                     fabric.InputsOf(options.config));
+                       {"--frames", fabric.frames_file, options.frames},
+                       {"--record", fabric.recording.file, trace}}},
+                     inputs);
 }
 
 }  // namespace fauxnic

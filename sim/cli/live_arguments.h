@@ -16,7 +16,8 @@ struct LiveArguments {
   // Tells the user of any warnings.
   absl::StatusOr<ServerOptions> Configure(std::vector<std::string> command_line) const;
   // This empties the files, so it comes after every other check.
-  absl::Status OpenOutputsOf(ServerOptions& options) const;
+  absl::Status OpenOutputsOf(ServerOptions& options, OutputFile& trace,
+                             const std::vector<NamedInput>& other_inputs = {}) const;
 
   FabricArguments fabric;
   std::optional<std::string> hosts;

@@ -8,6 +8,7 @@
 
 #include "sim/cli/options.h"
 #include "sim/cli/profile_command.h"
+#include "sim/cli/record_command.h"
 #include "sim/cli/replay_command.h"
 #include "sim/cli/report_command.h"
 #include "sim/cli/rsh_command.h"
@@ -23,6 +24,7 @@ namespace fauxnic {
 namespace {
 
 constexpr const char* kLiveGroup = "Options of the fabric";
+constexpr const char* kRecordingGroup = "Options of recording";
 constexpr const char* kVersionLine = "fauxnic " FAUXNIC_VERSION;
 
 constexpr const char* kReportFooter =
@@ -44,6 +46,19 @@ Example:
 
 The exit status is COMMAND's, or:
   123  COMMAND succeeded, but --require-traffic objected
+  124  timed out
+  125  fauxnic failed
+  126  COMMAND can't be run
+  127  COMMAND was not found)";
+
+constexpr const char* kRecordFooter =
+    R"(It records on this machine's RDMA devices, or within `fauxnic run` on the emulated one. With
+neither, use `fauxnic run --record`. A TRACE whose name ends in .zst is compressed.
+
+Example:
+  fauxnic record --out night.jsonl.zst --keep 100MB --stop-on error -- ./server
+
+The exit status is COMMAND's, or:
   124  timed out
   125  fauxnic failed
   126  COMMAND can't be run
@@ -116,6 +131,9 @@ class Formatter final : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* app, std::string name) const override {
     if (app->get_name() == "run") return "Usage: fauxnic run [OPTIONS] -- COMMAND...\n";
+    if (app->get_name() == "record") {
+      return "Usage: fauxnic record --out TRACE [OPTIONS] -- COMMAND...\n";
+    }
     if (app->get_name() == "rsh") return "Usage: fauxnic rsh HOST COMMAND...\n";
     return CLI::Formatter::make_usage(app, name);
   }
@@ -212,25 +230,56 @@ CLI::App& AddReport(CLI::App& app, ReportArguments& arguments) {
   return report;
 }
 
+void AddTimeout(CLI::App& command, std::optional<std::string>& timeout) {
+  AddValue(command, "--timeout", timeout, "DURATION",
+           "End the command and its children after, say, 30s");
+}
+
+CLI::Option* AddPayloads(CLI::App& command, RecordingArguments& arguments) {
+  return command.add_flag("--payloads", arguments.payloads,
+                          "Put the data of sends and writes in the trace");
+}
+
 CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run =
       *app.add_subcommand("run", "Give a command and its children an emulated RDMA NIC");
   AddValue(run, "--attach", arguments.attach, "SOCKET", "Join the fabric of a `fauxnic serve`");
   AddValue(run, "--backend", arguments.backend, "KIND",
            "sim (default), hardware, or auto: hardware if there is any");
-  AddValue(run, "--timeout", arguments.timeout, "DURATION",
-           "End the command and its children after, say, 30s");
+  AddTimeout(run, arguments.timeout);
   run.set_version_flag("--version", kVersionLine, "Print the version and exit");
   AddLiveOptions(run, arguments.live);
+  // These work on any backend.
+  AddPayloads(run, arguments.live.fabric.recording)->group(kRecordingGroup);
+  for (const char* name : {"--record", "--keep", "--stop-on"}) {
+    run.get_option(name)->group(kRecordingGroup);
+  }
   run.prefix_command();
   run.footer(kRunFooter);
   return run;
+}
+
+CLI::App& AddRecord(CLI::App& app, RecordArguments& arguments) {
+  CLI::App& record =
+      *app.add_subcommand("record", "Write a trace of a command's RDMA calls, on any device");
+  AddValue(record, "--out", arguments.recording.file, "TRACE", "Write it here");
+  record.get_option("--out")->required();
+  AddRecordingOptions(record, arguments.recording);
+  AddPayloads(record, arguments.recording);
+  AddTimeout(record, arguments.timeout);
+  record.prefix_command();
+  record.footer(kRecordFooter);
+  return record;
 }
 
 CLI::App& AddServe(CLI::App& app, ServeArguments& arguments) {
   CLI::App& serve = *app.add_subcommand("serve", "Keep a fabric that separate runs can join");
   AddValue(serve, "--socket", arguments.socket, "PATH", "Listen here (default fauxnic.sock)");
   AddLiveOptions(serve, arguments.live);
+  // They are taken only to be refused with advice.
+  for (const char* name : {"--record", "--keep", "--stop-on", "--model-events"}) {
+    serve.get_option(name)->group("");
+  }
   serve.footer(kServeFooter);
   return serve;
 }
@@ -258,7 +307,7 @@ CLI::App& AddWait(CLI::App& app, WaitArguments& arguments) {
 // Where the words begin that are another program's, and that CLI11 must not see.
 std::vector<std::string>::const_iterator EndOfOurs(const std::vector<std::string>& words) {
   if (words.size() < 2) return words.end();
-  if (words[1] == "run") return std::ranges::find(words, "--");
+  if (words[1] == "run" || words[1] == "record") return std::ranges::find(words, "--");
   if (words[1] != "rsh") return words.end();
   const auto host = std::find_if(words.begin() + 2, words.end(),
                                  [](const std::string& word) { return !word.starts_with('-'); });
@@ -295,31 +344,75 @@ std::vector<std::string> CommandToRun(const CLI::App& run, std::span<const std::
   return command;
 }
 
+struct Arguments {
+  RunArguments run;
+  ServeArguments serve;
+  RshArguments rsh;
+  WaitArguments wait;
+  SimArguments sim;
+  RecordArguments record;
+  ReplayArguments replay;
+  TraceArguments trace;
+  SweepArguments sweep;
+  ReportArguments report;
+  std::string profile;
+};
+
+void AddCommands(CLI::App& app, Arguments& arguments) {
+  AddRun(app, arguments.run);
+  AddServe(app, arguments.serve);
+  AddRsh(app, arguments.rsh);
+  AddWait(app, arguments.wait);
+  AddSim(app, arguments.sim);
+  AddRecord(app, arguments.record);
+  AddReplay(app, arguments.replay);
+  AddTrace(app, arguments.trace);
+  AddSweep(app, arguments.sweep);
+  AddReport(app, arguments.report);
+  AddProfile(app, arguments.profile);
+}
+
+// Fills in what CLI11 doesn't. `rest` are the words that it didn't see.
+void CompleteArguments(const CLI::App& command, std::span<const std::string> rest,
+                       Arguments& arguments) {
+  const std::string& name = command.get_name();
+  if (name == "run") {
+    arguments.run.command = CommandToRun(command, rest);
+    arguments.run.live_options_given = LiveOptionsGiven(command);
+  } else if (name == "record") {
+    arguments.record.command = CommandToRun(command, rest);
+  } else if (name == "replay") {
+    arguments.replay.sim_options_given = LiveOptionsGiven(command);
+  } else if (name == "rsh") {
+    if (!rest.empty() && rest.front() == "--") rest = rest.subspan(1);
+    arguments.rsh.command.assign(rest.begin(), rest.end());
+  }
+}
+
+int Execute(const CLI::App& command, const Arguments& arguments,
+            const std::vector<std::string>& command_line) {
+  const std::string& name = command.get_name();
+  if (name == "run") return RunCommand(arguments.run, command_line);
+  if (name == "serve") return ServeCommand(arguments.serve, command_line);
+  if (name == "rsh") return RshCommand(arguments.rsh);
+  if (name == "wait") return WaitCommand(arguments.wait);
+  if (name == "sim") return SimCommand(arguments.sim, command_line);
+  if (name == "record") return RecordCommand(arguments.record, command_line);
+  if (name == "replay") return ReplayCommand(arguments.replay, command_line);
+  if (name == "trace") return TraceCommand(arguments.trace, command_line);
+  if (name == "sweep") return SweepCommand(arguments.sweep, command_line);
+  if (name == "report") return ReportCommand(arguments.report);
+  return command.got_subcommand("list") ? ListProfilesCommand()
+                                        : ShowProfileCommand(arguments.profile);
+}
+
 int Main(const std::vector<std::string>& command_line) {
   CLI::App app("A software RDMA NIC. Unmodified verbs programs run on it.", "fauxnic");
   app.formatter(std::make_shared<Formatter>());
   app.set_version_flag("--version", kVersionLine, "Print the version and exit");
   app.require_subcommand(0, 1);
-  RunArguments run_arguments;
-  SimArguments sim_arguments;
-  std::string profile_name;
-  const CLI::App& run = AddRun(app, run_arguments);
-  ServeArguments serve_arguments;
-  const CLI::App& serve = AddServe(app, serve_arguments);
-  RshArguments rsh_arguments;
-  const CLI::App& rsh = AddRsh(app, rsh_arguments);
-  WaitArguments wait_arguments;
-  const CLI::App& wait = AddWait(app, wait_arguments);
-  const CLI::App& sim = AddSim(app, sim_arguments);
-  ReplayArguments replay_arguments;
-  const CLI::App& replay = AddReplay(app, replay_arguments);
-  TraceArguments trace_arguments;
-  const CLI::App& trace = AddTrace(app, trace_arguments);
-  SweepArguments sweep_arguments;
-  const CLI::App& sweep = AddSweep(app, sweep_arguments);
-  ReportArguments report_arguments;
-  const CLI::App& report = AddReport(app, report_arguments);
-  const CLI::App& profile = AddProfile(app, profile_name);
+  Arguments arguments;
+  AddCommands(app, arguments);
 
   const auto ours_end = EndOfOurs(command_line);
   try {
@@ -329,32 +422,20 @@ int Main(const std::vector<std::string>& command_line) {
       std::cerr << app.help();
       return kBadInput;
     }
-    CheckValuesArePresent(*app.get_subcommands().front(), {command_line.begin() + 2, ours_end});
-    if (run.parsed()) run_arguments.command = CommandToRun(run, {ours_end, command_line.end()});
+    const CLI::App& command = *app.get_subcommands().front();
+    CheckValuesArePresent(command, {command_line.begin() + 2, ours_end});
+    CompleteArguments(command, {ours_end, command_line.end()}, arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     Say(std::string(error.what()) + "; see fauxnic " +
         (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
-    return run.parsed() ? exit_status::kFailed : kBadInput;
+    // Those that run another program leave the low statuses to it.
+    return !chosen.empty() && chosen.front()->get_prefix_command() ? exit_status::kFailed
+                                                                   : kBadInput;
   }
-  run_arguments.live_options_given = LiveOptionsGiven(run);
-  if (run.parsed()) return RunCommand(run_arguments, command_line);
-  if (serve.parsed()) return ServeCommand(serve_arguments, command_line);
-  if (rsh.parsed()) {
-    const bool separated = ours_end != command_line.end() && *ours_end == "--";
-    rsh_arguments.command.assign(ours_end + (separated ? 1 : 0), command_line.end());
-    return RshCommand(rsh_arguments);
-  }
-  if (wait.parsed()) return WaitCommand(wait_arguments);
-  if (sim.parsed()) return SimCommand(sim_arguments, command_line);
-  replay_arguments.sim_options_given = LiveOptionsGiven(replay);
-  if (replay.parsed()) return ReplayCommand(replay_arguments, command_line);
-  if (trace.parsed()) return TraceCommand(trace_arguments, command_line);
-  if (sweep.parsed()) return SweepCommand(sweep_arguments, command_line);
-  if (report.parsed()) return ReportCommand(report_arguments);
-  return profile.got_subcommand("list") ? ListProfilesCommand() : ShowProfileCommand(profile_name);
+  return Execute(*app.get_subcommands().front(), arguments, command_line);
 }
 
 }  // namespace

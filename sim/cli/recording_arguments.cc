@@ -7,10 +7,10 @@
 namespace fauxnic {
 
 absl::StatusOr<RecordingOptions> RecordingArguments::Check() const {
-  if (!file && (keep || stop_on || model_events || payloads)) {
+  if (!file && given()) {
     const char* const flag = model_events ? "--model-events" : "--payloads";
-    const char* const given = keep ? "--keep" : (stop_on ? "--stop-on" : flag);
-    return absl::InvalidArgumentError(absl::StrCat(given, " needs --record TRACE"));
+    const char* const option = keep ? "--keep" : (stop_on ? "--stop-on" : flag);
+    return absl::InvalidArgumentError(absl::StrCat(option, " needs --record TRACE"));
   }
   if (stop_on.value_or("error") != "error") {
     return absl::InvalidArgumentError("--stop-on: the only choice is \"error\"");

@@ -12,6 +12,7 @@ namespace fauxnic {
 // The options that ask for a trace, as typed.
 struct RecordingArguments {
   absl::StatusOr<RecordingOptions> Check() const;
+  bool given() const { return file || keep || stop_on || model_events || payloads; }
 
   std::optional<std::string> file;
   std::optional<std::string> keep;

@@ -10,6 +10,7 @@
 #include "core/quantity.h"
 #include "core/status_macros.h"
 #include "sim/launcher/attachment.h"
+#include "sim/launcher/command.h"
 #include "sim/launcher/hardware.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
@@ -90,12 +91,23 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
   if (arguments.timeout) {
     FAUXNIC_ASSIGN_OR_RETURN(options.timeout, ParseTimeout(*arguments.timeout));
   }
+  const RecordingArguments& recording = arguments.live.fabric.recording;
+  FAUXNIC_ASSIGN_OR_RETURN(options.trace.options, recording.Check());
+  if (recording.file) FAUXNIC_RETURN_IF_ERROR(CheckNotBeingRecorded());
+  options.trace.header.command = command_line;
+  const std::vector<NamedInput> inputs = {ProgramOf(options.command)};
+
   FAUXNIC_ASSIGN_OR_RETURN(options.existing_backend, FindExistingBackend(arguments));
-  if (options.existing_backend) return options;
+  if (options.existing_backend) {
+    FAUXNIC_RETURN_IF_ERROR(
+        OpenOutputs({{{"--record", recording.file, options.trace.file}}}, inputs));
+    return options;
+  }
 
   FAUXNIC_ASSIGN_OR_RETURN(options.server, arguments.live.Configure(std::move(command_line)));
   FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(options.server.config.network.hosts));
-  FAUXNIC_RETURN_IF_ERROR(arguments.live.OpenOutputsOf(options.server));
+  options.trace.header.settings = options.server.config.given;
+  FAUXNIC_RETURN_IF_ERROR(arguments.live.OpenOutputsOf(options.server, options.trace.file, inputs));
   return options;
 }
 

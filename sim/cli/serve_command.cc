@@ -19,6 +19,11 @@ int Fail(int exit_status, absl::string_view message) {
 }  // namespace
 
 int ServeCommand(const ServeArguments& arguments, std::vector<std::string> command_line) {
+  if (arguments.live.fabric.recording.given()) {
+    return Fail(kBadInput,
+                "a lasting fabric records nothing itself; try: fauxnic run --attach SOCKET "
+                "--record TRACE -- COMMAND");
+  }
   ReserveStandardStreams();
   absl::StatusOr<ServerOptions> options = arguments.live.Configure(std::move(command_line));
   if (!options.ok()) return Fail(kBadInput, options.status().message());
@@ -30,7 +35,8 @@ int ServeCommand(const ServeArguments& arguments, std::vector<std::string> comma
     return Fail(kBadInput,
                 absl::StrCat("cannot listen on ", path, ": ", socket.status().message()));
   }
-  if (const absl::Status opened = arguments.live.OpenOutputsOf(*options); !opened.ok()) {
+  OutputFile no_trace;
+  if (const absl::Status opened = arguments.live.OpenOutputsOf(*options, no_trace); !opened.ok()) {
     return Fail(kBadInput, opened.message());
   }
 

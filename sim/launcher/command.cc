@@ -21,6 +21,7 @@
 
 #include "sim/launcher/launcher.h"
 #include "verbs_shim/channel/protocol.h"
+#include "verbs_shim/recorder/entries.h"
 
 namespace fauxnic {
 namespace {
@@ -125,46 +126,64 @@ void LeaveFabric() {
   if (!libraries.empty()) setenv("LD_PRELOAD", absl::StrJoin(libraries, ":").c_str(), 1);
 }
 
-void JoinFabric(const std::string& address, const std::string& shim) {
-  setenv(channel::kSocketVariable, address.c_str(), 1);
+void Preload(const std::string& library, const char* variable, const std::string& address) {
+  setenv(variable, address.c_str(), 1);
   // After the user's own, which may be a sanitizer's runtime and need to come first.
-  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), shim);
+  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), library);
   // The shim asks for this too, but a program's own __asan_default_options would hide its.
   SetList("ASAN_OPTIONS", "verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
 }
 
 }  // namespace
 
+NamedInput ProgramOf(const std::vector<std::string>& command) {
+  return {.name = "the command", .path = Resolve(command.front(), X_OK)};
+}
+
 absl::StatusOr<Installation> Installation::Find() {
   std::error_code error;
   const auto folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
   Installation found = {.programs = folder,
                         .shim = (folder / FAUXNIC_PRELOAD_FROM_BIN).lexically_normal(),
+                        .recorder = (folder / FAUXNIC_RECORDER_FROM_BIN).lexically_normal(),
                         .keeps_names_valid = UniqueFd(open(folder.c_str(), O_PATH | O_CLOEXEC))};
-  if (access(found.shim.c_str(), R_OK) != 0) {
-    return absl::NotFoundError(absl::StrCat("cannot read ", found.shim, ": ", std::strerror(errno),
+  for (const std::string& library : {found.shim, found.recorder}) {
+    if (access(library.c_str(), R_OK) == 0) continue;
+    return absl::NotFoundError(absl::StrCat("cannot read ", library, ": ", std::strerror(errno),
                                             "; keep bin/ and lib/ of an installation together"));
   }
   // The lists have no way to quote these.
   if (found.programs.find_first_of(" :$") != std::string::npos) {
     found.programs = absl::StrCat("/proc/", getpid(), "/fd/", found.keeps_names_valid.get());
     found.shim = absl::StrCat(found.programs, "/", FAUXNIC_PRELOAD_FROM_BIN);
+    found.recorder = absl::StrCat(found.programs, "/", FAUXNIC_RECORDER_FROM_BIN);
   }
   return found;
 }
 
-void WarnIfBeyondPreloading(const std::string& program) {
+void WarnIfBeyondPreloading(const std::string& program, const Connections& connections) {
+  if (connections.fabric.empty() && connections.collector.empty()) return;
   const std::string path = InterpreterOf(Resolve(program, X_OK));
   if (const char* const obstacle = ObstacleIn(path)) {
-    Say(absl::StrCat(path, " will see no RDMA device: it ", obstacle));
+    Say(absl::StrCat(
+        path, connections.fabric.empty() ? " will not be recorded" : " will see no RDMA device",
+        ": it ", obstacle));
   }
 }
 
 void ExecCommand(const std::vector<std::string>& command, const Installation& installation,
-                 const std::string& fabric_address) {
+                 const Connections& connections) {
   MakeFindable(installation.programs);
   LeaveFabric();
-  if (!fabric_address.empty()) JoinFabric(fabric_address, installation.shim);
+  // The recorder comes first, so that it wraps the provider that the shim installs.
+  if (!connections.collector.empty()) {
+    Preload(installation.recorder, recorder::kSocketVariable, connections.collector);
+    unsetenv(recorder::kPayloadsVariable);
+    if (connections.payloads) setenv(recorder::kPayloadsVariable, "1", 1);
+  }
+  if (!connections.fabric.empty()) {
+    Preload(installation.shim, channel::kSocketVariable, connections.fabric);
+  }
 
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

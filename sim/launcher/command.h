@@ -5,9 +5,13 @@
 
 #include <absl/status/statusor.h>
 
+#include "sim/report/output_file.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic {
+
+// The file that a command runs, which no output may overwrite.
+NamedInput ProgramOf(const std::vector<std::string>& command);
 
 // Our own files, under names that PATH and LD_PRELOAD accept for as long as this lives.
 struct Installation {
@@ -16,15 +20,23 @@ struct Installation {
 
   std::string programs;
   std::string shim;
+  std::string recorder;
   UniqueFd keeps_names_valid;
 };
 
-// Tells the user if the loader will not put the shim into this program. It is run all the same,
-// since its children may be within reach.
-void WarnIfBeyondPreloading(const std::string& program);
+// What the command's libraries connect to. It gets the shim only if there is a fabric, and the
+// recorder only if there is a collector.
+struct Connections {
+  std::string fabric;
+  std::string collector;
+  bool payloads = false;
+};
 
-// Without a `fabric_address`, the command gets no shim.
+// Tells the user if the loader will not put those into this program. It is run all the same, since
+// its children may be within reach.
+void WarnIfBeyondPreloading(const std::string& program, const Connections& connections);
+
 [[noreturn]] void ExecCommand(const std::vector<std::string>& command,
-                              const Installation& installation, const std::string& fabric_address);
+                              const Installation& installation, const Connections& connections);
 
 }  // namespace fauxnic

@@ -24,8 +24,8 @@ struct LastWords {
   std::array<char, 4096> error{};  // Empty if all went well.
 };
 
-void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd listener,
-              int control) {
+void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd listener, int control,
+              const std::string& collector) {
   prctl(PR_SET_NAME, "fauxnic-fabric");
   // Ctrl-C and the like are for the command, which may use the device while it shuts down.
   setpgid(0, 0);
@@ -37,7 +37,8 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
   (void)std::signal(SIGCHLD, SIG_DFL);
   LeaveInputAndOutput();
 
-  const absl::StatusOr<ServerSummary> summary = Serve(options, std::move(listener), control);
+  const absl::StatusOr<ServerSummary> summary =
+      Serve(options, std::move(listener), control, collector);
   LastWords words{.summary = summary.value_or(ServerSummary{})};
   summary.status().message().copy(words.error.data(), words.error.size() - 1);
   send(control, &words, sizeof(words), MSG_NOSIGNAL);
@@ -46,21 +47,23 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
 }  // namespace
 
 absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
-                                                   const Signals& signals) {
+                                                   const Signals& signals,
+                                                   const std::string& collector) {
   std::random_device random;
   std::string address = absl::StrFormat("@fauxnic-%08x%08x", random(), random());
   UniqueFd listener = channel::Listen(address.c_str());
   if (!listener) {
     return absl::UnavailableError(absl::StrCat("cannot create a socket: ", std::strerror(errno)));
   }
-  return Start(options, signals, std::move(address), std::move(listener));
+  return Start(options, signals, std::move(address), std::move(listener), collector);
 }
 
 absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
                                                    const Signals& signals, std::string address,
-                                                   UniqueFd listener) {
+                                                   UniqueFd listener,
+                                                   const std::string& collector) {
   FAUXNIC_ASSIGN_OR_RETURN(Child child, Fork([&](int control) {
-                             BeFabric(options, signals, std::move(listener), control);
+                             BeFabric(options, signals, std::move(listener), control, collector);
                            }));
   return FabricProcess(options, std::move(address), std::move(child));
 }

@@ -106,15 +106,19 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, Backend& backend, 
   return wait_status;
 }
 
-absl::StatusOr<int> RunOn(Backend& backend, const Installation& installation,
+absl::StatusOr<int> RunOn(Backend& backend, Recording& recording, const Installation& installation,
                           const RunOptions& options, const Signals& signals, int launcher) {
-  if (!backend.address().empty()) WarnIfBeyondPreloading(options.command.front());
+  const Connections connections = {.fabric = backend.address(),
+                                   .collector = recording.address(),
+                                   .payloads = options.trace.options.payloads};
+  WarnIfBeyondPreloading(options.command.front(), connections);
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
                              signals.Restore();
-                             ExecCommand(options.command, installation, backend.address());
+                             ExecCommand(options.command, installation, connections);
                            }));
 
   LeaveInputAndOutput();
+  recording.Start(backend.pid());
 
   const auto [cause, wait_status] = Supervise(options, signals, launcher, command.pid, backend);
   if (cause == Cause::kCommandEnded && WIFEXITED(wait_status)) {
@@ -134,13 +138,26 @@ absl::StatusOr<int> RunOn(Backend& backend, const Installation& installation,
   return Exited(cause == Cause::kTimedOut ? exit_status::kTimedOut : exit_status::kFailed);
 }
 
-absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, int launcher) {
+absl::StatusOr<int> Run(const RunOptions& options, Recording& recording, const Signals& signals,
+                        int launcher) {
   FAUXNIC_ASSIGN_OR_RETURN(const Installation installation, Installation::Find());
   if (options.existing_backend) {
-    return RunOn(*options.existing_backend, installation, options, signals, launcher);
+    return RunOn(*options.existing_backend, recording, installation, options, signals, launcher);
   }
-  FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric, FabricProcess::Start(options.server, signals));
-  return RunOn(fabric, installation, options, signals, launcher);
+  const std::string collector = options.trace.options.model_events ? recording.address() : "";
+  FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric,
+                           FabricProcess::Start(options.server, signals, collector));
+  return RunOn(fabric, recording, installation, options, signals, launcher);
+}
+
+// A trace is finished however the run ends.
+absl::StatusOr<int> RunAndRecord(const RunOptions& options, const Signals& signals, int launcher) {
+  FAUXNIC_ASSIGN_OR_RETURN(Recording recording, Recording::Prepare(options.trace));
+  absl::StatusOr<int> wait_status = Run(options, recording, signals, launcher);
+  const absl::Status recorded = recording.Finish();
+  if (recorded.ok()) return wait_status;
+  if (!wait_status.ok()) Say(std::string(wait_status.status().message()));
+  return recorded;
 }
 
 }  // namespace
@@ -148,7 +165,7 @@ absl::StatusOr<int> Run(const RunOptions& options, const Signals& signals, int l
 int Keep(const RunOptions& options, const Signals& signals, int launcher) {
   prctl(PR_SET_NAME, "fauxnic-keeper");
   AdoptOrphans();
-  const absl::StatusOr<int> wait_status = Run(options, signals, launcher);
+  const absl::StatusOr<int> wait_status = RunAndRecord(options, signals, launcher);
   if (wait_status.ok()) return *wait_status;
   Say(std::string(wait_status.status().message()));
   return Exited(exit_status::kFailed);

@@ -8,6 +8,7 @@
 
 #include "core/units.h"
 #include "sim/launcher/backend.h"
+#include "sim/launcher/recording.h"
 #include "sim/live/server.h"
 
 namespace fauxnic {
@@ -25,11 +26,13 @@ struct RunOptions {
   std::vector<std::string> command;
   std::unique_ptr<Backend> existing_backend;
   ServerOptions server;  // Of the fabric that the run starts, if there is no existing backend.
+  WantedTrace trace;
   std::optional<Time> timeout;
   bool require_traffic = false;
 };
 
-// `fauxnic run`. Returns the exit status, or dies of the signal that the command died of.
+// `fauxnic run` and `fauxnic record`. Returns the exit status, or dies of the signal that the
+// command died of.
 //
 //   launcher ── keeper ─┬─ fabric, if the run has its own
 //                       └─ command

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <chrono>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "sim/fabric/fabric.h"
 #include "sim/fabric/systemc_host.h"
 #include "sim/live/live_stimulus.h"
+#include "sim/record/model_feed.h"
 #include "sim/report/recordings.h"
 #include "sim/report/result.h"
 #include "verbs_shim/channel/monotonic_clock.h"
@@ -19,28 +21,19 @@
 namespace fauxnic {
 namespace {
 
-// A context takes seven descriptors, and the usual soft limit would allow only 140.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 struct Ending {
   Outcome outcome = Outcome::kInterrupted;
   std::vector<pid_t> processes_left;
 };
 
 absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control,
-                                     Recordings& recordings) {
+                                     ClockPolicy& clock, Recordings& recordings) {
   std::vector<Nic*> nics;
   nics.reserve(fabric.host_count());
   for (HostId host = 0; host < fabric.host_count(); ++host) nics.push_back(&fabric.nic(host));
   driver::Reactor reactor;
   FAUXNIC_ASSIGN_OR_RETURN(const auto driver,
                            driver::Driver::Create(reactor, std::move(listener), nics));
-  RealClock clock(MonotonicNanoseconds());
   LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock, [&recordings] {
     // So that the capture of a run that hangs can be read. An error is reported at the end.
     recordings.Flush().IgnoreError();
@@ -67,18 +60,26 @@ absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int cont
 
 }  // namespace
 
-absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control) {
-  RaiseDescriptorLimit();
+absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control,
+                                    const std::string& collector) {
+  RaiseDescriptorLimit();  // A context takes seven descriptors.
   Statistics statistics;
   Recordings recordings;
+  RealClock clock(MonotonicNanoseconds());
+  std::unique_ptr<Observer> model_events;
   Fabric fabric(options.config);
+  if (!collector.empty()) {
+    FAUXNIC_ASSIGN_OR_RETURN(model_events,
+                             FeedModelEvents(collector, [&clock] { return clock.origin_ns(); }));
+    fabric.simulation().observers.push_back(model_events.get());
+  }
   if (options.result) fabric.simulation().observers.push_back(&statistics);
   const auto epoch = std::chrono::system_clock::now().time_since_epoch();
   FAUXNIC_RETURN_IF_ERROR(
       recordings.Start(fabric.simulation(), options.pcap, epoch, options.frames));
 
   FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
-                           ServePrograms(fabric, std::move(listener), control, recordings));
+                           ServePrograms(fabric, std::move(listener), control, clock, recordings));
 
   absl::Status written = WriteResult(options, ending.outcome, statistics, fabric.PacerTotals());
   written.Update(recordings.Flush());
@@ -90,6 +91,13 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
     summary.requests_executed += fabric.nic(host).totals().requests_executed;
   }
   return summary;
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 absl::Status WriteResult(const ServerOptions& options, Outcome outcome,

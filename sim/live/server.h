@@ -31,8 +31,13 @@ struct ServerSummary {
 };
 
 // Is the fabric process: serves programs that connect to `listener`, until an Outcome arrives on
-// `control` or its other end closes. Then it frees everything and writes the result.
-absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control);
+// `control` or its other end closes. Then it frees everything and writes the result. The model's
+// events go to the `collector` at that address, if there is one.
+absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control,
+                                    const std::string& collector = "");
+
+// The usual soft limit is too low for a process that serves many others.
+void RaiseDescriptorLimit();
 
 absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
                          const Statistics& statistics, const Pacer::Totals& pacer = {});

@@ -20,8 +20,9 @@ using Table = std::array<AnyFunction, kMaxSlots>;
 constinit std::atomic<size_t> qp_mask_offset = 0;
 constinit thread_local size_t last_probe = kMaxSlots;
 
+// Its result serves as success and as a null pointer.
 template <size_t Slot>
-int Probe() {
+intptr_t Probe() {
   last_probe = Slot;
   return 0;
 }
@@ -45,8 +46,11 @@ T LoadAt(const void* base, std::ptrdiff_t offset) {
 // A context that the library fills with probes, to show where each operation goes.
 class ProbeContext {
  public:
-  explicit ProbeContext(size_t public_offset)
-      : context_(reinterpret_cast<ibv_context*>(&memory_[public_offset])) {
+  // It is laid out like a real one.
+  explicit ProbeContext(void* like) {
+    const size_t public_offset =
+        reinterpret_cast<std::byte*>(PublicContextOf(like)) - static_cast<std::byte*>(like);
+    context_ = reinterpret_cast<ibv_context*>(&memory_[public_offset]);
     context_->abi_compat = __VERBS_ABI_IS_EXTENDED;
     verbs_context* const extended = verbs_get_ctx(context_);
     extended->sz = public_offset + sizeof(ibv_context);
@@ -58,20 +62,40 @@ class ProbeContext {
     return std::ranges::find(probes_, LoadAt<AnyFunction>(context_, offset)) - probes_.begin();
   }
 
+  size_t SlotAt(HiddenOperation operation) const {
+    ibv_pd pd = {.context = context_, .handle = 0};
+    switch (operation) {
+      // The table is in alphabetical order, so create_cq_ex follows create_cq.
+      case HiddenOperation::kCreateCqEx:
+        return SlotAt(offsetof(ibv_context, ops._compat_create_cq)) + 1;
+      case HiddenOperation::kFreeContext: return SlotCalledBy("ibv_close_device", context_);
+      case HiddenOperation::kRegDmabufMr:
+        return SlotCalledBy("ibv_reg_dmabuf_mr", &pd, 0UL, 0UL, 0UL, -1, 0);
+    }
+    return kMaxSlots;
+  }
+
   // The slot that an exported function dispatches through.
   template <typename... Arguments>
-  size_t SlotCalledBy(const char* name, Arguments... arguments) {
+  static size_t SlotCalledBy(const char* name, Arguments... arguments) {
     last_probe = kMaxSlots;
-    if (auto* function = LibraryFunction<int(ibv_context*, Arguments...)>(name)) {
-      function(context_, arguments...);
-    }
+    if (auto* function = LibraryFunction<int(Arguments...)>(name)) function(arguments...);
     return last_probe;
   }
+
+  // The library's own copy of a real context's table, or null.
+  const AnyFunction* TableOf(ibv_context* real) const {
+    const auto* const first = std::ranges::find(private_, probes_[0]);
+    if (first == private_.end()) return nullptr;
+    return reinterpret_cast<AnyFunction*>(verbs_get_ctx(real)->priv) + (first - private_.begin());
+  }
+
+  ibv_context* context() const { return context_; }
 
  private:
   const Table probes_ = MakeProbes(std::make_index_sequence<kMaxSlots>());
   alignas(16) std::array<std::byte, kMaxContextOffset + sizeof(ibv_context) + 256> memory_{};
-  alignas(16) std::array<std::byte, 2 * sizeof(Table)> private_{};
+  alignas(16) std::array<AnyFunction, 2 * kMaxSlots> private_{};
   ibv_context* context_;
 };
 
@@ -109,8 +133,7 @@ ibv_context* PublicContextOf(void* library_context) {
 
 auto InstallProvider(void* library_context, const void* stock_table, const ProviderOperations& ours)
     -> void (*)(ibv_context*) {
-  const auto* const start = static_cast<std::byte*>(library_context);
-  ProbeContext probe(reinterpret_cast<std::byte*>(PublicContextOf(library_context)) - start);
+  ProbeContext probe(library_context);
 
   Table table{};
   bool understood = true;
@@ -120,13 +143,12 @@ auto InstallProvider(void* library_context, const void* stock_table, const Provi
   };
   for (const auto& [offset, function] : ours.visible) place(probe.SlotAt(offset), function);
 
-  // The table is in alphabetical order, so create_cq_ex follows create_cq.
-  const size_t create_cq_ex = probe.SlotAt(offsetof(ibv_context, ops._compat_create_cq)) + 1;
-  const size_t free_context = probe.SlotCalledBy("ibv_close_device");
+  const size_t free_context = probe.SlotAt(HiddenOperation::kFreeContext);
   ibv_port_attr port{};
-  place(create_cq_ex, ours.create_cq_ex);
+  place(probe.SlotAt(HiddenOperation::kCreateCqEx), ours.create_cq_ex);
   place(free_context, ours.free_context);
-  place(probe.SlotCalledBy("ibv_query_port", uint8_t{1}, &port), ours.query_port);
+  place(ProbeContext::SlotCalledBy("ibv_query_port", probe.context(), uint8_t{1}, &port),
+        ours.query_port);
 
   const auto* const stock = static_cast<const AnyFunction*>(stock_table);
   const std::optional<size_t> mask_offset = FindQpMaskOffset();
@@ -135,6 +157,32 @@ auto InstallProvider(void* library_context, const void* stock_table, const Provi
   SetStockOperations(library_context, &table);
   return reinterpret_cast<void (*)(ibv_context*)>(stock[free_context]);
 }
+
+bool WrapProvider(void* library_context, std::span<const Wrapper> wrappers) {
+  ibv_context* const context = PublicContextOf(library_context);
+  if (context == nullptr) return false;
+  ProbeContext probe(library_context);
+  const AnyFunction* const present = probe.TableOf(context);
+  const std::optional<size_t> mask_offset = FindQpMaskOffset();
+  if (present == nullptr || !mask_offset) return false;
+
+  Table table{};
+  for (const auto& [operation, function, wrapped] : wrappers) {
+    const size_t slot = std::visit([&](auto name) { return probe.SlotAt(name); }, operation);
+    // Releases before 34 don't have it.
+    if (slot >= kMaxSlots && operation == decltype(operation){HiddenOperation::kRegDmabufMr})
+      continue;
+    if (slot >= kMaxSlots || table[slot] != nullptr) return false;
+    if (present[slot] == nullptr || present[slot] == function) continue;
+    *wrapped = present[slot];
+    table[slot] = function;
+  }
+  qp_mask_offset = *mask_offset;
+  SetStockOperations(library_context, &table);
+  return true;
+}
+
+size_t ExtendedQpSize() { return qp_mask_offset; }
 
 // In a library older than our headers, the private fields start where our last wr_* slots are.
 void MarkExtended(WithPrivateFields<ibv_qp_ex>& qp) {

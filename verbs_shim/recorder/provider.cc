@@ -1,0 +1,136 @@
+#include "verbs_shim/recorder/provider.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <string_view>
+#include <vector>
+
+#include "verbs_shim/hook/library_layout.h"
+#include "verbs_shim/hook/loaded_function.h"
+#include "verbs_shim/recorder/journal.h"
+#include "verbs_shim/recorder/registry.h"
+
+namespace fauxnic::recorder {
+namespace {
+
+using shim::HiddenOperation;
+
+constinit Registry<Provider> providers;
+
+template <typename Function>
+shim::Wrapper Wrap(auto operation, Function* ours, Function*& theirs) {
+  return {.operation = operation,
+          .function = reinterpret_cast<shim::AnyFunction>(ours),
+          .wrapped = reinterpret_cast<shim::AnyFunction*>(&theirs)};
+}
+
+#define BASIC(field) shim::BasicOffset(offsetof(ibv_context_ops, field))
+#define EXTENDED(field) shim::ExtendedOffset(offsetof(verbs_context, field))
+auto WrappersAround(Provider& next) {
+  return std::array{
+      Wrap(HiddenOperation::kFreeContext, FreeContext, next.free_context),
+      Wrap(BASIC(_compat_alloc_pd), AllocPd, next.alloc_pd),
+      Wrap(EXTENDED(alloc_parent_domain), AllocParentDomain, next.alloc_parent_domain),
+      Wrap(BASIC(_compat_dealloc_pd), DeallocPd, next.dealloc_pd),
+      Wrap(EXTENDED(open_xrcd), OpenXrcd, next.open_xrcd),
+      Wrap(EXTENDED(close_xrcd), CloseXrcd, next.close_xrcd),
+      Wrap(BASIC(_compat_reg_mr), RegMr, next.reg_mr),
+      Wrap(EXTENDED(reg_dm_mr), RegDmMr, next.reg_dm_mr),
+      Wrap(HiddenOperation::kRegDmabufMr, RegDmabufMr, next.reg_dmabuf_mr),
+      Wrap(BASIC(_compat_rereg_mr), ReregMr, next.rereg_mr),
+      Wrap(BASIC(_compat_dereg_mr), DeregMr, next.dereg_mr),
+      Wrap(BASIC(alloc_mw), AllocMw, next.alloc_mw),
+      Wrap(BASIC(dealloc_mw), DeallocMw, next.dealloc_mw),
+      Wrap(BASIC(_compat_create_ah), CreateAh, next.create_ah),
+      Wrap(BASIC(_compat_destroy_ah), DestroyAh, next.destroy_ah),
+      Wrap(BASIC(_compat_create_srq), CreateSrq, next.create_srq),
+      Wrap(EXTENDED(create_srq_ex), CreateSrqEx, next.create_srq_ex),
+      Wrap(BASIC(_compat_modify_srq), ModifySrq, next.modify_srq),
+      Wrap(BASIC(_compat_destroy_srq), DestroySrq, next.destroy_srq),
+      Wrap(BASIC(_compat_create_qp), CreateQp, next.create_qp),
+      Wrap(EXTENDED(create_qp_ex), CreateQpEx, next.create_qp_ex),
+      Wrap(EXTENDED(open_qp), OpenQp, next.open_qp),
+      Wrap(BASIC(_compat_modify_qp), ModifyQp, next.modify_qp),
+      Wrap(EXTENDED(modify_qp_rate_limit), ModifyQpRateLimit, next.modify_qp_rate_limit),
+      Wrap(BASIC(_compat_attach_mcast), AttachMcast, next.attach_mcast),
+      Wrap(BASIC(_compat_detach_mcast), DetachMcast, next.detach_mcast),
+      Wrap(BASIC(_compat_destroy_qp), DestroyQp, next.destroy_qp),
+      Wrap(BASIC(_compat_create_cq), CreateCq, next.create_cq),
+      Wrap(HiddenOperation::kCreateCqEx, CreateCqEx, next.create_cq_ex),
+      Wrap(BASIC(_compat_resize_cq), ResizeCq, next.resize_cq),
+      Wrap(BASIC(_compat_destroy_cq), DestroyCq, next.destroy_cq),
+      Wrap(BASIC(poll_cq), PollCq, next.poll_cq),
+      Wrap(BASIC(req_notify_cq), ReqNotifyCq, next.req_notify_cq),
+      Wrap(BASIC(_compat_cq_event), OnCqEvent, next.cq_event),
+      Wrap(BASIC(_compat_async_event), OnAsyncEvent, next.async_event),
+      Wrap(BASIC(post_send), PostSend, next.post_send),
+      Wrap(BASIC(bind_mw), BindMw, next.bind_mw),
+      Wrap(BASIC(post_recv), PostRecv, next.post_recv),
+      Wrap(BASIC(post_srq_recv), PostSrqRecv, next.post_srq_recv),
+  };
+}
+#undef BASIC
+#undef EXTENDED
+
+// The first port's table comes first, so that a GID's place in the list is its index.
+std::vector<ibv_gid> AddressesOf(ibv_context* context, uint16_t& lid) {
+  auto* const query_gid =
+      shim::LoadedFunction<decltype(ibv_query_gid)>(shim::kVerbsLibrary, "ibv_query_gid");
+  auto* const query_port = shim::LoadedFunction<int(ibv_context*, uint8_t, ibv_port_attr*)>(
+      shim::kVerbsLibrary, "ibv_query_port");
+  std::vector<ibv_gid> gids;
+  ibv_port_attr attributes{};
+  for (uint8_t port = 1; port != 0 && query_port(context, port, &attributes) == 0; ++port) {
+    if (lid == 0) lid = attributes.lid;
+    size_t in_use = gids.size();
+    for (int index = 0; index < attributes.gid_tbl_len && gids.size() < kMaxGids; ++index) {
+      ibv_gid& gid = gids.emplace_back();
+      // On InfiniBand an empty entry still has the subnet's prefix.
+      if (query_gid(context, port, index, &gid) != 0 || gid.global.interface_id == 0) gid = {};
+      if (gid.global.interface_id != 0) in_use = gids.size();
+    }
+    gids.resize(in_use);
+  }
+  return gids;
+}
+
+void NoteOpening(ibv_context* context, RingWriter& ring) {
+  entry::Open open{};
+  open.context = AddressOf(context);
+  std::string_view(context->device->name).copy(open.device.data(), open.device.size());
+  std::string_view(program_invocation_short_name).copy(open.program.data(), open.program.size());
+  const std::vector<ibv_gid> gids = AddressesOf(context, open.lid);
+  open.gid_count = gids.size();
+  entry::Open& added = ring.Append(open, MonotonicNanoseconds(), gids.size() * sizeof(ibv_gid));
+  std::ranges::copy(gids, reinterpret_cast<ibv_gid*>(&added + 1));
+  ring.Settle();
+}
+
+}  // namespace
+
+Provider& ProviderOf(const ibv_context* context) { return providers[context]; }
+
+// Two threads may both do it, and the collector passes over the second.
+Provider& Introduced(ibv_context* context) {
+  Provider& provider = ProviderOf(context);
+  if (provider.introduced_in == Incarnation()) return provider;
+  const int error_before = errno;
+  if (RingWriter* const ring = ThreadRing()) NoteOpening(context, *ring);
+  provider.introduced_in = Incarnation();
+  errno = error_before;
+  return provider;
+}
+
+void WrapOperations(void* library_context) {
+  const int error_before = errno;
+  CheckConnection();
+  Provider& provider = ProviderOf(shim::PublicContextOf(library_context));
+  provider.introduced_in = 0;
+  if (!shim::WrapProvider(library_context, WrappersAround(provider))) {
+    ExplainNotRecorded("this release of libibverbs has a layout that fauxnic doesn't know");
+  }
+  errno = error_before;
+}
+
+}  // namespace fauxnic::recorder
