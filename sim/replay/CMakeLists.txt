@@ -1,4 +1,4 @@
-fauxnic_layer(replay FOLDER . HOT
+fauxnic_layer(replay FOLDER .
   SOURCES
     hardware_replay.cc hardware_target.cc matcher.cc model_replay.cc model_target.cc
     model_target_requests.cc planner.cc player.cc qp_attributes.cc script.cc survey.cc synthesiser.cc
