@@ -25,9 +25,9 @@ for count in 1000000 10000000; do
   "$fauxnic" sim writes.toml --record $count.zst >/dev/null
 done
 for ((run = 0; run < repeats; run++)); do measure 1000000; done >short
-measure 10000000 >long
+read -r _ long_peak < <(measure 10000000)
 
-echo "replay of 8 B writes: $(median_of short 2) MB for a million, $(median_of long 2) MB for ten million"
+echo "replay of 8 B writes: $(median_of short 2) MB for a million, $long_peak MB for ten million"
 bound '  thousand operations a CPU second' '>=' 300 median_of short 1
-bound '  memory, ten million against one' '<=' 1.1 awk "BEGIN { print $(median_of long 2) / $(median_of short 2) }"
+bound '  memory, ten million against one' '<=' 1.1 awk "BEGIN { print $long_peak / $(median_of short 2) }"
 ((missed == 0))
