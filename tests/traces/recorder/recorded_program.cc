@@ -266,6 +266,21 @@ void FailAndGoOn(int count) {
   Write(ConnectedPair().client, count);
 }
 
+// The server has a receive for each of `count` sends, but two more come.
+void RunOutOfReceives(int count) {
+  const ConnectedPair pair({.rnr_retry = 2});
+  for (int id = 0; id < count; ++id) {
+    Require(pair.server.PostReceive({pair.server.At(0, 1024)}, id) == 0, "receiving");
+  }
+  for (int id = 0; id < count + 2; ++id) {
+    Require(pair.client.Post(IBV_WR_SEND, 1024, id) == 0, "posting");
+  }
+  for (int id = 0; id < count; ++id) pair.server.NextReceive();
+  for (int id = 0; id < count + 2; ++id) {
+    std::cout << id << ": " << ibv_wc_status_str(pair.client.NextSend().status) << '\n';
+  }
+}
+
 void Do(const std::string& name, int count) {
   const std::map<std::string, void (*)(int)> deeds = {
       {"objects", [](int) { ChangeObjects(); }},
@@ -283,6 +298,7 @@ void Do(const std::string& name, int count) {
       {"fork", ForkAndExec},
       {"daemon", CloseEveryFile},
       {"overwrite", WriteOverTheRing},
+      {"rnr", RunOutOfReceives},
       {"fail", FailAndGoOn}};
   deeds.at(name)(count);
 }
