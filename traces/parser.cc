@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <concepts>
 #include <limits>
 #include <utility>
@@ -41,6 +42,11 @@ bool Take(Element json, T& value, std::convertible_to<Plain> auto /*spelling*/) 
   std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t> wide = 0;
   bool taken = json.get(wide) == 0;
   if constexpr (std::is_unsigned_v<T>) taken = taken || TakeHex(json, wide);
+  // Many programs write 8 as 8.0, which is exact below this.
+  if (double real = 0; !taken && json.get(real) == 0 && real >= 0 && real < 0x1p53) {
+    wide = static_cast<decltype(wide)>(real);
+    taken = static_cast<double>(wide) == real;
+  }
   value = static_cast<T>(wide);
   return taken && std::in_range<T>(wide);
 }
@@ -56,14 +62,14 @@ std::string Wanted(uint64_t /*value*/, Hex /*spelling*/) {
 }
 
 bool Take(Element json, Time& time, Plain /*spelling*/) {
-  uint64_t nanoseconds = 0;
-  if (json.get(nanoseconds) != 0 || std::cmp_greater(nanoseconds, kLongestTrace / 1ns))
+  double nanoseconds = 0;
+  if (json.get(nanoseconds) != 0 || nanoseconds < 0 || nanoseconds > InNanoseconds(kLongestTrace))
     return false;
-  time = std::chrono::nanoseconds(nanoseconds);
+  time = std::chrono::nanoseconds(std::llround(nanoseconds));
   return true;
 }
 std::string Wanted(Time /*time*/, Plain /*spelling*/) {
-  return "a whole number of nanoseconds, within 50 days";
+  return "a number of nanoseconds, within 50 days";
 }
 
 bool Take(Element json, uint32_t& value, const OneOf& spelling) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks `--backend hardware` and `auto` on a RoCE device whose GID index 1 is an IPv4 address, such
-# as Soft-RoCE. usage: real_device.sh FAUXNIC [RUNNER]
+# Checks `--backend hardware` and `auto`, and traces in both directions, on a RoCE device whose GID
+# index 1 is an IPv4 address, such as Soft-RoCE. usage: real_device.sh FAUXNIC [RUNNER]
 #
 # RUNNER, or else $FAUXNIC_VM_RUNNER, is a program that runs its arguments on a machine with such a
 # device, and shares the current folder and /usr with it. `env` is the runner for this machine.
@@ -12,7 +12,7 @@ on_the_device() {
   # shellcheck source=../support/script_helpers.sh
   source ./script_helpers.sh
   export PATH=$PWD/bin:$PATH SERVER_HOST=0
-  local backend address
+  local backend address trace
   for backend in hardware auto; do
     expect_status 0 fauxnic run --backend $backend --timeout 100s -- \
       sh -c 'test -z "${LD_PRELOAD-}" && ibv_devinfo -v && pair.sh ibv_rc_pingpong -g 1 -c -n 20'
@@ -27,6 +27,16 @@ on_the_device() {
     rping -s -V -C 3 -a 0.0.0.0 &
     fauxnic wait --listening $0:7174 && rping -c -V -v -C 3 -a $0 && wait $!' "$address"
   expect_text out 'rdma-ping-2: '
+
+  expect_status 0 fauxnic record --out pingpong.real -- pair.sh ibv_rc_pingpong -g 1 -c -n 20
+  expect_status 0 fauxnic record --out rping.real -- sh -c '
+    rping -s -V -C 3 -a 0.0.0.0 &
+    fauxnic wait --listening $0:7174 && rping -c -V -C 3 -a $0 && wait $!' "$address"
+  for trace in *.model; do
+    expect_status 0 fauxnic replay "$trace" --backend hardware
+    expect_text out "complete on .* $(grep -c '"op":"completion"' "$trace") completions"
+    echo "real_device: $trace: $(cat out)"
+  done
 
   # The emulated device hides the real one.
   expect_status 0 fauxnic run -- ibv_devinfo -l
@@ -53,4 +63,13 @@ cp "$1" "$here/../../examples/pair.sh" "$scratch/bin"
 cp -r "$(dirname "$1")/../lib/fauxnic" "$scratch/lib"
 cp "$0" "$here/../support/script_helpers.sh" "$scratch"
 cd "$scratch"
+record() { bin/fauxnic run --hosts 2 --record "$1.model" -- bin/pair.sh "$@" >/dev/null; }
+record ibv_rc_pingpong -g 0 -n 20
+record ibv_ud_pingpong -g 0 -n 20
+record ib_write_lat -F -n 20
+record ib_read_bw -F -n 20
 "$runner" bash real_device.sh --on-the-device
+for trace in *.real; do
+  bin/fauxnic replay "$trace" --result - | jq -e '[.flows[].messages] | add > 0' >/dev/null
+  echo "real_device: $trace replays in the model"
+done

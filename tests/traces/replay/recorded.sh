@@ -95,7 +95,7 @@ kind = "incast"
 size = "1B"
 END
   expect_status 0 fauxnic sweep mixed.toml --vary workload.noise.size=1B,16MiB --out study
-  jq -s 'map({(.config.workload["1"].size): ([.flows[] | select(.name | startswith("mpi.")).fct_ns] | max)}) | add' \
+  jq -s 'map({(.config.workload[1].size): ([.flows[] | select(.name | startswith("mpi.")).fct_ns] | max)}) | add' \
     study/points/*.json >slowest.json
   expect_json slowest.json '.["16MiB"] > 1.5 * .["1B"]'
 }

@@ -224,8 +224,9 @@ test_a_trace_as_people_save_it_gives_the_same_result() {
   { printf '\xef\xbb\xbf' && sed 'G;s/^/ \t/' clean; } >bom_and_blanks
   jq -c 'to_entries | reverse | from_entries | .note = "mine"' clean >reordered
   head -c -1 clean >unterminated
+  sed -E 's/(:[0-9]+)([,}])/\1.0\2/g' clean >floats
   { head -5 clean | zstd -q && tail -n +6 clean | zstd -q; } >two_frames
-  for form in crlf returns bom_and_blanks reordered unterminated two_frames; do
+  for form in crlf returns bom_and_blanks reordered unterminated floats two_frames; do
     replays $form && expect_empty err
     expect_equal "$(jq .digest result.json)" "$digest"
   done
