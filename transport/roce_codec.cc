@@ -313,7 +313,8 @@ std::vector<std::byte> EncodeFrame(const Packet& packet, const MacAddresses& mac
   return frame;
 }
 
-absl::StatusOr<DecodedFrame> DecodeFrame(std::span<const std::byte> frame, PacketPool& pool) {
+absl::StatusOr<DecodedFrame> DecodeFrame(std::span<const std::byte> frame, PacketPool& pool,
+                                         IcrcPolicy icrc) {
   DecodedFrame decoded{.macs = {}, .packet = pool.New()};
   Packet& packet = *decoded.packet;
   Reader in(frame);
@@ -333,7 +334,9 @@ absl::StatusOr<DecodedFrame> DecodeFrame(std::span<const std::byte> frame, Packe
 
   const auto covered = frame.subspan(kEthernetSize, ip_size + length - kIcrcSize);
   FAUXNIC_RETURN_IF_ERROR(
-      Require(std::ranges::equal(Icrc(covered, ip_size), datagram.last(kIcrcSize)), "bad ICRC"));
+      Require(icrc == IcrcPolicy::kIgnore ||
+                  std::ranges::equal(Icrc(covered, ip_size), datagram.last(kIcrcSize)),
+              "bad ICRC"));
   FAUXNIC_RETURN_IF_ERROR(ReadDatagram(datagram, packet));
   packet.wire_size = WireSize(packet);
   return decoded;

@@ -28,8 +28,11 @@ struct DecodedFrame {
 // A payload that is only a length comes out as zeros. A damaged packet comes out damaged.
 std::vector<std::byte> EncodeFrame(const Packet& packet, const MacAddresses& macs);
 
+enum class IcrcPolicy : uint8_t { kCheck, kIgnore };
+
 // Checks the lengths, the IPv4 checksum and the ICRC.
-absl::StatusOr<DecodedFrame> DecodeFrame(std::span<const std::byte> frame, PacketPool& pool);
+absl::StatusOr<DecodedFrame> DecodeFrame(std::span<const std::byte> frame, PacketPool& pool,
+                                         IcrcPolicy icrc = IcrcPolicy::kCheck);
 
 // What the packet occupies on an Ethernet link, with preamble, checksum and gap.
 uint32_t WireSize(const Packet& packet);

@@ -1,3 +1,7 @@
 fauxnic_layer(trace_tools FOLDER .
-  SOURCES linker.cc parts.cc tail.cc
-  USES fauxnic_traces absl::flat_hash_set absl::node_hash_map)
+  SOURCES
+    causes.cc cursor.cc diff.cc essence.cc filter.cc interleaver.cc linker.cc merger.cc overview.cc
+    parts.cc reducer.cc tail.cc wording.cc
+    import/capture.cc import/draft.cc import/follower.cc import/importer.cc import/staging.cc
+  USES fauxnic_traces absl::flat_hash_set absl::function_ref absl::node_hash_map
+  HIDES absl::str_format PkgConfig::pcap)

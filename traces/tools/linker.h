@@ -29,6 +29,7 @@ class Linker {
   std::vector<PartId> OpenParts() const;
 
   Parts& parts() { return parts_; }
+  const Census& census() const { return census_; }
 
  private:
   using Serial = uint64_t;

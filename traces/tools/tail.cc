@@ -52,6 +52,42 @@ void FoldConnections(Parts& parts) {
   for (auto& [id, positions] : uses) Fold(parts[id], std::move(positions));
 }
 
+// A model's event names its request by a count, which the dropped requests have left.
+class Renumbering {
+ public:
+  Renumbering(const Census& at_cut, const std::vector<Record>& snapshot) {
+    for (const ObjectPtr& qp : at_cut.LiveObjects()) {
+      if (qp->sends_posted > 0)
+        queues_[qp->id] = {qp->sends_posted, qp->sends_posted - qp->sends.size()};
+    }
+    absl::flat_hash_map<Handle, uint64_t> kept;
+    for (const Record& record : snapshot) {
+      if (const auto* qp = record.As<CreateQp>()) kept[qp->id] = 0;
+      if (const auto* request = record.As<PostSend>()) ++kept[request->qp];
+    }
+    for (auto& [qp, queue] : queues_) queue.dropped -= kept[qp];
+  }
+
+  // Returns false for an event whose request was over before the cut.
+  bool Apply(Record& record) {
+    if (const auto* qp = record.As<CreateQp>()) queues_.erase(qp->id);
+    auto* const event = std::get_if<ModelEvent>(&record.body);
+    const auto found = event == nullptr ? queues_.end() : queues_.find(event->qp);
+    if (found == queues_.end()) return true;
+    if (event->request < found->second.first_outstanding) return false;
+    event->request -= found->second.dropped;
+    return true;
+  }
+
+ private:
+  struct Queue {
+    uint64_t dropped;
+    uint64_t first_outstanding;
+  };
+
+  absl::flat_hash_map<Handle, Queue> queues_;
+};
+
 }  // namespace
 
 void Tail::Write(const Record& record) {
@@ -82,11 +118,15 @@ PartSet Tail::Sweep() {
 
 void Tail::Finish() {
   if (latest_.empty()) return;
-  for (Record& record : Excerpt(earlier_.parts(), Sweep())) {
+  std::vector<Record> snapshot = Excerpt(earlier_.parts(), Sweep());
+  for (Record& record : snapshot) {
     record.time = latest_.front().record.time;
     next_.Write(record);
   }
-  for (const Held& held : latest_) next_.Write(held.record);
+  Renumbering renumbering(earlier_.census(), snapshot);
+  for (Held& held : latest_) {
+    if (renumbering.Apply(held.record)) next_.Write(held.record);
+  }
   latest_.clear();
 }
 
