@@ -28,14 +28,15 @@ void LifeCollector::Write(const trace::Record& record) {
   if (found == queues_.end()) return;
 
   Queue& queue = found->second;
+  const std::optional<uint64_t> request = meaning->request;
   if (const auto* event = record.As<trace::ModelEvent>()) {
     NoteEvent(record.time, *event, queue);
   } else if (const auto* change = record.As<trace::ModifyQp>()) {
     if (change->state == uint32_t{IBV_QPS_RESET}) HandOnAll(queue);
   } else if (const auto* completion = record.As<trace::Completion>();
-             completion != nullptr && meaning->request) {
-    queue.polled = *meaning->request + 1;
-    if (RequestLife* const life = queue.Find(*meaning->request)) {
+             completion != nullptr && request) {
+    queue.polled = *request + 1;
+    if (RequestLife* const life = queue.Find(*request)) {
       life->Add({.time = record.time, .line = record.line, .status = completion->status});
     }
   }

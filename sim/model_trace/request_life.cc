@@ -49,6 +49,8 @@ void RequestLife::Add(const Poll& poll) {
   poll_ = poll;
   last_seen_at_ = std::max(last_seen_at_, poll.time);
   Pass(Milestone::kPolled, poll.time);
+  // A file rounds a retirement's time and its length apart, so their sum can be too late.
+  if (TimeOf(Milestone::kVisible) > poll.time) Pass(Milestone::kVisible, poll.time);
 }
 
 // Of the attempts, it is the latest before the answer that counts.

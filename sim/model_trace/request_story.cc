@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <vector>
 
 #include <absl/strings/str_cat.h>
@@ -56,31 +57,23 @@ std::string Describe(const ModelEvent& event) {
   }
 }
 
-struct Row {
-  Time time;
-  std::string text;
-};
-
-std::vector<Row> RowsOf(const RequestLife& life) {
-  std::vector<Row> rows = {{life.posted_at(), "it is posted"}};
+std::multimap<Time, std::string> RowsOf(const RequestLife& life) {
+  std::multimap<Time, std::string> rows = {{life.posted_at(), "it is posted"}};
   for (const auto& [time, event, omitted_before] : life.steps()) {
-    if (omitted_before > 0) rows.push_back({time, absl::StrCat("(", omitted_before, " left out)")});
-    rows.push_back({time, Describe(event)});
+    if (omitted_before > 0)
+      rows.emplace(time, absl::StrCat("(", omitted_before, " steps left out)"));
+    rows.emplace(time, Describe(event));
     if (event.takes == Time::zero()) continue;
     if (event.event == ModelEvent::kDoorbell) {
-      rows.push_back({time + event.takes, "it reaches the NIC"});
+      rows.emplace(time + event.takes, "it reaches the NIC");
     } else if (event.event == ModelEvent::kRetired) {
-      // A file rounds the two times apart.
-      const Time polled_at = life.TimeOf(Milestone::kPolled).value_or(kNever);
-      rows.push_back({std::min(time + event.takes, polled_at), "its completion is in memory"});
+      rows.emplace(life.TimeOf(Milestone::kVisible).value_or(time), "its completion is in memory");
     }
   }
   if (const std::optional<RequestLife::Poll>& poll = life.poll()) {
-    rows.push_back(
-        {poll->time, absl::StrCat("the program gets ", trace::kStatuses.Spell(poll->status),
-                                  ", on line ", poll->line)});
+    rows.emplace(poll->time, absl::StrCat("the program gets ", trace::kStatuses.Spell(poll->status),
+                                          ", on line ", poll->line));
   }
-  std::ranges::stable_sort(rows, {}, &Row::time);
   return rows;
 }
 
