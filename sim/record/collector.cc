@@ -90,7 +90,7 @@ void Collector::Receive(Process& process) {
         process.socket.get(), std::as_writable_bytes(std::span(&message, 1)), files);
     if (length < 0 && errno == EAGAIN) return;
     if (length <= 0) process.socket.Reset();
-    if (length <= 0 || !files[0]) continue;
+    if (length <= 0 || message.kind == recorder::Message::kRingIsFull) continue;
     std::unique_ptr<RingReader> ring = RingReader::Map(files[0].get());
     if (ring && length == sizeof(message) && message.version == recorder::kProtocolVersion) {
       process.threads.push_back({.ring = std::move(ring), .name = {.process = process.name}});

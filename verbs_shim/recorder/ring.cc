@@ -103,7 +103,7 @@ uint64_t RingWriter::AwaitRoomUpTo(uint64_t end) {
     if (abandoned_ || room_end >= end) break;
     Publish();
     pollfd hang_up = {.fd = connection_.fd(), .events = 0, .revents = 0};
-    const Message full;
+    const Message full = {.kind = Message::kRingIsFull};
     if (!told) send(hang_up.fd, &full, sizeof(full), MSG_DONTWAIT | MSG_NOSIGNAL);
     abandoned_ = hang_up.fd < 0 || poll(&hang_up, 1, 1) > 0;
   }

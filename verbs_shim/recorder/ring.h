@@ -30,8 +30,10 @@ inline constexpr size_t kRingOffset = 4096;
 inline constexpr size_t kSmallRing = 4 << 20;
 inline constexpr size_t kLargeRing = 32 << 20;
 
-// With a memfd it hands over a ring. Without one it says that a ring is full.
 struct Message {
+  enum Kind : uint32_t { kNewRing, kRingIsFull };
+
+  Kind kind = kNewRing;  // That comes with its memfd.
   uint32_t version = kProtocolVersion;
 };
 
