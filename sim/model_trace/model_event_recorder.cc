@@ -48,14 +48,18 @@ void ModelEventRecorder::On(Time now, const event::PacketDropped& event) {
 
 // A queue pair has also dealt with a packet that it has just dropped.
 void ModelEventRecorder::On(Time now, const event::PacketReceived& event) {
-  if (std::exchange(last_drop_, std::nullopt) == Sighting{now, event.sender, event.psn}) return;
+  const bool dropped =
+      std::exchange(last_drop_, std::nullopt) == Sighting{now, event.sender, event.psn};
   uint32_t requester = event.qp.serial;
   if (!kOpcodesOfServices[event.opcode].is_response()) {
     requester = event.sender;
     const auto responder = followed_.find(event.qp.serial);
-    if (responder != followed_.end()) responder->second.requester = requester;
+    if (responder != followed_.end() && !dropped) responder->second.requester = requester;
   }
-  if (RequestFollower* const owner = FollowerOf(requester)) owner->OnReceived(now, event);
+  RequestFollower* const owner = FollowerOf(requester);
+  if (owner == nullptr) return;
+  owner->Charge(event);
+  if (!dropped) owner->OnAccepted(now, event);
 }
 
 void ModelEventRecorder::On(Time now, const event::SendCompleted& event) {

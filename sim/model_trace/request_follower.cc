@@ -102,7 +102,16 @@ void RequestFollower::OnRequestResent(Time now, const event::PacketSent& event) 
   }
 }
 
-void RequestFollower::OnReceived(Time now, const event::PacketReceived& event) {
+void RequestFollower::Charge(const event::PacketReceived& event) {
+  const Opcode opcode = kOpcodesOfServices[event.opcode];
+  if (!opcode.is_response()) {
+    if (opcode.last) ledger_.OnRequestReceived(event.psn, event.stages);
+  } else if (syndrome::IsAck(event.syndrome)) {
+    ledger_.OnResponseReceived(opcode, event.psn, event.stages);
+  }
+}
+
+void RequestFollower::OnAccepted(Time now, const event::PacketReceived& event) {
   const Opcode opcode = kOpcodesOfServices[event.opcode];
   const ModelEvent line = {
       .event = opcode.is_response() ? ModelEvent::kAnswered : ModelEvent::kArrived,
@@ -110,11 +119,8 @@ void RequestFollower::OnReceived(Time now, const event::PacketReceived& event) {
       .psn = event.psn,
       .takes = TimeLeftIn(event.stages, now)};
   if (opcode.is_response()) {
-    if (syndrome::IsAck(event.syndrome))
-      ledger_.OnResponseReceived(opcode, event.psn, event.stages);
     if (Acknowledge(now, line, answered_) && opcode.last) Tell(now, line);
   } else if (opcode.last) {
-    ledger_.OnRequestReceived(event.psn, event.stages);
     Tell(now, line);
   }
 }

@@ -22,7 +22,8 @@ class RequestFollower {
 
   // These take its requests' packets, and the responses to them.
   void OnSent(Time now, const event::PacketSent& event);
-  void OnReceived(Time now, const event::PacketReceived& event);
+  void Charge(const event::PacketReceived& event);  // Accepted or not, as a result does.
+  void OnAccepted(Time now, const event::PacketReceived& event);
   void OnDropped(Time now, const event::PacketDropped& event);
 
  private:
