@@ -52,15 +52,16 @@ fauxnic_layer(sweep FOLDER sweep
 add_executable(fauxnic
   cli/fabric_arguments.cc cli/live_arguments.cc cli/main.cc cli/profile_command.cc
   cli/progress_bar.cc cli/record_command.cc cli/recording_arguments.cc cli/replay_command.cc
-  cli/report_command.cc cli/rsh_command.cc cli/run_command.cc
-  cli/serve_command.cc cli/sim_command.cc cli/sweep_command.cc cli/wait_command.cc)
+  cli/report_command.cc cli/rsh_command.cc cli/run_command.cc cli/serve_command.cc
+  cli/sim_command.cc cli/sweep_command.cc cli/trace_command.cc cli/trace_views.cc
+  cli/wait_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE
-  fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep absl::str_format CLI11::CLI11)
+  fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep fauxnic_trace_tools
+  fauxnic_trace_views absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(fauxnic fauxnic_preload fauxnic_recorder)
-include(cli/trace_commands.cmake)
 
 # Building the program must build all that `cmake --install` installs.
 add_subdirectory(tlm)

@@ -6,6 +6,3 @@ fauxnic_layer(trace_views FOLDER .
   SOURCES life_collector.cc perfetto_timeline.cc request_life.cc request_story.cc request_table.cc
   USES fauxnic_report fauxnic_traces
   HIDES absl::str_format nlohmann_json::nlohmann_json)
-
-cmake_language(DEFER DIRECTORY .. CALL target_sources fauxnic PRIVATE cli/trace_views.cc)
-cmake_language(DEFER DIRECTORY .. CALL target_link_libraries fauxnic PRIVATE fauxnic_trace_views)
