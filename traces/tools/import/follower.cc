@@ -174,10 +174,11 @@ void Follower::SkipTo(Sequence place) {
 void Follower::Begin(const Packet& packet) {
   const Opcode opcode = OpcodeOf(packet);
   Request& request = requests_.Extend();
-  request.post = {.qp = handle(),
-                  .wr_id = posted_++,
-                  .opcode = RequestOpcodeOf(opcode.kind),
-                  .flags = IBV_SEND_SIGNALED};
+  const PostSend post = {.qp = handle(),
+                         .wr_id = posted_++,
+                         .opcode = RequestOpcodeOf(opcode.kind),
+                         .flags = IBV_SEND_SIGNALED};
+  request.post = post;  // GCC 12 takes a move of empty segments for an uninitialised read.
   request.length = opcode.is_atomic() ? kAtomicSize : packet.remote_length;
   request.first = request.last = next_;
   request.sent_at = now_;
@@ -239,7 +240,8 @@ void Follower::OnRepeat(Sequence place) {
   const Time refused_at = std::exchange(not_ready_, std::nullopt)->second;
   const uint64_t message = requests_.front().message;
   ++lane_.late[message];
-  draft_.Add(refused_at + ((now_ - refused_at) / 2), PostRecv{.qp = handle(), .wr_id = message});
+  const PostRecv receive = {.qp = handle(), .wr_id = message};
+  draft_.Add(refused_at + ((now_ - refused_at) / 2), receive);
 }
 
 // Responses.
