@@ -39,11 +39,22 @@ std::string Table(const std::vector<Row>& rows, uint64_t total) {
 Row RowOf(const auto&... cells) { return {Printable(absl::StrCat(cells))...}; }
 
 std::string CauseOf(const Record& error) {
-  if (error.error != 0)
-    return absl::StrCat(std::string(error.op()), ": ", kErrors.Spell(error.error));
+  if (error.error != 0) return std::string(error.op()) + ": " + kErrors.Spell(error.error);
   if (const auto* line = error.As<Completion>()) return kStatuses.Spell(line->status);
   if (const auto* line = error.As<AsyncEvent>()) return "event " + kAsyncEvents.Spell(line->event);
   return "rdma_cm " + kCmEvents.Spell(std::get<CmEvent>(error.body).event);
+}
+
+// A call that failed has no subject, but may still name a queue pair.
+ObjectPtr QpOf(const Cursor& cursor) {
+  ObjectPtr object = cursor.meaning().subject;
+  if (cursor.record().error != 0) {
+    ForEachHandle(cursor.record(),
+                  [&](std::string_view /*key*/, Handle id, Kind /*kind*/, Role /*role*/) {
+                    if (!object) object = cursor.census().Find(id);
+                  });
+  }
+  return object && object->kind == Kind::kQp ? object : nullptr;
 }
 
 class Tally {
@@ -81,7 +92,7 @@ class Tally {
     uint64_t count = 0;
   };
 
-  void NoteQp(const Record& record, const Meaning& meaning);
+  void NoteQp(const Object& object);
   std::string Processes() const;
   std::string Qps() const;
   std::string Requests() const;
@@ -91,6 +102,7 @@ class Tally {
   uint64_t lines_ = 0;
   Time first_time_{};
   Time last_time_{};
+  // They are shown by address, since a census and a replay number them differently.
   std::map<uint32_t, std::string> hosts_;
   std::map<uint32_t, Process> processes_;
   std::map<uint64_t, Qp> qps_;  // The first few, by serial number.
@@ -108,12 +120,11 @@ void Tally::Note() {
   last_time_ = record.time;
   Process& process = processes_[record.process];
   ++process.lines;
-  const bool is_of_qp = meaning.subject && meaning.subject->kind == Kind::kQp;
+  const ObjectPtr qp = QpOf(cursor_);
+  if (qp) NoteQp(*qp);
   if (IsError(record)) {
     Errors& errors = errors_[CauseOf(record)];
-    if (errors.count == 0) {
-      errors = {record.line, record.time, is_of_qp ? absl::StrCat(meaning.subject->id) : "-"};
-    }
+    if (errors.count == 0) errors = {record.line, record.time, qp ? absl::StrCat(qp->id) : "-"};
     ++errors.count;
   }
   if (record.error != 0) return;
@@ -129,14 +140,14 @@ void Tally::Note() {
   } else if (meaning.receive && !IsError(record)) {
     received_.Add(std::get<Completion>(record.body).byte_len.value_or(0));
   }
-  if (is_of_qp) NoteQp(record, meaning);
 }
 
-void Tally::NoteQp(const Record& record, const Meaning& meaning) {
-  const Object& object = *meaning.subject;
+void Tally::NoteQp(const Object& object) {
+  const Record& record = cursor_.record();
+  const Meaning& meaning = cursor_.meaning();
   if (record.As<CreateQp>() != nullptr && qps_made_++ < kMostRows) {
     qps_[object.serial].identity =
-        RowOf(object.id, record.process, object.host, kQpTypes.Spell(object.type),
+        RowOf(object.id, record.process, hosts_.at(object.host), kQpTypes.Spell(object.type),
               absl::StrFormat("%#x", object.qpn));
   }
   const auto found = qps_.find(object.serial);
@@ -165,8 +176,8 @@ std::string Tally::Text() const {
   }
   uint64_t errors = 0;
   for (const auto& [cause, of_cause] : errors_) errors += of_cause.count;
-  absl::StrAppend(&text, "trace    ", Counted(lines_, "line"), " over ",
-                  Roughly(last_time_ - first_time_), "; ", Counted(hosts_.size(), "host"), ", ",
+  absl::StrAppend(&text, "trace    ", Counted(lines_, "line"), " from ", Roughly(first_time_),
+                  " to ", Roughly(last_time_), "; ", Counted(hosts_.size(), "host"), ", ",
                   processes_.size(), processes_.size() == 1 ? " process, " : " processes, ",
                   Counted(qps_made_, "queue pair"), ", ", Counted(errors, "error"), "\n");
   return absl::StrCat(text, Processes(), Qps(), Requests(), Failures());
@@ -177,9 +188,8 @@ std::string Tally::Processes() const {
   for (const auto& [number, process] : processes_) {
     if (rows.size() > kMostRows) break;
     const std::string hosts =
-        absl::StrJoin(process.hosts, ", ", [&](std::string* out, uint32_t host) {
-          absl::StrAppend(out, host, " (", hosts_.at(host), ")");
-        });
+        absl::StrJoin(process.hosts, ", ",
+                      [&](std::string* out, uint32_t host) { out->append(hosts_.at(host)); });
     rows.push_back(RowOf(number, hosts, process.lines, process.program));
   }
   return Table(rows, processes_.size());
