@@ -16,7 +16,6 @@
 namespace fauxnic::trace {
 namespace {
 
-// Each costs another reading of both traces.
 constexpr size_t kMostShown = 10;
 
 // A queue's lines of one kind come in the same order in every run.
@@ -56,6 +55,7 @@ struct Node {
   std::string sort;      // Only nodes of one sort are compared.
   std::string likeness;  // Among those that differ, the ones that share this are preferred.
   StrandId strand;
+  uint64_t lines = 0;
   size_t digest = 0;
   std::deque<Node> children;  // In the order of their first lines.
 };
@@ -100,6 +100,7 @@ absl::StatusOr<Node> Outline(const FilePtr& file, Findings& findings) {
       strand->sort = kStrandNames[static_cast<size_t>(id->strand)];
       strand->strand = *id;
     }
+    ++strand->lines;
     strand->digest =
         absl::Hash<std::pair<size_t, std::string>>()({strand->digest, EssenceOf(cursor.record())});
   }));
@@ -147,45 +148,78 @@ void Compare(const Pair& pair, std::vector<Pair>& differing) {
   for (const Pair& children : unequal) Compare(children, differing);
 }
 
-// The essence of the strand's next line, or nothing at its end.
-absl::StatusOr<std::optional<std::string>> NextOf(const Node* strand, Cursor& cursor) {
-  while (strand != nullptr) {
-    FAUXNIC_ASSIGN_OR_RETURN(const bool more, cursor.Next());
-    if (!more) break;
-    if (StrandOf(cursor) == strand->strand) return EssenceOf(cursor.record());
-  }
-  return std::nullopt;
-}
+// Takes the lines of two strands that differ, and holds only those that one is ahead by.
+class Comparison {
+ public:
+  explicit Comparison(const Pair& strands) : strands_(strands) {}
 
-struct Difference {
-  uint64_t line = 0;  // In the first trace, unless only the second has it.
-  std::string text;
+  void Add(size_t side, const Record& record) {
+    const Node* const other = strands_[1 - side];
+    const bool is_beyond_other =
+        matched_ + ahead_[side].size() > (other != nullptr ? other->lines : 0);
+    if (is_beyond_other || (!ahead_[0].empty() && !ahead_[1].empty())) return;
+    ahead_[side].push_back({record.line, EssenceOf(record)});
+    if (ahead_[1 - side].empty() || ahead_[0].front().essence != ahead_[1].front().essence) return;
+    for (std::deque<Line>& lines : ahead_) lines.pop_front();
+    ++matched_;
+  }
+
+  // Of the first difference: in the first trace, unless only the second has it.
+  uint64_t line() const {
+    const std::deque<Line>& lines = ahead_[ahead_[0].empty() ? 1 : 0];
+    return lines.empty() ? 0 : lines.front().number;
+  }
+
+  std::string Text(const std::array<FilePtr, 2>& files) const {
+    const Node& either = *(strands_[0] != nullptr ? strands_[0] : strands_[1]);
+    std::string text = absl::StrCat(either.sort, " ", matched_ + 1, " of ", either.name);
+    if (strands_[1] != nullptr && strands_[1]->name != either.name) {
+      absl::StrAppend(&text, ", which is ", strands_[1]->name, " in the second");
+    }
+    for (size_t side = 0; side < 2; ++side) {
+      const std::deque<Line>& lines = ahead_[side];
+      absl::StrAppend(&text, side == 0 ? "\n< " : "\n> ", Printable(files[side]->name()),
+                      lines.empty()
+                          ? " has none"
+                          : absl::StrCat(":", lines.front().number, ": ", lines.front().essence));
+    }
+    return text + "\n";
+  }
+
+ private:
+  struct Line {
+    uint64_t number;
+    std::string essence;
+  };
+
+  Pair strands_;
+  uint64_t matched_ = 0;
+  std::array<std::deque<Line>, 2> ahead_;
 };
 
-absl::StatusOr<Difference> FirstDifference(const std::array<FilePtr, 2>& files,
-                                           const Pair& strands) {
-  FAUXNIC_ASSIGN_OR_RETURN(Cursor one, Cursor::Open(files[0]));
-  FAUXNIC_ASSIGN_OR_RETURN(Cursor other, Cursor::Open(files[1]));
-  std::array<std::optional<std::string>, 2> essences;
-  uint64_t count = 0;
-  do {
-    ++count;
-    FAUXNIC_ASSIGN_OR_RETURN(essences[0], NextOf(strands[0], one));
-    FAUXNIC_ASSIGN_OR_RETURN(essences[1], NextOf(strands[1], other));
-  } while (essences[0] && essences[0] == essences[1]);
-
-  const Node& either = *(strands[0] != nullptr ? strands[0] : strands[1]);
-  std::string text = absl::StrCat(either.sort, " ", count, " of ", either.name);
-  if (strands[1] != nullptr && strands[1]->name != either.name) {
-    absl::StrAppend(&text, ", which is ", strands[1]->name, " in the second");
-  }
-  const std::array lines = {one.record().line, other.record().line};
+// The two are read in step, so that neither is far ahead on any strand.
+absl::StatusOr<std::vector<Comparison>> FindDifferences(const std::array<FilePtr, 2>& files,
+                                                        const std::vector<Pair>& differing) {
+  std::vector<Comparison> comparisons(differing.begin(), differing.end());
+  std::map<std::pair<size_t, StrandId>, Comparison*> by_strand;
+  std::vector<Cursor> cursors;
   for (size_t side = 0; side < 2; ++side) {
-    absl::StrAppend(
-        &text, side == 0 ? "\n< " : "\n> ", Printable(files[side]->name()),
-        essences[side] ? absl::StrCat(":", lines[side], ": ", *essences[side]) : " has none");
+    FAUXNIC_ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(files[side]));
+    cursors.push_back(std::move(cursor));
+    for (size_t i = 0; i < differing.size(); ++i) {
+      if (const Node* strand = differing[i][side])
+        by_strand[{side, strand->strand}] = &comparisons[i];
+    }
   }
-  return Difference{lines[essences[0] ? 0 : 1], text + "\n"};
+  std::array<bool, 2> more = {true, true};
+  for (size_t side = 0; more[0] || more[1]; side = 1 - side) {
+    if (!more[side]) continue;
+    FAUXNIC_ASSIGN_OR_RETURN(more[side], cursors[side].Next());
+    const std::optional<StrandId> id = more[side] ? StrandOf(cursors[side]) : std::nullopt;
+    const auto found = id ? by_strand.find({side, *id}) : by_strand.end();
+    if (found != by_strand.end()) found->second->Add(side, cursors[side].record());
+  }
+  return comparisons;
 }
 
 }  // namespace
@@ -196,16 +230,14 @@ absl::StatusOr<Findings> Diff(const FilePtr& one, const FilePtr& other) {
   FAUXNIC_ASSIGN_OR_RETURN(const Node second, Outline(other, findings));
   std::vector<Pair> differing;
   Compare({first.children.empty() ? nullptr : &first, &second}, differing);
+  if (differing.empty()) return findings;
 
-  std::vector<Difference> shown(std::min(differing.size(), kMostShown));
-  for (size_t i = 0; i < shown.size(); ++i) {
-    FAUXNIC_ASSIGN_OR_RETURN(shown[i], FirstDifference({one, other}, differing[i]));
-  }
-  std::ranges::stable_sort(shown, {}, &Difference::line);
-  for (const Difference& difference : shown) findings.text += difference.text;
-  if (differing.size() > shown.size()) {
-    absl::StrAppend(&findings.text, "and ", differing.size() - shown.size(), " more\n");
-  }
+  FAUXNIC_ASSIGN_OR_RETURN(std::vector<Comparison> found, FindDifferences({one, other}, differing));
+  std::ranges::stable_sort(found, {}, &Comparison::line);
+  const size_t shown = std::min(found.size(), kMostShown);
+  for (size_t i = 0; i < shown; ++i) findings.text += found[i].Text({one, other});
+  if (found.size() > shown)
+    absl::StrAppend(&findings.text, "and ", found.size() - shown, " more\n");
   return findings;
 }
 

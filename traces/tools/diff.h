@@ -7,8 +7,8 @@
 
 namespace fauxnic::trace {
 
-// Compares two traces queue by queue, and tells the first difference of each of the first few
-// queues that differ. The text is empty if none does. Its memory grows with the number of queues.
+// Compares two traces queue by queue, and tells the earliest few of the queues' first differences.
+// The text is empty if there is none.
 absl::StatusOr<Findings> Diff(const FilePtr& one, const FilePtr& other);
 
 }  // namespace fauxnic::trace
