@@ -43,6 +43,17 @@ Prospects::Total Prospects::TotalOf(const Happening& happening) const {
   return found == totals.end() ? Total() : found->second;
 }
 
+uint64_t Prospects::UnsentMessages() const {
+  uint64_t unsent = 0;
+  for (const auto& [happening, sent] : totals) {
+    if (happening.kind != Happening::kMessageSent) continue;
+    Happening taken = happening;
+    taken.kind = Happening::kMessageTaken;
+    unsent += std::max(TotalOf(taken).count, sent.count) - sent.count;
+  }
+  return unsent;
+}
+
 Interleaver::Interleaver(const Directory& directory, const Prospects& prospects,
                          std::vector<Time> offsets)
     : directory_(directory), prospects_(prospects), offsets_(std::move(offsets)) {}

@@ -24,6 +24,8 @@ struct Prospects {
     std::optional<uint32_t> only_in = {};  // The trace, unless there are several.
   };
   Total TotalOf(const Happening& happening) const;
+  // How many more messages were received than their senders' traces have.
+  uint64_t UnsentMessages() const;
 
   absl::flat_hash_map<Happening, Total> totals;
   absl::flat_hash_map<Happening, std::map<uint32_t, Causes::Use>> last_uses;  // By each trace.
@@ -34,6 +36,8 @@ struct Prospects {
 class Interleaver {
  public:
   using Visit = absl::FunctionRef<void(uint32_t trace, const Cursor& cursor, Time time)>;
+  // For two traces, the least by which the second's offset must exceed the first's.
+  using Leads = std::map<std::pair<uint32_t, uint32_t>, Time>;
 
   // Both must outlive it. An offset is added to the times of its trace.
   Interleaver(const Directory& directory, const Prospects& prospects, std::vector<Time> offsets);
@@ -41,8 +45,7 @@ class Interleaver {
   absl::Status Run(const std::vector<FilePtr>& files, Visit visit);
 
   const std::vector<Time>& offsets() const { return offsets_; }
-  // For two traces, the least by which the second's offset must exceed the first's.
-  const std::map<std::pair<uint32_t, uint32_t>, Time>& leads() const { return leads_; }
+  const Leads& leads() const { return leads_; }
   // How many lines had to go before a cause, since every trace was waiting for another.
   uint64_t contradictions() const { return contradictions_; }
 
@@ -78,7 +81,7 @@ class Interleaver {
   std::vector<Time> offsets_;
   std::vector<Input> inputs_;
   absl::flat_hash_map<Happening, History> histories_;
-  std::map<std::pair<uint32_t, uint32_t>, Time> leads_;
+  Leads leads_;
   Time now_ = Time::min();
   uint64_t contradictions_ = 0;
 };

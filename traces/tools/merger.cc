@@ -7,14 +7,33 @@
 #include <absl/strings/str_format.h>
 
 #include "core/status_macros.h"
+#include "transport/psn.h"
 
 namespace fauxnic::trace {
 namespace {
 
 constexpr size_t kMostPairsShown = 20;
 
-Destination PlaceOf(const Object& object, const Cursor& cursor) {
-  return AddressOf(cursor.census().Find(object.context)->made<Open>());
+// Adds what the leads imply through other traces, so that no clock is put where it leaves a later
+// one no room. Under drift they contradict each other, and are left as they are.
+Interleaver::Leads WithImplied(const Interleaver::Leads& direct, uint32_t traces) {
+  Interleaver::Leads all = direct;
+  for (uint32_t via = 0; via < traces; ++via) {
+    for (uint32_t from = 0; from < traces; ++from) {
+      const auto first = all.find({from, via});
+      if (first == all.end()) continue;
+      for (auto second = all.lower_bound({via, 0});
+           second != all.end() && second->first.first == via; ++second) {
+        const uint32_t to = second->first.second;
+        const Time lead = first->second + second->second;
+        if (lead > (to == from ? Time::zero() : kLongestTrace)) return direct;
+        if (to == from || lead < -kLongestTrace) continue;
+        Time& most = all.try_emplace({from, to}, lead).first->second;
+        most = std::max(most, lead);
+      }
+    }
+  }
+  return all;
 }
 
 // A trace's handles among those of all.
@@ -83,6 +102,7 @@ absl::Status Merger::EnrolLine(uint32_t trace, const Cursor& cursor) {
     FAUXNIC_ASSIGN_OR_RETURN(const Meaning meaning, directory_.contexts.Apply(context));
     std::vector<uint32_t>& hosts = directory_.hosts[trace];
     if (object.host == hosts.size()) hosts.push_back(meaning.subject->host);
+    places_.try_emplace(meaning.subject->host, AddressOf(object.made<Open>()));
   }
   const Directory::QpId id = {directory_.HostOf(trace, object), object.qpn};
   if (const auto* attach = record.As<AttachMcast>()) {
@@ -90,12 +110,15 @@ absl::Status Merger::EnrolLine(uint32_t trace, const Cursor& cursor) {
     const auto is_it = [&](const auto& member) { return member.second == id; };
     if (std::none_of(first, last, is_it)) directory_.groups.emplace(attach->gid, id);
   }
+  if (const auto* change = record.As<ModifyQp>(); change != nullptr && change->sq_psn) {
+    first_psns_[id].insert(*change->sq_psn & kMask24);
+  }
   if (record.As<CreateQp>() == nullptr) return absl::OkStatus();
   const Directory::Qp qp = {trace, (object.srq ? *object.srq : object).serial};
   const uint32_t owner = directory_.qps.try_emplace(id, qp).first->second.trace;
   if (owner == trace) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
-      files_[trace]->name(), ":", record.line, ": ", QpAt(object.qpn, PlaceOf(object, cursor)),
+      files_[trace]->name(), ":", record.line, ": ", QpAt(object.qpn, places_[id.first]),
       " is also made in ", files_[owner]->name(), "; merge only different processes of one run"));
 }
 
@@ -104,6 +127,7 @@ absl::Status Merger::EnrolLine(uint32_t trace, const Cursor& cursor) {
 absl::Status Merger::AlignClocks() {
   Interleaver trial(directory_, prospects_, std::vector<Time>(files_.size()));
   FAUXNIC_RETURN_IF_ERROR(trial.Run(files_, [](uint32_t, const Cursor&, Time) {}));
+  const Interleaver::Leads leads = WithImplied(trial.leads(), files_.size());
 
   std::vector<Clock*> unset;
   unset.reserve(clocks_.size());
@@ -123,7 +147,7 @@ absl::Status Merger::AlignClocks() {
       return absl::InvalidArgumentError(
           "the traces' clocks are further apart than a trace may last");
     }
-    for (const auto& [traces, lead] : trial.leads()) {
+    for (const auto& [traces, lead] : leads) {
       Clock& cause = clocks_[traces.first];
       Clock& effect = clocks_[traces.second];
       if (&cause == &clock && std::ranges::count(unset, &effect) > 0) {
@@ -167,12 +191,20 @@ absl::StatusOr<Findings> Merger::Write(Sink& sink) {
     absl::StrAppend(&text, "  and ", pairs_.size() - kMostPairsShown, " more\n");
   }
   if (unpaired_ > 0) absl::StrAppend(&text, Counted(unpaired_, "peer"), " in none of the traces\n");
-  if (interleaver.contradictions() > 0) {
-    findings_.warnings.push_back(
-        absl::StrCat(Counted(interleaver.contradictions(), "line"),
-                     " had to go before a cause; are the traces all of one run?"));
-  }
+  WarnOfMisfits(interleaver.contradictions());
   return findings_;
+}
+
+void Merger::WarnOfMisfits(uint64_t contradictions) {
+  const auto warn = [&](const std::string& misfit) {
+    findings_.warnings.push_back(misfit + "; are the traces whole, and all of one run?");
+  };
+  if (pairs_.empty()) warn("no queue pair has its peer in another trace");
+  if (mismatch_) warn(*mismatch_);
+  if (const uint64_t unsent = prospects_.UnsentMessages(); unsent > 0) {
+    warn("the senders' traces lack " + Counted(unsent, "received message"));
+  }
+  if (contradictions > 0) warn(Counted(contradictions, "line") + " had to go before a cause");
 }
 
 void Merger::NotePairing(uint32_t trace, const Cursor& cursor) {
@@ -195,11 +227,26 @@ void Merger::NotePairing(uint32_t trace, const Cursor& cursor) {
     return;
   }
   const Directory::QpId own = {directory_.HostOf(trace, *qp), qp->qpn};
-  if (peer->second.trace == trace || !pairs_.insert(std::minmax(own, peer->first)).second) return;
+  if (peer->second.trace == trace) return;
+  const auto other_end = [&] {
+    return QpAt(to.second, to.first) + " in " + Printable(files_[peer->second.trace]->name());
+  };
+  if (!mismatch_ && !AgreeOnPsn(*qp, peer->first)) {
+    mismatch_ = absl::StrCat(files_[trace]->name(), ":", record.line, ": ", other_end(),
+                             " never starts at this rq_psn");
+  }
+  if (!pairs_.insert(std::minmax(own, peer->first)).second) return;
   if (pairs_.size() > kMostPairsShown) return;
-  absl::StrAppend(&pairs_text_, "  ", QpAt(qp->qpn, PlaceOf(*qp, cursor)), " in ",
-                  Printable(files_[trace]->name()), " with ", QpAt(to.second, to.first), " in ",
-                  Printable(files_[peer->second.trace]->name()), "\n");
+  absl::StrAppend(&pairs_text_, "  ", QpAt(qp->qpn, places_[own.first]), " in ",
+                  Printable(files_[trace]->name()), " with ", other_end(), "\n");
+}
+
+// Every run of a program is apt to get the same QP numbers, but most draw their PSNs at random.
+bool Merger::AgreeOnPsn(const Object& qp, Directory::QpId peer) const {
+  const auto sent = first_psns_.find(peer);
+  const std::optional<uint32_t>& expected = qp.attributes.rq_psn;
+  return qp.type == IBV_QPT_UD || !expected || sent == first_psns_.end() ||
+         sent->second.contains(*expected & kMask24);
 }
 
 std::string Merger::Describe(uint32_t trace, Time delay, Time correction) const {
@@ -210,7 +257,7 @@ std::string Merger::Describe(uint32_t trace, Time delay, Time correction) const 
     if (processes.size() > 1) absl::StrAppend(&text, " to ", processes.rbegin()->second);
     text += ", ";
   }
-  absl::StrAppend(&text, "clock offset ", Roughly(clock.offset + delay));
+  absl::StrAppend(&text, "clock offset ", (clock.offset + delay) / 1ns, " ns");
   if (clock.least && clock.most) {
     absl::StrAppend(&text, *clock.least <= *clock.most ? ", good to " : ", drifting by ",
                     Roughly(std::chrono::abs(*clock.most - *clock.least) / 2), " either way");

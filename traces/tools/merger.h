@@ -41,7 +41,9 @@ class Merger {
   absl::Status Enrol(uint32_t trace);
   absl::Status EnrolLine(uint32_t trace, const Cursor& cursor);
   absl::Status AlignClocks();
+  void WarnOfMisfits(uint64_t contradictions);
   void NotePairing(uint32_t trace, const Cursor& cursor);
+  bool AgreeOnPsn(const Object& qp, Directory::QpId peer) const;
   std::string Describe(uint32_t trace, Time delay, Time correction) const;
 
   std::vector<FilePtr> files_;
@@ -52,10 +54,13 @@ class Merger {
   std::vector<std::map<uint32_t, uint32_t>> processes_;  // Each trace's, with their new numbers.
   uint32_t process_count_ = 0;
   Handle contexts_ = 0;
+  std::map<uint32_t, Destination> places_;                    // Of the hosts.
+  std::map<Directory::QpId, std::set<uint32_t>> first_psns_;  // Of each one's connections.
 
   std::set<std::pair<Directory::QpId, Directory::QpId>> pairs_;
   std::string pairs_text_;
   uint64_t unpaired_ = 0;
+  std::optional<std::string> mismatch_;  // The first pair that disagrees on a PSN.
   Findings findings_;
 };
 
