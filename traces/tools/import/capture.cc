@@ -91,7 +91,8 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Open(const File& file, IcrcPol
   if (handle == nullptr) {
     std::fclose(stream);
     return absl::InvalidArgumentError(
-        absl::StrCat(file.name(), ": not a pcap or pcapng file (", complaint.data(), ")"));
+        absl::StrCat(file.name(), ": not a pcap or pcapng file (", complaint.data(),
+                     "); a compressed one must be decompressed first"));
   }
   // NOLINTNEXTLINE(clang-analyzer-unix.Stream): libpcap has taken the stream.
   std::unique_ptr<Capture> capture(new Capture(handle, file.name(), icrc));

@@ -52,17 +52,26 @@ struct Lane {
   std::optional<Unfit> unfit = {};
 };
 
-// All that was reached through one key.
 struct Extent {
   uint64_t start = UINT64_MAX;
   uint64_t end = 0;
   uint32_t access = 0;
 };
 
+// All that was reached through one key. That may span more than a region can, if the key was used
+// again or is of a whole address space, so it is kept by zones.
+struct Reached {
+  // Zone 0 is the 4 TiB on each side of the first address.
+  uint64_t ZoneOf(uint64_t address) const { return (address - first + (uint64_t{1} << 42)) >> 43; }
+
+  uint64_t first = 0;
+  std::map<uint64_t, Extent> zones = {};
+};
+
 struct Scenery {
   std::vector<IpAddress> hosts;
   std::deque<Lane> lanes;
-  std::map<std::pair<uint32_t, uint32_t>, Extent> regions;   // By host and key.
+  std::map<std::pair<uint32_t, uint32_t>, Reached> regions;  // By host and key.
   std::vector<std::pair<uint32_t, IpAddress>> destinations;  // Of datagrams, each from a host.
   uint32_t largest_request = 0;
 };

@@ -298,7 +298,10 @@ void Follower::Reach(const Request& request) {
   lane_.access |= AccessFor(post.opcode);
   const uint64_t end = post.remote_address + request.length;
   if (!post.reaches_memory() || end <= post.remote_address) return;
-  Extent& extent = scenery_.regions[{lane_.to, post.rkey}];
+  Reached& reached =
+      scenery_.regions.try_emplace({lane_.to, post.rkey}, Reached{post.remote_address})
+          .first->second;
+  Extent& extent = reached.zones[reached.ZoneOf(post.remote_address)];
   extent = {std::min(extent.start, post.remote_address), std::max(extent.end, end),
             extent.access | AccessFor(post.opcode)};
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
+#include <tuple>
 
 #include "core/status_macros.h"
 
@@ -28,6 +30,7 @@ class Stager {
     Handle pd = kNoHandle;
     uint32_t buffer_key = 0;
     uint32_t unknown_key = 0;
+    uint32_t last_invented_key = 0;
   };
   // It has the index of the lane that leads to it.
   struct Qp {
@@ -41,6 +44,8 @@ class Stager {
   };
 
   void OpenHost(uint32_t index);
+  void Register(uint32_t host, uint32_t key, const Reached& reached);
+  uint32_t KeyFor(const Lane& lane, const PostSend& request) const;
   void NumberQps();
   void CreateQpFor(size_t index);
   void Connect(size_t index);
@@ -63,6 +68,7 @@ class Stager {
   Sink& sink_;
   std::vector<Host> hosts_;
   std::vector<Qp> qps_;
+  std::map<std::tuple<uint32_t, uint32_t, uint64_t>, uint32_t> keys_;  // By host, key and zone.
   Handle last_handle_ = kNoHandle;
   Handle before_destinations_ = kNoHandle;
   Time now_{};
@@ -70,17 +76,8 @@ class Stager {
 
 void Stager::WriteObjects() {
   for (uint32_t host = 0; host < hosts_.size(); ++host) OpenHost(host);
-  for (const auto& [place, extent] : scenery_.regions) {
-    const auto [host, key] = place;
-    RegMr region;
-    region.id = ++last_handle_;
-    region.pd = hosts_[host].pd;
-    region.address = extent.start;
-    region.length = extent.end - extent.start;
-    region.access = extent.access | IBV_ACCESS_LOCAL_WRITE;
-    region.lkey = key;
-    Write(host, region);
-  }
+  for (const auto& [place, reached] : scenery_.regions)
+    Register(place.first, place.second, reached);
   before_destinations_ = last_handle_;
   for (const auto& [host, address] : scenery_.destinations) {
     Write(host, CreateAh{{.dgid = address}, ++last_handle_, hosts_[host].pd});
@@ -102,7 +99,7 @@ void Stager::OpenHost(uint32_t index) {
   host.context = ++last_handle_;
   host.pd = ++last_handle_;
   host.buffer_key = UnusedKey(index, 1);
-  host.unknown_key = UnusedKey(index, host.buffer_key + 1);
+  host.last_invented_key = host.unknown_key = UnusedKey(index, host.buffer_key + 1);
   Write(index, Open{.id = host.context, .gids = {scenery_.hosts[index]}});
   Write(index, AllocPd{.id = host.pd, .context = host.context});
   RegMr buffer;
@@ -113,6 +110,35 @@ void Stager::OpenHost(uint32_t index) {
   buffer.access = IBV_ACCESS_LOCAL_WRITE;
   buffer.lkey = host.buffer_key;
   Write(index, buffer);
+}
+
+void Stager::Register(uint32_t host, uint32_t key, const Reached& reached) {
+  uint32_t& invented = hosts_[host].last_invented_key;
+  for (const auto& [zone, extent] : reached.zones) {
+    if (zone != 0) invented = UnusedKey(host, invented + 1);
+    RegMr region;
+    region.id = ++last_handle_;
+    region.pd = hosts_[host].pd;
+    region.address = extent.start;
+    region.length = extent.end - extent.start;
+    region.access = extent.access | IBV_ACCESS_LOCAL_WRITE;
+    region.lkey = keys_[{host, key, zone}] = zone == 0 ? key : invented;
+    Write(host, region);
+  }
+}
+
+// A refused request keeps its key, unless the key now allows it.
+uint32_t Stager::KeyFor(const Lane& lane, const PostSend& request) const {
+  const auto reached = scenery_.regions.find({lane.to, request.rkey});
+  if (reached == scenery_.regions.end()) return request.rkey;
+  const auto zone = reached->second.zones.find(reached->second.ZoneOf(request.remote_address));
+  if (zone == reached->second.zones.end()) return request.rkey;
+  if (lane.denied != request.wr_id) return keys_.at({lane.to, request.rkey, zone->first});
+  const Extent& extent = zone->second;
+  const bool is_allowed = (extent.access & AccessFor(request.opcode)) != 0 &&
+                          request.remote_address >= extent.start &&
+                          request.remote_address + LengthOf(request.segments) <= extent.end;
+  return is_allowed ? hosts_[lane.to].unknown_key : request.rkey;
 }
 
 // A number is invented if the capture never shows it, or shows it used again. Drafted datagrams
@@ -208,16 +234,7 @@ void Stager::WriteRequest(size_t lane_index, PostSend request) {
   for (Segment& segment : request.segments) {
     segment = {kBufferAddress, segment.length, hosts_[lane.from].buffer_key};
   }
-  // A refused request keeps its key, unless the key now allows it.
-  if (lane.denied == request.wr_id) {
-    const auto region = scenery_.regions.find({lane.to, request.rkey});
-    if (region != scenery_.regions.end() &&
-        (region->second.access & AccessFor(request.opcode)) != 0 &&
-        request.remote_address >= region->second.start &&
-        request.remote_address + LengthOf(request.segments) <= region->second.end) {
-      request.rkey = hosts_[lane.to].unknown_key;
-    }
-  }
+  if (request.reaches_memory()) request.rkey = KeyFor(lane, request);
   WriteOn(ReverseOf(lane_index), std::move(request));
 }
 
