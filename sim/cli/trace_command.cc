@@ -213,8 +213,11 @@ absl::StatusOr<int> Reduce(const TraceArguments& arguments) {
   const auto before = std::ranges::count_if(lines, trace::IsOfAnOperation);
   lines = {};
 
-  FAUXNIC_ASSIGN_OR_RETURN(const OutputFile out, OpenOut(arguments, arguments.fabric.InputsOf({})));
+  // The search can be long, so a bad path is found before it, and an old output outlives it.
+  FAUXNIC_ASSIGN_OR_RETURN(const OutputFile reserved,
+                           OutputFile::Open("--out", arguments.out.value_or("")));
   FAUXNIC_RETURN_IF_ERROR(reducer.Reduce(holds));
+  FAUXNIC_ASSIGN_OR_RETURN(const OutputFile out, OpenOut(arguments, arguments.fabric.InputsOf({})));
   lines = reducer.Lines();
   FAUXNIC_RETURN_IF_ERROR(
       WriteTrace(out.fd(), arguments.out.value_or(""), reducer.header(), lines));
