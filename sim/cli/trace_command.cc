@@ -106,7 +106,7 @@ absl::StatusOr<int> ShowLines(const FilePtr& file, const trace::Filter& filter) 
   });
   status.Update(text.Flush());
   FAUXNIC_RETURN_IF_ERROR(status);
-  if (cursor.warning()) Say("warning: " + *cursor.warning());
+  if (const auto& warning = cursor.warning()) Say("warning: " + *warning);
   if (!found) Say("no line passes the filters");
   return 0;
 }
@@ -228,7 +228,7 @@ absl::StatusOr<int> Reduce(const TraceArguments& arguments) {
                    lines.size() - after, " others, after ", trace::Counted(replays, "replay"),
                    "\n"),
       {}};
-  if (reducer.warning()) findings.warnings.push_back(*reducer.warning());
+  findings.Warn(reducer.warning());
   return Tell(arguments, findings);
 }
 

@@ -104,7 +104,7 @@ absl::StatusOr<Node> Outline(const FilePtr& file, Findings& findings) {
     strand->digest =
         absl::Hash<std::pair<size_t, std::string>>()({strand->digest, EssenceOf(cursor.record())});
   }));
-  if (cursor.warning()) findings.warnings.push_back(*cursor.warning());
+  findings.Warn(cursor.warning());
   Seal(trace);
   return trace;
 }
@@ -233,7 +233,7 @@ absl::StatusOr<Findings> Diff(const FilePtr& one, const FilePtr& other) {
   if (differing.empty()) return findings;
 
   FAUXNIC_ASSIGN_OR_RETURN(std::vector<Comparison> found, FindDifferences({one, other}, differing));
-  std::ranges::stable_sort(found, {}, &Comparison::line);
+  std::ranges::sort(found, {}, &Comparison::line);
   const size_t shown = std::min(found.size(), kMostShown);
   for (size_t i = 0; i < shown; ++i) findings.text += found[i].Text({one, other});
   if (found.size() > shown)

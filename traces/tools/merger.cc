@@ -82,7 +82,7 @@ absl::Status Merger::Enrol(uint32_t trace) {
     if (status.ok() && cursor.meaning().subject) status = EnrolLine(trace, cursor);
   }));
   for (auto& [old, number] : processes_[trace]) number = process_count_++;
-  if (cursor.warning()) findings_.warnings.push_back(*cursor.warning());
+  findings_.Warn(cursor.warning());
 
   const auto& settings = cursor.header().settings;
   if (settings_.empty()) settings_ = settings;

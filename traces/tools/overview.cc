@@ -238,7 +238,7 @@ absl::StatusOr<Findings> Overview(const FilePtr& file) {
   Tally tally(cursor);
   FAUXNIC_RETURN_IF_ERROR(cursor.ForEach([&] { tally.Note(); }));
   Findings findings = {tally.Text(), {}};
-  if (cursor.warning()) findings.warnings.push_back(*cursor.warning());
+  findings.Warn(cursor.warning());
   return findings;
 }
 

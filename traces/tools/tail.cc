@@ -72,7 +72,8 @@ class Renumbering {
   bool Apply(Record& record) {
     if (const auto* qp = record.As<CreateQp>()) queues_.erase(qp->id);
     auto* const event = std::get_if<ModelEvent>(&record.body);
-    const auto found = event == nullptr ? queues_.end() : queues_.find(event->qp);
+    if (event == nullptr) return true;
+    const auto found = queues_.find(event->qp);
     if (found == queues_.end()) return true;
     if (event->request < found->second.first_outstanding) return false;
     event->request -= found->second.dropped;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,10 @@ namespace fauxnic::trace {
 
 // What a tool has to tell, beside any trace that it writes.
 struct Findings {
+  void Warn(const std::optional<std::string>& warning) {
+    if (warning) warnings.push_back(*warning);
+  }
+
   std::string text;
   std::vector<std::string> warnings;
 };

@@ -199,14 +199,15 @@ void Follower::Begin(const Packet& packet) {
 }
 
 void Follower::End() {
-  if (!open_) return;
+  const std::optional<Draft::Place> place = std::exchange(open_, std::nullopt);
+  if (!place) return;
   Request& request = requests_.back();
   request.last = next_ - 1;
   request.length = std::min(request.length, kLongestMessage);
   const auto length = static_cast<uint32_t>(request.length);
   if (length > 0) request.post.segments = {{.length = length}};
   scenery_.largest_request = std::max(scenery_.largest_request, length);
-  draft_.Fill(*std::exchange(open_, std::nullopt), request.post);
+  draft_.Fill(*place, request.post);
   if (lane_.type == IBV_QPT_UD) return;
   if (request.post.takes_a_receive()) ++lane_.messages;
   if (request.post.sends()) lane_.largest_message = std::max(lane_.largest_message, length);
@@ -237,7 +238,8 @@ void Follower::InferMtu(Sequence after_read) {
 void Follower::OnRepeat(Sequence place) {
   ++counts_.retransmitted;
   if (!not_ready_ || not_ready_->first != place) return;
-  const Time refused_at = std::exchange(not_ready_, std::nullopt)->second;
+  const Time refused_at = not_ready_->second;
+  not_ready_.reset();
   const uint64_t message = requests_.front().message;
   ++lane_.late[message];
   const PostRecv receive = {.qp = handle(), .wr_id = message};

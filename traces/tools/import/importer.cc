@@ -146,7 +146,10 @@ void Switchboard::OnConnected(const Packet& packet) {
     const auto known = lanes_.find(key);
     std::optional<size_t> asker =
         known == lanes_.end() ? std::nullopt : scenery_.lanes[known->second].reverse;
-    if (!asker && (asker = FindAsker(to, from, packet))) Join(*asker, LaneFor(key));
+    if (!asker) {
+      asker = FindAsker(to, from, packet);
+      if (asker) Join(*asker, LaneFor(key));
+    }
     if (asker) followers_[*asker].OnResponse(now_, packet);
     return;
   }

@@ -13,7 +13,7 @@ namespace fauxnic::trace {
 // keys, and its lines wait in a temporary file.
 class Import {
  public:
-  static absl::StatusOr<Import> Of(const File& capture, IcrcPolicy icrc);
+  static absl::StatusOr<Import> Of(const File& file, IcrcPolicy icrc);
 
   const Findings& findings() const { return findings_; }
 
