@@ -283,7 +283,7 @@ test_past_a_limit_comes_a_refusal() {
   expect_text err 't:2: the line is longer than the limit of 1MiB'
   truncate -s 2G zeros
   zstd -q zeros -o stated
-  { header && yes "$(printf '{"op":"end","note":"%0100000d"}' 0)" | head -c 1100M || true; } | zstd -q -1 >streamed
+  { header; yes "$(printf '{"op":"end","note":"%0100000d"}' 0)" | head -c 1100M || true; } | zstd -q -1 >streamed
   for form in stated streamed; do
     expect_status 2 fauxnic replay $form
     expect_text err 'a zstd frame holds more than the limit of 1GiB'
