@@ -28,7 +28,6 @@ add_subdirectory(verbs_shim)
 add_subdirectory(sim)
 
 install(TARGETS fauxnic RUNTIME DESTINATION bin)
-install(TARGETS fauxnic_preload fauxnic_recorder LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR})
 install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
 install(DIRECTORY docs DESTINATION share/doc/fauxnic)
 install(DIRECTORY examples/plugins examples/scenarios examples/studies examples/systemc

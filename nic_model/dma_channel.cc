@@ -153,6 +153,7 @@ std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpda
   if (update.compare && *update.compare != original) return original;
   value = update.compare ? update.swap_or_add : original + update.swap_or_add;
   if (remote_domain_->memory.Write(transfer) == 0) return std::nullopt;
+  remote_domain_->memory.OnStore(0, busy_until_);
   return original;
 }
 

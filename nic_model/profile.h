@@ -43,6 +43,7 @@ struct Profile {
     Time post{};      // For each request in it, and for each receive.
     Time poll{};      // For each completion.
     Time wakeup{};    // From an interrupt to its thread.
+    Time command{};   // For each other verb.
     Time registration{};
     Time registration_per_page{};
     Time page_fault{};

@@ -34,6 +34,7 @@ void BindHost(Schema& schema, const std::string& prefix, Profile::Host& host) {
   schema.Duration(prefix + "post", host.post, 0s, kLongestCost);
   schema.Duration(prefix + "poll", host.poll, 0s, kLongestCost);
   schema.Duration(prefix + "wakeup", host.wakeup, 0s, kLongestCost);
+  schema.Duration(prefix + "command", host.command, 0s, kLongestCost);
   schema.Duration(prefix + "registration", host.registration, 0s, 1s);
   schema.Duration(prefix + "registration_per_page", host.registration_per_page, 0s, 100us);
   schema.Duration(prefix + "page_fault", host.page_fault, 0s, 1s);

@@ -28,7 +28,9 @@ add_subdirectory(scenario)
 add_subdirectory(runner)
 
 fauxnic_layer(live FOLDER live
-  SOURCES live_stimulus.cc server.cc
+  SOURCES
+    clock_file.cc live_stimulus.cc quiet_detector.cc server.cc task_tree.cc virtual_stimulus.cc
+    waiting_threads.cc
   USES fauxnic_driver fauxnic_report
   HIDES fauxnic_record)
 
@@ -39,6 +41,7 @@ fauxnic_layer(launcher FOLDER launcher
   USES fauxnic_live fauxnic_record
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
+  FAUXNIC_CLOCK_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_clock>"
   FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>"
   FAUXNIC_RECORDER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_recorder>")
 
@@ -61,7 +64,7 @@ target_link_libraries(fauxnic PRIVATE
   fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep fauxnic_trace_tools
   fauxnic_trace_views absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_dependencies(fauxnic fauxnic_preload fauxnic_recorder)
+add_dependencies(fauxnic fauxnic_clock fauxnic_preload fauxnic_recorder)
 
 # Building the program must build all that `cmake --install` installs.
 add_subdirectory(tlm)

@@ -14,36 +14,35 @@ fauxnic_layer(driver FOLDER driver
     rate_limits.cc reactor.cc session.cc sysfs.cc
     cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
     cm/port_table.cc cm/service.cc
-  USES fauxnic_channel fauxnic_nic_model
+  USES fauxnic_channel fauxnic_nic_model absl::function_ref
   HIDES absl::str_format)
 
-set(preload_sources
-  cm_file.cc completion_verbs.cc context.cc destruction.cc device_file.cc device_memory_verbs.cc
-  device_verbs.cc domain_verbs.cc environment.cc host_identity.cc interpose_device.cc
-  interpose_files.cc interpose_names.cc interpose_network.cc memory_verbs.cc mlx5dv_calls.cc
-  mlx5dv_refusals.cc netdev_calls.cc netdev_netlink.cc page_check.cc provider.cc
-  queue_pair_verbs.cc receive_verbs.cc send_builder.cc send_verbs.cc virtual_files.cc waiting.cc)
-list(TRANSFORM preload_sources PREPEND preload/)
-set(exports "${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")
+# Makes lib/fauxnic/libfauxnic-<name>.so, which goes into other people's programs, from the current
+# folder. It shows only what that folder's exports.map allows.
+function(fauxnic_preloaded name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES")
+  set(target fauxnic_${name})
+  set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  add_library(${target} MODULE ${ARG_SOURCES})
+  fauxnic_expose_folder(${target} PRIVATE .)
+  fauxnic_configure(${target} GUEST)
+  target_link_libraries(${target} PRIVATE ${ARG_USES} fauxnic_channel fauxnic_hook ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME fauxnic-${name}
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${FAUXNIC_PRELOAD_DIR}"
+    LINK_DEPENDS "${exports}")
+  target_compile_options(${target} PRIVATE
+    -fno-exceptions -fno-rtti -ftls-model=initial-exec -fvisibility-inlines-hidden
+    -fno-semantic-interposition
+    # It defines functions that fortification would inline, and is passed null despite `nonnull`.
+    -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+  # It needs only libc, so it can't clash with the C++ runtime that a program brings.
+  target_link_options(${target} PRIVATE
+    -static-libstdc++ -static-libgcc
+    "LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,now")
+  install(TARGETS ${target} LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR})
+endfunction()
 
-# Of core/ it takes only the hosts' addresses, which need no library.
-add_library(fauxnic_preload MODULE ${preload_sources} ../core/address.cc)
-fauxnic_expose_folder(fauxnic_preload PRIVATE preload)
-fauxnic_expose_folder(fauxnic_preload PRIVATE ../core)
-fauxnic_configure(fauxnic_preload GUEST)
-target_link_libraries(fauxnic_preload PRIVATE fauxnic_channel fauxnic_hook ${CMAKE_DL_LIBS})
-set_target_properties(fauxnic_preload PROPERTIES
-  OUTPUT_NAME fauxnic-preload
-  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${FAUXNIC_PRELOAD_DIR}"
-  LINK_DEPENDS "${exports}")
-target_compile_options(fauxnic_preload PRIVATE
-  -fno-exceptions -fno-rtti -ftls-model=initial-exec -fvisibility-inlines-hidden
-  -fno-semantic-interposition
-  # It defines functions that fortification would inline, and is passed null despite `nonnull`.
-  -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
-# It needs only libc, so it can't clash with the C++ runtime that a program brings.
-target_link_options(fauxnic_preload PRIVATE
-  -static-libstdc++ -static-libgcc
-  "LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,now")
-
+add_subdirectory(clock)
+add_subdirectory(preload)
 add_subdirectory(recorder)

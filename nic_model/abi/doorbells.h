@@ -17,6 +17,7 @@ struct Doorbell {
   uint32_t qp;
   uint32_t thread;
   DoorbellKind kind;
+  uint32_t work_ps;  // What the post took before that time, on the virtual clock.
 };
 
 // One for each context, at the start of its arena. A doorbell's position is its sequence number.

@@ -249,6 +249,8 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   AddTimeout(run, arguments.timeout);
   run.set_version_flag("--version", kVersionLine, "Print the version and exit");
   AddLiveOptions(run, arguments.live);
+  AddValue(run, "--clock", arguments.clock, "KIND",
+           "real (default), or virtual: the programs' clocks show model time");
   // These work on any backend.
   AddPayloads(run, arguments.live.fabric.recording)->group(kRecordingGroup);
   for (const char* name : {"--record", "--keep", "--stop-on"}) {

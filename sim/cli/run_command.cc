@@ -29,6 +29,13 @@ absl::Status CheckInheritedHost(uint32_t hosts) {
                                                  "; see --hosts"));
 }
 
+absl::StatusOr<bool> WantsVirtualClock(const RunArguments& arguments) {
+  const std::string choice = arguments.clock.value_or("real");
+  if (choice == "real" || choice == "virtual") return choice == "virtual";
+  return absl::InvalidArgumentError(
+      absl::StrCat("--clock: \"", choice, "\" is not real or virtual"));
+}
+
 // For a run that starts no fabric.
 absl::Status RefuseLiveOptions(const RunArguments& arguments, const std::string& why) {
   if (arguments.live_options_given.empty()) return absl::OkStatus();
@@ -85,6 +92,7 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
   if (arguments.command.empty()) {
     return absl::InvalidArgumentError("no command to run; try: fauxnic run -- ibv_devinfo");
   }
+  FAUXNIC_RETURN_IF_ERROR(CheckInRealTime());
   RunOptions options;
   options.command = arguments.command;
   options.require_traffic = arguments.live.require_traffic;
@@ -105,6 +113,7 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
   }
 
   FAUXNIC_ASSIGN_OR_RETURN(options.server, arguments.live.Configure(std::move(command_line)));
+  FAUXNIC_ASSIGN_OR_RETURN(options.server.virtual_clock, WantsVirtualClock(arguments));
   FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(options.server.config.network.hosts));
   options.trace.header.settings = options.server.config.given;
   FAUXNIC_RETURN_IF_ERROR(arguments.live.OpenOutputsOf(options.server, options.trace.file, inputs));

@@ -15,6 +15,7 @@ struct RunArguments {
   std::vector<std::string> live_options_given;  // The names of those that went into `live`.
   std::optional<std::string> attach;
   std::optional<std::string> backend;
+  std::optional<std::string> clock;
   std::optional<std::string> timeout;
 };
 

@@ -20,6 +20,7 @@
 #include <absl/strings/str_split.h>
 
 #include "sim/launcher/launcher.h"
+#include "verbs_shim/channel/clock_page.h"
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/recorder/entries.h"
 
@@ -143,20 +144,22 @@ NamedInput ProgramOf(const std::vector<std::string>& command) {
 absl::StatusOr<Installation> Installation::Find() {
   std::error_code error;
   const auto folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
-  Installation found = {.programs = folder,
-                        .shim = (folder / FAUXNIC_PRELOAD_FROM_BIN).lexically_normal(),
-                        .recorder = (folder / FAUXNIC_RECORDER_FROM_BIN).lexically_normal(),
-                        .keeps_names_valid = UniqueFd(open(folder.c_str(), O_PATH | O_CLOEXEC))};
-  for (const std::string& library : {found.shim, found.recorder}) {
-    if (access(library.c_str(), R_OK) == 0) continue;
-    return absl::NotFoundError(absl::StrCat("cannot read ", library, ": ", std::strerror(errno),
-                                            "; keep bin/ and lib/ of an installation together"));
-  }
+  Installation found{};
+  found.programs = folder;
+  found.keeps_names_valid.Reset(open(folder.c_str(), O_PATH | O_CLOEXEC));
   // The lists have no way to quote these.
-  if (found.programs.find_first_of(" :$") != std::string::npos) {
+  const bool awkward = found.programs.find_first_of(" :$") != std::string::npos;
+  if (awkward)
     found.programs = absl::StrCat("/proc/", getpid(), "/fd/", found.keeps_names_valid.get());
-    found.shim = absl::StrCat(found.programs, "/", FAUXNIC_PRELOAD_FROM_BIN);
-    found.recorder = absl::StrCat(found.programs, "/", FAUXNIC_RECORDER_FROM_BIN);
+  for (const auto& [library, relative] : {std::pair(&found.shim, FAUXNIC_PRELOAD_FROM_BIN),
+                                          std::pair(&found.recorder, FAUXNIC_RECORDER_FROM_BIN),
+                                          std::pair(&found.clock, FAUXNIC_CLOCK_FROM_BIN)}) {
+    const std::string path = (folder / relative).lexically_normal();
+    if (access(path.c_str(), R_OK) != 0) {
+      return absl::NotFoundError(absl::StrCat("cannot read ", path, ": ", std::strerror(errno),
+                                              "; keep bin/ and lib/ of an installation together"));
+    }
+    *library = awkward ? absl::StrCat(found.programs, "/", relative) : path;
   }
   return found;
 }
@@ -180,6 +183,9 @@ void ExecCommand(const std::vector<std::string>& command, const Installation& in
     Preload(installation.recorder, recorder::kSocketVariable, connections.collector);
     unsetenv(recorder::kPayloadsVariable);
     if (connections.payloads) setenv(recorder::kPayloadsVariable, "1", 1);
+  }
+  if (!connections.clock.empty()) {
+    Preload(installation.clock, channel::kClockVariable, connections.clock);
   }
   if (!connections.fabric.empty()) {
     Preload(installation.shim, channel::kSocketVariable, connections.fabric);

@@ -21,13 +21,14 @@ struct Installation {
   std::string programs;
   std::string shim;
   std::string recorder;
+  std::string clock;
   UniqueFd keeps_names_valid;
 };
 
-// What the command's libraries connect to. It gets the shim only if there is a fabric, and the
-// recorder only if there is a collector.
+// What the command's libraries connect to. It gets each library only if that has something.
 struct Connections {
   std::string fabric;
+  std::string clock = {};
   std::string collector;
   bool payloads = false;
 };

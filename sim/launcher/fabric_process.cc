@@ -25,7 +25,7 @@ struct LastWords {
 };
 
 void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd listener, int control,
-              const std::string& collector) {
+              const ServerLinks& links) {
   prctl(PR_SET_NAME, "fauxnic-fabric");
   // Ctrl-C and the like are for the command, which may use the device while it shuts down.
   setpgid(0, 0);
@@ -37,8 +37,7 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
   (void)std::signal(SIGCHLD, SIG_DFL);
   LeaveInputAndOutput();
 
-  const absl::StatusOr<ServerSummary> summary =
-      Serve(options, std::move(listener), control, collector);
+  const absl::StatusOr<ServerSummary> summary = Serve(options, std::move(listener), control, links);
   LastWords words{.summary = summary.value_or(ServerSummary{})};
   summary.status().message().copy(words.error.data(), words.error.size() - 1);
   send(control, &words, sizeof(words), MSG_NOSIGNAL);
@@ -48,22 +47,21 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
 
 absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
                                                    const Signals& signals,
-                                                   const std::string& collector) {
+                                                   const ServerLinks& links) {
   std::random_device random;
   std::string address = absl::StrFormat("@fauxnic-%08x%08x", random(), random());
   UniqueFd listener = channel::Listen(address.c_str());
   if (!listener) {
     return absl::UnavailableError(absl::StrCat("cannot create a socket: ", std::strerror(errno)));
   }
-  return Start(options, signals, std::move(address), std::move(listener), collector);
+  return Start(options, signals, std::move(address), std::move(listener), links);
 }
 
 absl::StatusOr<FabricProcess> FabricProcess::Start(const ServerOptions& options,
                                                    const Signals& signals, std::string address,
-                                                   UniqueFd listener,
-                                                   const std::string& collector) {
+                                                   UniqueFd listener, const ServerLinks& links) {
   FAUXNIC_ASSIGN_OR_RETURN(Child child, Fork([&](int control) {
-                             BeFabric(options, signals, std::move(listener), control, collector);
+                             BeFabric(options, signals, std::move(listener), control, links);
                            }));
   return FabricProcess(options, std::move(address), std::move(child));
 }

@@ -14,13 +14,12 @@ namespace fauxnic {
 // A fabric in a child process. It ends if its parent does.
 class FabricProcess final : public Backend {
  public:
-  // Programs can connect as soon as these return. The first makes up a private address. A
-  // `collector` is sent the model's events.
+  // Programs can connect as soon as these return. The first makes up a private address.
   static absl::StatusOr<FabricProcess> Start(const ServerOptions& options, const Signals& signals,
-                                             const std::string& collector = "");
+                                             const ServerLinks& links = {});
   static absl::StatusOr<FabricProcess> Start(const ServerOptions& options, const Signals& signals,
                                              std::string address, UniqueFd listener,
-                                             const std::string& collector = "");
+                                             const ServerLinks& links = {});
 
   // Waits until it has written its files and ended, and kills it if that takes too long.
   absl::StatusOr<ServerSummary> Stop(Outcome outcome) override;

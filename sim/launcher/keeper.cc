@@ -17,6 +17,7 @@
 #include "core/status_macros.h"
 #include "sim/launcher/command.h"
 #include "sim/launcher/fabric_process.h"
+#include "sim/live/clock_file.h"
 
 namespace fauxnic {
 namespace {
@@ -106,9 +107,11 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, Backend& backend, 
   return wait_status;
 }
 
-absl::StatusOr<int> RunOn(Backend& backend, Recording& recording, const Installation& installation,
-                          const RunOptions& options, const Signals& signals, int launcher) {
+absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& recording,
+                          const Installation& installation, const RunOptions& options,
+                          const Signals& signals, int launcher) {
   const Connections connections = {.fabric = backend.address(),
+                                   .clock = clock != nullptr ? clock->path() : "",
                                    .collector = recording.address(),
                                    .payloads = options.trace.options.payloads};
   WarnIfBeyondPreloading(options.command.front(), connections);
@@ -118,9 +121,11 @@ absl::StatusOr<int> RunOn(Backend& backend, Recording& recording, const Installa
                            }));
 
   LeaveInputAndOutput();
-  recording.Start(backend.pid());
+  recording.Start(backend.pid(), clock != nullptr ? &clock->page() : nullptr);
 
   const auto [cause, wait_status] = Supervise(options, signals, launcher, command.pid, backend);
+  // Whoever is left mustn't wait for a fabric that has ended.
+  if (clock != nullptr) clock->End();
   if (cause == Cause::kCommandEnded && WIFEXITED(wait_status)) {
     return FinishNormally(options, backend, wait_status);
   }
@@ -138,22 +143,28 @@ absl::StatusOr<int> RunOn(Backend& backend, Recording& recording, const Installa
   return Exited(cause == Cause::kTimedOut ? exit_status::kTimedOut : exit_status::kFailed);
 }
 
-absl::StatusOr<int> Run(const RunOptions& options, Recording& recording, const Signals& signals,
-                        int launcher) {
+absl::StatusOr<int> Run(const RunOptions& options, const ClockFile* clock, Recording& recording,
+                        const Signals& signals, int launcher) {
   FAUXNIC_ASSIGN_OR_RETURN(const Installation installation, Installation::Find());
   if (options.existing_backend) {
-    return RunOn(*options.existing_backend, recording, installation, options, signals, launcher);
+    return RunOn(*options.existing_backend, clock, recording, installation, options, signals,
+                 launcher);
   }
-  const std::string collector = options.trace.options.model_events ? recording.address() : "";
+  const ServerLinks links = {
+      .collector = options.trace.options.model_events ? recording.address() : "", .clock = clock};
   FAUXNIC_ASSIGN_OR_RETURN(FabricProcess fabric,
-                           FabricProcess::Start(options.server, signals, collector));
-  return RunOn(fabric, recording, installation, options, signals, launcher);
+                           FabricProcess::Start(options.server, signals, links));
+  return RunOn(fabric, clock, recording, installation, options, signals, launcher);
 }
 
 // A trace is finished however the run ends.
 absl::StatusOr<int> RunAndRecord(const RunOptions& options, const Signals& signals, int launcher) {
+  std::unique_ptr<ClockFile> clock;
+  if (options.server.virtual_clock) {
+    FAUXNIC_ASSIGN_OR_RETURN(clock, ClockFile::Create(options.server.config.nic.host));
+  }
   FAUXNIC_ASSIGN_OR_RETURN(Recording recording, Recording::Prepare(options.trace));
-  absl::StatusOr<int> wait_status = Run(options, recording, signals, launcher);
+  absl::StatusOr<int> wait_status = Run(options, clock.get(), recording, signals, launcher);
   const absl::Status recorded = recording.Finish();
   if (recorded.ok()) return wait_status;
   if (!wait_status.ok()) Say(std::string(wait_status.status().message()));

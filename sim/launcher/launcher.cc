@@ -12,6 +12,7 @@
 
 #include "sim/launcher/keeper.h"
 #include "sim/launcher/processes.h"
+#include "verbs_shim/channel/virtual_clock.h"
 
 namespace fauxnic {
 namespace {
@@ -51,6 +52,12 @@ int EndLike(int wait_status) {
 }  // namespace
 
 void Say(std::string_view message) { std::cerr << "fauxnic: " + std::string(message) + "\n"; }
+
+absl::Status CheckInRealTime() {
+  if (channel::VirtualClock::Get() == nullptr) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "this can't be done within a run on the virtual clock; to record one, give it --record");
+}
 
 int Launch(const RunOptions& options) {
   const Signals signals;

@@ -41,6 +41,9 @@ struct RunOptions {
 // other ends the rest, so even SIGKILL leaves nothing behind.
 int Launch(const RunOptions& options);
 
+// A keeper, a fabric or a collector can't itself be a program on the virtual clock.
+absl::Status CheckInRealTime();
+
 // Writes a line on stderr.
 void Say(std::string_view message);
 

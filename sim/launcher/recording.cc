@@ -37,13 +37,14 @@ absl::StatusOr<Recording> Recording::Prepare(const WantedTrace& wanted) {
 }
 
 // The thread is detached, since it may be stuck in a write when the keeper ends.
-void Recording::Start(pid_t fabric) {
+void Recording::Start(pid_t fabric, const channel::ClockPage* clock) {
   if (!listener_) return;
   RaiseDescriptorLimit();
   std::packaged_task<Result()> collect([&wanted = wanted_, listener = std::move(listener_), fabric,
-                                        stop = stop_.get()]() mutable {
+                                        clock, stop = stop_.get()]() mutable {
     TraceOutput output(wanted.file.fd(), wanted.options, wanted.header);
-    std::vector<std::string> warnings = Collector(std::move(listener), fabric, output).Run(stop);
+    std::vector<std::string> warnings =
+        Collector(std::move(listener), fabric, clock, output).Run(stop);
     return Result{.status = output.Finish(), .warnings = std::move(warnings)};
   });
   result_ = collect.get_future();

@@ -10,6 +10,7 @@
 
 #include "sim/record/trace_output.h"
 #include "sim/report/output_file.h"
+#include "verbs_shim/channel/clock_page.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic {
@@ -32,8 +33,8 @@ class Recording {
   // Where the recorder finds it, or nothing.
   const std::string& address() const { return address_; }
 
-  // This comes after the last fork, which a thread wouldn't survive.
-  void Start(pid_t fabric);
+  // This comes after the last fork, which a thread wouldn't survive. `clock` is null for real time.
+  void Start(pid_t fabric, const channel::ClockPage* clock);
 
   // Waits until the trace is written, and tells the user of anything that it lacks.
   absl::Status Finish();

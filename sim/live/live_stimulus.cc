@@ -1,7 +1,5 @@
 #include "sim/live/live_stimulus.h"
 
-#include <sys/timerfd.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -29,15 +27,14 @@ LiveStimulus::LiveStimulus(const EventQueue& events, driver::Reactor& reactor,
       driver_(driver),
       clock_(clock),
       before_sleeping_(std::move(before_sleeping)),
-      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)),
-      alarm_watch_(reactor, alarm_.get(), EPOLLIN | EPOLLET, nullptr) {}
+      alarm_(reactor) {}
 
 // Input that one step finds is applied by the next, when the model has reached its time.
 std::optional<Time> LiveStimulus::Step() {
   driver_.RingSeenDoorbells(events_.now());
   reactor_.Dispatch();
   driver_.WakeParkedThreads();
-  if (stopping_) return std::nullopt;
+  if (stopping()) return std::nullopt;
 
   AwaitInput();
   const std::optional<Time> rung = driver_.SeeDoorbells();
@@ -58,7 +55,7 @@ void LiveStimulus::AwaitInput() {
   if (!idle) busy_at_ns_ = now_ns;
   if (idle && (now_ns - busy_at_ns_ > kLingerNs || !yielder_.TryYield(now_ns))) {
     before_sleeping_();
-    SetAlarm(due_ns);
+    alarm_.SetNoLaterThan(due_ns);
     if (driver_.Sleep()) {
       last_look_ns_ = MonotonicNanoseconds();
       return;
@@ -68,17 +65,6 @@ void LiveStimulus::AwaitInput() {
     reactor_.Poll();
     last_look_ns_ = now_ns;
   }
-}
-
-// An alarm that is too early costs one needless wake, and setting one costs a system call.
-void LiveStimulus::SetAlarm(int64_t at_ns) {
-  constexpr int64_t kSecond = 1'000'000'000;
-  const bool pending = alarm_at_ns_ > MonotonicNanoseconds();
-  if (at_ns == INT64_MAX || (pending && alarm_at_ns_ <= at_ns)) return;
-  alarm_at_ns_ = at_ns;
-  const itimerspec when = {.it_interval = {},
-                           .it_value = {.tv_sec = at_ns / kSecond, .tv_nsec = at_ns % kSecond}};
-  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
 }
 
 }  // namespace fauxnic

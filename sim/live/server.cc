@@ -12,6 +12,7 @@
 #include "sim/fabric/fabric.h"
 #include "sim/fabric/systemc_host.h"
 #include "sim/live/live_stimulus.h"
+#include "sim/live/virtual_stimulus.h"
 #include "sim/record/model_feed.h"
 #include "sim/report/recordings.h"
 #include "sim/report/result.h"
@@ -27,28 +28,33 @@ struct Ending {
 };
 
 absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control,
-                                     ClockPolicy& clock, Recordings& recordings) {
+                                     ClockPolicy& real_clock, const ClockFile* virtual_clock,
+                                     Recordings& recordings) {
   std::vector<Nic*> nics;
   nics.reserve(fabric.host_count());
   for (HostId host = 0; host < fabric.host_count(); ++host) nics.push_back(&fabric.nic(host));
   driver::Reactor reactor;
   FAUXNIC_ASSIGN_OR_RETURN(const auto driver,
                            driver::Driver::Create(reactor, std::move(listener), nics));
-  LiveStimulus stimulus(fabric.simulation().events, reactor, *driver, clock, [&recordings] {
-    // So that the capture of a run that hangs can be read. An error is reported at the end.
-    recordings.Flush().IgnoreError();
-  });
+  EventQueue& events = fabric.simulation().events;
+  // So that the capture of a run that hangs can be read. An error is reported at the end.
+  const auto flush = [&recordings] { recordings.Flush().IgnoreError(); };
+  std::unique_ptr<StoppableStimulus> stimulus;
+  if (virtual_clock != nullptr) {
+    stimulus = std::make_unique<VirtualStimulus>(events, reactor, *driver, *virtual_clock, flush);
+  } else {
+    stimulus = std::make_unique<LiveStimulus>(events, reactor, *driver, real_clock, flush);
+  }
 
   Ending ending;
   const driver::Reactor::Watch stop(reactor, control, EPOLLIN, [&](uint32_t /*events*/) {
     recv(control, &ending.outcome, sizeof(ending.outcome), MSG_DONTWAIT);
-    stimulus.Stop();
+    stimulus->Stop();
   });
-  RunUnderSystemC(fabric.simulation().events, stimulus);
+  RunUnderSystemC(events, *stimulus);
 
   // Programs that ended along with the command must not be counted as left behind. Their last posts
   // are rung in the first round, and their ends take effect in the second.
-  EventQueue& events = fabric.simulation().events;
   for (int round = 0; round < 2; ++round) {
     events.RunUntil(events.now() + driver::Driver::kCommandLatency);
     reactor.Poll();
@@ -61,16 +67,18 @@ absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int cont
 }  // namespace
 
 absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control,
-                                    const std::string& collector) {
+                                    const ServerLinks& links) {
   RaiseDescriptorLimit();  // A context takes seven descriptors.
   Statistics statistics;
   Recordings recordings;
   RealClock clock(MonotonicNanoseconds());
   std::unique_ptr<Observer> model_events;
   Fabric fabric(options.config);
-  if (!collector.empty()) {
-    FAUXNIC_ASSIGN_OR_RETURN(model_events,
-                             FeedModelEvents(collector, [&clock] { return clock.origin_ns(); }));
+  if (!links.collector.empty()) {
+    const auto origin_ns = [&] {
+      return links.clock != nullptr ? channel::StampAt(0) : clock.origin_ns();
+    };
+    FAUXNIC_ASSIGN_OR_RETURN(model_events, FeedModelEvents(links.collector, origin_ns));
     fabric.simulation().observers.push_back(model_events.get());
   }
   if (options.result) fabric.simulation().observers.push_back(&statistics);
@@ -78,8 +86,8 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
   FAUXNIC_RETURN_IF_ERROR(
       recordings.Start(fabric.simulation(), options.pcap, epoch, options.frames));
 
-  FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
-                           ServePrograms(fabric, std::move(listener), control, clock, recordings));
+  FAUXNIC_ASSIGN_OR_RETURN(const Ending ending, ServePrograms(fabric, std::move(listener), control,
+                                                              clock, links.clock, recordings));
 
   absl::Status written = WriteResult(options, ending.outcome, statistics, fabric.PacerTotals());
   written.Update(recordings.Flush());

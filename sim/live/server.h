@@ -16,12 +16,21 @@
 
 namespace fauxnic {
 
+class ClockFile;
+
 struct ServerOptions {
   Config config;
   std::vector<std::string> command_line;  // For the result.
   OutputFile pcap;
   OutputFile result;
   OutputFile frames;
+  bool virtual_clock = false;
+};
+
+// What a fabric shares with the keeper of its run.
+struct ServerLinks {
+  std::string collector = {};        // Where the model's events go, if anywhere.
+  const ClockFile* clock = nullptr;  // Null for real time.
 };
 
 struct ServerSummary {
@@ -31,10 +40,9 @@ struct ServerSummary {
 };
 
 // Is the fabric process: serves programs that connect to `listener`, until an Outcome arrives on
-// `control` or its other end closes. Then it frees everything and writes the result. The model's
-// events go to the `collector` at that address, if there is one.
+// `control` or its other end closes. Then it frees everything and writes the result.
 absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd listener, int control,
-                                    const std::string& collector = "");
+                                    const ServerLinks& links = {});
 
 // The usual soft limit is too low for a process that serves many others.
 void RaiseDescriptorLimit();

@@ -28,30 +28,33 @@ constexpr size_t kMaxWarnings = 10;
 
 }  // namespace
 
-Collector::Collector(UniqueFd listener, pid_t fabric, TraceOutput& output)
+Collector::Collector(UniqueFd listener, pid_t fabric, const channel::ClockPage* clock,
+                     TraceOutput& output)
     : listener_(std::move(listener)),
       fabric_(fabric),
+      clock_(clock),
       output_(output),
       transcriber_(output),
-      start_ns_(MonotonicNanoseconds()),
+      start_ns_(clock != nullptr ? channel::StampAt(0) : MonotonicNanoseconds()),
       latest_ns_(start_ns_) {}
 
 std::vector<std::string> Collector::Run(int stop) {
   int64_t flushed_at_ns = 0;
   for (int patience_ms = 0; AwaitInput(stop, patience_ms);) {
     const int64_t now_ns = MonotonicNanoseconds();
+    const int64_t settled_ns = EarliestStamp();
     Look();
-    const Progress progress = Merge(now_ns);
+    const Progress progress = Merge(settled_ns);
     Prune();
     patience_ms = progress == Progress::kCaughtUp ? kLookIntervalMs : 0;
     if (progress == Progress::kHeldUp) patience_ms = 1;
     if (now_ns - flushed_at_ns < kFlushIntervalNs) continue;
     flushed_at_ns = now_ns;
-    output_.Flush(TraceTimeAt(progress == Progress::kCaughtUp ? now_ns : latest_ns_));
+    output_.Flush(TraceTimeAt(progress == Progress::kCaughtUp ? settled_ns : latest_ns_));
   }
   stopping_ = true;
   Look();
-  const int64_t end_ns = MonotonicNanoseconds();
+  const int64_t end_ns = LatestStamp();
   while (Merge(end_ns) == Progress::kBehind) {
   }
   Prune();
@@ -107,7 +110,7 @@ void Collector::Look() {
     if (!process.socket) continue;
     Receive(process);
     for (Thread& thread : process.threads) thread.ring->Look();
-    process.seen_at_ns = MonotonicNanoseconds();
+    process.seen_at_ns = LatestStamp();
   }
 }
 
@@ -186,6 +189,16 @@ void Collector::Prune() {
     });
   }
   processes_.remove_if([](const Process& process) { return process.gone; });
+}
+
+int64_t Collector::EarliestStamp() const {
+  return clock_ != nullptr ? channel::StampAt(clock_->now_ps) - 1 : MonotonicNanoseconds();
+}
+
+// The model's events are rounded up.
+int64_t Collector::LatestStamp() const {
+  if (clock_ == nullptr) return MonotonicNanoseconds();
+  return std::max(channel::StampAt(clock_->now_ps) + 1, clock_->latest_stamp_ns.load());
 }
 
 // It never goes back.

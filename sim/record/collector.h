@@ -13,6 +13,7 @@
 #include "sim/record/ring_reader.h"
 #include "sim/record/trace_output.h"
 #include "sim/record/transcriber.h"
+#include "verbs_shim/channel/clock_page.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic {
@@ -24,8 +25,8 @@ namespace fauxnic {
 // entry that is seen late was still unpublished then, and is rightly given a later time.
 class Collector {
  public:
-  // `fabric` is the process that may send the model's events.
-  Collector(UniqueFd listener, pid_t fabric, TraceOutput& output);
+  // `fabric` is the process that may send the model's events. `clock` is null for real time.
+  Collector(UniqueFd listener, pid_t fabric, const channel::ClockPage* clock, TraceOutput& output);
 
   // Until `stop` is readable. Returns what the user should be told.
   std::vector<std::string> Run(int stop);
@@ -67,12 +68,17 @@ class Collector {
   void Take(const Next& next);
   void Prune();
 
+  // No entry is stamped earlier than the first from now on, or has been stamped later than the
+  // second.
+  int64_t EarliestStamp() const;
+  int64_t LatestStamp() const;
   Time TraceTimeAt(int64_t time_ns);
   void Warn(const std::string& warning);
   std::vector<std::string> Conclude();
 
   UniqueFd listener_;
   pid_t fabric_;
+  const channel::ClockPage* clock_;
   TraceOutput& output_;
   Transcriber transcriber_;
   std::list<Process> processes_;

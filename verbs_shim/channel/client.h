@@ -48,6 +48,7 @@ class Client {
   pid_t fabric_pid() const { return greeting_.fabric_pid; }
   uint32_t host_count() const { return greeting_.host_count; }
   bool mlx5dv() const { return greeting_.mlx5dv != 0; }
+  bool has_virtual_clock() const { return greeting_.has_virtual_clock != 0; }
 
  private:
   int Exchange(CommandType type, std::span<const std::byte> command, std::span<std::byte> reply,

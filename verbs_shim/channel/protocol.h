@@ -13,7 +13,7 @@
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 5;
+inline constexpr uint32_t kProtocolVersion = 6;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -98,6 +98,7 @@ struct Hello {
     int32_t fabric_pid;  // 0 if the fabric can't see the program's own.
     uint32_t host_count;
     uint32_t mlx5dv;  // Whether the device answers to libmlx5's calls.
+    uint32_t has_virtual_clock;
   };
 };
 

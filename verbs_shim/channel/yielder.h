@@ -18,9 +18,16 @@ class Yielder {
  public:
   // Returns false, having done nothing, if the caller had better sleep.
   bool TryYield(int64_t now_ns) {
+    return TryYield(now_ns, [] {
+      sched_yield();
+      return MonotonicNanoseconds();
+    });
+  }
+
+  // For a caller that can't use libc's calls. `yield` returns the time after it.
+  bool TryYield(int64_t now_ns, auto yield) {
     if (now_ns < shunned_until_ns_) return false;
-    sched_yield();
-    const int64_t back_ns = MonotonicNanoseconds();
+    const int64_t back_ns = yield();
     if (back_ns - now_ns < kSlowNs) return true;
     // One slow yield in a long while is noise.
     const bool isolated = now_ns - shunned_until_ns_ > kTimeToEarnTrustNs;

@@ -23,22 +23,29 @@ std::optional<Time> DoorbellReader::See() {
   return Time(page_.doorbells[(rung - 1) % abi::ContextPage::kDoorbells].time_ps);
 }
 
-void DoorbellReader::RingSeen(Time now) {
-  if (taken_ == seen_) return;
-  last_rung_at_ = now;
+Time DoorbellReader::Ring(Time now, Time until) {
+  if (taken_ == seen_) return kNever;
+  Time next = kNever;
   for (; taken_ < seen_; ++taken_) {
     const abi::Doorbell doorbell = page_.doorbells[taken_ % abi::ContextPage::kDoorbells];
     std::atomic_signal_fence(std::memory_order_seq_cst);
+    const Time time(doorbell.time_ps);
+    if (time > until) {
+      next = time;
+      break;
+    }
+    last_rung_at_ = now;
     QueuePair* const qp = context_.FindQueuePair(doorbell.qp);
     if (qp == nullptr) continue;
     if (doorbell.kind == abi::DoorbellKind::kSend) {
-      qp->RingSendDoorbell(doorbell.produced,
-                           std::clamp(Time(doorbell.time_ps), Time::zero(), now));
+      const Time begun_at = std::clamp(time, Time::zero(), now) - Time(doorbell.work_ps);
+      qp->RingSendDoorbell(doorbell.produced, std::max(begun_at, Time::zero()));
     } else {
       qp->RingReceiveDoorbell();
     }
   }
   page_.doorbells_taken.store(taken_, std::memory_order_release);
+  return next;
 }
 
 void DoorbellReader::WakeParkedThreads() {

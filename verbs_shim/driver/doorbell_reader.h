@@ -19,7 +19,9 @@ class DoorbellReader {
 
   // Returns the time that the newest doorbell claims, if there are new ones.
   std::optional<Time> See();
-  void RingSeen(Time now);
+  void RingSeen(Time now) { Ring(now, kNever); }
+  // Only those whose time has come. Returns that of the next.
+  Time RingDue(Time now) { return Ring(now, now); }
   Time last_rung_at() const { return last_rung_at_; }
 
   // The program has written nonsense to the page.
@@ -28,6 +30,8 @@ class DoorbellReader {
   void WakeParkedThreads();
 
  private:
+  Time Ring(Time now, Time until);
+
   abi::ContextPage& page_;
   Context& context_;
   uint64_t taken_ = 0;

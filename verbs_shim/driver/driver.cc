@@ -135,6 +135,25 @@ bool Driver::Sleep() {
   return quiet;
 }
 
+Time Driver::Attend(Time now, absl::FunctionRef<void(pid_t)> tell) {
+  SeeDoorbells();
+  Time next = kNever;
+  for (Session* session : open_sessions_) next = std::min(next, session->Attend(now, tell));
+  return next;
+}
+
+Time Driver::LandStores(pid_t pid) {
+  Time landing{};
+  for (Session* session : open_sessions_) {
+    if (session->pid() == pid) landing = std::max(landing, session->LandStores());
+  }
+  return landing;
+}
+
+bool Driver::Serves(pid_t pid) const {
+  return std::ranges::find(open_sessions_, pid, &Session::pid) != open_sessions_.end();
+}
+
 void Driver::PublishClockOrigin(int64_t monotonic_ns) {
   page().clock_origin_ns.store(monotonic_ns, std::memory_order_relaxed);
 }

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include "core/units.h"
@@ -53,6 +54,17 @@ class Driver {
 
   void PublishClockOrigin(int64_t monotonic_ns);
 
+  // On the virtual clock, Attend takes the place of all those. It rings the doorbells that are due,
+  // and tells of each process that has a new completion or whose writes have landed. It returns
+  // when the next of those is due.
+  void UseVirtualClock() { has_virtual_clock_ = true; }
+  bool has_virtual_clock() const { return has_virtual_clock_; }
+  Time Attend(Time now, absl::FunctionRef<void(pid_t)> tell);
+  // Copies now what is on its way to a process. Returns when that would have landed, or 0.
+  Time LandStores(pid_t pid);
+
+  bool Serves(pid_t pid) const;
+
   // Those with a context open. A context from a pid namespace that is out of sight counts as a
   // process of its own, with the id 0.
   std::vector<pid_t> processes() const;
@@ -86,6 +98,7 @@ class Driver {
   std::unique_ptr<Listeners> listeners_;
   std::unordered_map<Session*, std::unique_ptr<Session>> sessions_;
   std::vector<Session*> open_sessions_;
+  bool has_virtual_clock_ = false;
 };
 
 }  // namespace fauxnic::driver

@@ -51,6 +51,7 @@ void EventSocket::Flush() {
   while (!backlog_.empty() &&
          send(socket_.get(), &backlog_.front(), record_size_, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) {
     backlog_.DropFront();
+    watch_->NoteOutput();
   }
   const bool full = !backlog_.empty();
   if (std::exchange(awaiting_room_, full) != full) watch_->Change(full ? uint32_t{EPOLLOUT} : 0);

@@ -2,9 +2,11 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <absl/status/status.h>
@@ -31,6 +33,13 @@ class ProcessMemory final : public AddressSpace {
   bool gone() const override { return gone_; }
   uint64_t identity() const override { return pid_; }
   std::vector<uint64_t> FindFrames(uint64_t first_page, uint64_t count) override;
+  void OnStore(uint32_t /*length*/, Time time) override {
+    landing_ = landing_ == kNever ? time : std::max(landing_, time);
+  }
+
+  // When the last store since the last taking will be visible, or kNever.
+  Time landing() const { return landing_; }
+  Time TakeLanding() { return std::exchange(landing_, kNever); }
 
  private:
   size_t Copy(std::span<const Transfer> transfers, bool writing);
@@ -47,6 +56,7 @@ class ProcessMemory final : public AddressSpace {
   MemoryFile file_;
   bool slow_ = false;
   bool gone_ = false;
+  Time landing_ = kNever;
 };
 
 }  // namespace fauxnic::driver

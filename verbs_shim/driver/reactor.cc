@@ -25,7 +25,8 @@ void Reactor::Collect(int timeout_ms) {
       epoll_wait(epoll_.get(), ready_.data(), static_cast<int>(ready_.size()), timeout_ms);
 }
 
-void Reactor::Dispatch() {
+bool Reactor::Dispatch() {
+  bool ran = false;
   const int count = std::exchange(ready_count_, 0);
   for (int i = 0; i < count; ++i) {
     const uint64_t id = ready_[i].data.u64;
@@ -33,7 +34,9 @@ void Reactor::Dispatch() {
     if (found == handlers_.end()) continue;
     const std::shared_ptr<Handler> handler = found->second;
     (*handler)(ready_[i].events);
+    ran = true;
   }
+  return ran;
 }
 
 }  // namespace fauxnic::driver

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "verbs_shim/channel/unique_fd.h"
 
@@ -26,6 +27,12 @@ class Reactor {
     Watch& operator=(const Watch&) = delete;
 
     void Change(uint32_t events) { Control(EPOLL_CTL_MOD, events); }
+    // While it is paused, not even a hang-up is reported.
+    void Pause() { Control(EPOLL_CTL_DEL, 0); }
+    void Resume(uint32_t events) { Control(EPOLL_CTL_ADD, events); }
+
+    // A program may be woken by what was just written to the descriptor.
+    void NoteOutput() { reactor_.has_output_ = true; }
 
    private:
     void Control(int operation, uint32_t events);
@@ -41,7 +48,10 @@ class Reactor {
   void Poll() { Collect(0); }
 
   // Runs the handlers of what the last Wait or Poll found. One may destroy any watch, even its own.
-  void Dispatch();
+  // Returns whether there were any.
+  bool Dispatch();
+
+  bool TakeOutput() { return std::exchange(has_output_, false); }
 
  private:
   void Collect(int timeout_ms);
@@ -51,6 +61,7 @@ class Reactor {
   uint64_t next_id_ = 0;
   std::array<epoll_event, 512> ready_{};
   int ready_count_ = 0;
+  bool has_output_ = false;
 };
 
 }  // namespace fauxnic::driver

@@ -35,7 +35,8 @@ struct Session::OpenState {
         exit_watch(session.driver_.reactor(), process.get(), EPOLLIN,
                    [&session](uint32_t /*events*/) {
                      if (session.CaughtUpWithPosts()) session.driver_.End(session);
-                   }) {}
+                   }),
+        pause_ends(session.device_->nic.simulation().events, [&session] { session.EndPause(); }) {}
 
   std::unique_ptr<Arena> arena;
   ProcessMemory memory;
@@ -47,6 +48,9 @@ struct Session::OpenState {
   // A child may keep the socket open after its parent has died. Old kernels go without this.
   UniqueFd process;
   Reactor::Watch exit_watch;
+
+  Timer pause_ends;
+  bool has_paused = false;  // For the command that is next.
 };
 
 Session::Session(Driver& driver, UniqueFd socket, const ucred& peer)
@@ -63,16 +67,40 @@ DoorbellReader* Session::doorbells() { return open_ ? &open_->doorbells : nullpt
 
 // On hardware a command takes far longer than a small send, and programs rely on that: they post a
 // last message and tear down at once. So a command, or the end, waits for what was posted before
-// it. Its descriptor stays ready meanwhile, and brings us back here.
+// it. Its descriptor is still ready afterwards, and brings us back here.
 bool Session::CaughtUpWithPosts() {
   if (!open_) return true;
   const Time now = device_->nic.simulation().now();
   open_->doorbells.See();
   open_->doorbells.RingSeen(now);
-  if (!command_due_) command_due_ = open_->doorbells.last_rung_at() + Driver::kCommandLatency;
-  if (now < *command_due_) return false;
-  command_due_.reset();
-  return true;
+  const Time due = open_->doorbells.last_rung_at() + Driver::kCommandLatency;
+  if (std::exchange(open_->has_paused, false) || now >= due) return true;
+  watch_.Pause();
+  open_->exit_watch.Pause();
+  open_->pause_ends.Set(due);
+  return false;
+}
+
+void Session::EndPause() {
+  open_->has_paused = true;
+  watch_.Resume(EPOLLIN);
+  open_->exit_watch.Resume(EPOLLIN);
+  watch_.NoteOutput();
+}
+
+Time Session::Attend(Time now, absl::FunctionRef<void(pid_t)> tell) {
+  const Time next_doorbell = open_->doorbells.RingDue(now);
+  const bool landed = open_->memory.landing() <= now;
+  if (landed) LandStores();
+  if (open_->context.TakeCompletionNews() || landed) tell(pid());
+  return std::min(next_doorbell, open_->memory.landing());
+}
+
+Time Session::LandStores() {
+  const Time landing = open_->memory.TakeLanding();
+  if (landing == kNever) return Time::zero();
+  device_->nic.dma().SettleAll();
+  return landing;
 }
 
 bool Session::Serve() {
@@ -149,6 +177,7 @@ bool Session::Reply(const absl::Status& status, std::span<const std::byte> body,
   } else {
     body = std::as_bytes(std::span(status.message().data(), status.message().size()));
   }
+  watch_.NoteOutput();
   return channel::SendMessage(socket_.get(), channel::BytesOf(header), body, descriptors);
 }
 
@@ -171,7 +200,8 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
   FAUXNIC_ASSIGN_OR_RETURN(device_, driver_.DeviceOf(command.host));
   return channel::Hello::Reply{.fabric_pid = pid() != 0 ? getpid() : 0,
                                .host_count = driver_.host_count(),
-                               .mlx5dv = device_->mlx5dv() ? 1U : 0U};
+                               .mlx5dv = device_->mlx5dv() ? 1U : 0U,
+                               .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U};
 }
 
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,

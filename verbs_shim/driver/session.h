@@ -4,10 +4,10 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include "core/delay_line.h"
@@ -36,10 +36,15 @@ class Session {
   // Null until the program opens a context.
   DoorbellReader* doorbells();
 
+  // As those of the Driver, once it has.
+  Time Attend(Time now, absl::FunctionRef<void(pid_t)> tell);
+  Time LandStores();
+
  private:
   struct OpenState;
 
   bool CaughtUpWithPosts();
+  void EndPause();
 
   // These return false if the session must end.
   bool Serve();
@@ -69,7 +74,6 @@ class Session {
   Reactor::Watch watch_;
   Device* device_ = nullptr;  // Null until Hello.
   std::unique_ptr<OpenState> open_;
-  std::optional<Time> command_due_;
   std::unique_ptr<DelayLine<std::vector<std::byte>>> held_replies_;
 };
 

@@ -15,8 +15,9 @@
 
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/no_cancellation.h"
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/environment.h"
-#include "verbs_shim/preload/next_symbol.h"
+#include "verbs_shim/preload/waiting.h"
 
 namespace fauxnic::shim {
 namespace {
@@ -59,6 +60,7 @@ int Relay(int fd, const CmCommand& command, CmCommand::Reply& reply) {
   std::array descriptors = {fd, fd};
   const bool migrating = command.operation == RDMA_USER_CM_CMD_MIGRATE_ID;
   if (migrating) descriptors[1] = static_cast<int>(BodyOf<rdma_ucm_migrate_id>(command).fd);
+  TakeTurn(&channel::HostCosts::command_ps);
   channel::Client client;
   if (const int error = ConnectToFabric(client)) return error;
   const int error =
@@ -99,6 +101,7 @@ int GetEvent(int fd, const CmCommand& command, CmCommand::Reply& reply) {
 }  // namespace
 
 int OpenCmFile(int flags) {
+  TakeTurn(&channel::HostCosts::command_ps);
   channel::Client client;
   channel::Descriptors received;
   channel::Nothing nothing;

@@ -74,7 +74,7 @@ int Take(CompletionQueue& cq, int capacity, ibv_wc* completions) {
     header.consumed.store(consumed, std::memory_order_release);
     FreeSlots(entry);
   }
-  if (count > 0) NoteProgress();
+  if (count > 0) Spend(&channel::HostCosts::poll_ps, count);
   return count;
 }
 
@@ -138,7 +138,7 @@ uint64_t ReadWallClock(ibv_cq_ex* verbs) {
   const int64_t age_ns = (cq.context->ModelTime() - cq.current_at_ps) / 1000;
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  return (now.tv_sec * 1'000'000'000) + now.tv_nsec - age_ns;
+  return NanosecondsOf(now) - age_ns;
 }
 
 void SetPollFunctions(ibv_cq_ex& cq) {
@@ -282,6 +282,7 @@ int PollCq(ibv_cq* verbs, int capacity, ibv_wc* completions) {
 int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
   auto& cq = Own<CompletionQueue>(verbs);
   if (const int error = cq.context->error()) return Result(error);
+  TakeTurn();
   const std::lock_guard lock(cq.arming_mutex);
   abi::CompletionRingHeader& header = cq.ring.header();
   const abi::Arming wanted = solicited_only != 0 ? abi::Arming::kSolicited : abi::Arming::kAny;
@@ -294,6 +295,8 @@ int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
   NoteProgress();
   return 0;
 }
+
+void OnCqEvent(ibv_cq* /*verbs*/) { TakeTurn(&channel::HostCosts::wakeup_ps); }
 
 void CompletionQueue::Purge(uint32_t qp) {
   PurgeIf(*this, [qp](const abi::CompletionEntry& entry) { return entry.qp == qp; });

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "verbs_shim/preload/environment.h"
@@ -87,7 +88,9 @@ void Context::Close(int device_fd) {
   const auto node = registry.contexts.extract(device_fd);
   lock.unlock();
   // Once this returns the program may free its buffers, so the DMA must have stopped.
-  if (node && node.mapped()->error() == 0) node.mapped()->client_.Finish();
+  if (!node || node.mapped()->error() != 0) return;
+  TakeTurn(&channel::HostCosts::command_ps);
+  node.mapped()->client_.Finish();
 }
 
 Context* Context::OwningEventSocket(int fd) {
@@ -124,6 +127,11 @@ int Context::Connect(std::optional<HostId> host) {
     ExplainMissingDevice(reason);
     return error;
   };
+  if (client_.has_virtual_clock() != (channel::VirtualClock::Get() != nullptr)) {
+    return fail(EPROTO,
+                "it isn't on its fabric's clock; keep LD_PRELOAD and FAUXNIC_CLOCK as they were");
+  }
+  TakeTurn(&channel::HostCosts::command_ps);
   channel::Descriptors fds;
   if (const int error = client_.Call(channel::OpenContext{}, port_, {.receive = &fds})) {
     return fail(error, client_.complaint());
@@ -179,10 +187,12 @@ std::byte* Context::RingAt(uint64_t offset) {
 }
 
 int64_t Context::ModelTime() const {
+  if (const channel::VirtualClock* const clock = channel::VirtualClock::Get())
+    return clock->TimePs();
   return (MonotonicNanoseconds() - fabric().clock_origin_ns.load(std::memory_order_relaxed)) * 1000;
 }
 
-int Context::RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced) {
+int Context::RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced, int64_t work_ps) {
   constexpr uint64_t kCapacity = abi::ContextPage::kDoorbells;
   const std::lock_guard lock(doorbell_mutex_);
   const uint64_t position = page_->doorbells_rung.load(std::memory_order_relaxed);
@@ -193,11 +203,13 @@ int Context::RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced
     Wait(*this, page_->doorbells_taken, doorbells_taken_);
     if (const int failure = error()) return failure;
   }
-  page_->doorbells[position % kCapacity] = {.time_ps = ModelTime(),
-                                            .produced = produced,
-                                            .qp = qp,
-                                            .thread = ThreadNumber(),
-                                            .kind = kind};
+  page_->doorbells[position % kCapacity] = {
+      .time_ps = ModelTime(),
+      .produced = produced,
+      .qp = qp,
+      .thread = ThreadNumber(),
+      .kind = kind,
+      .work_ps = static_cast<uint32_t>(std::min<int64_t>(work_ps, UINT32_MAX))};
   page_->doorbells_rung.store(position + 1);
   WakeFabric();
   return 0;

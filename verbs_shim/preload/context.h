@@ -17,6 +17,7 @@
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
 #include "verbs_shim/channel/monotonic_clock.h"
+#include "verbs_shim/preload/waiting.h"
 
 namespace fauxnic::shim {
 
@@ -52,6 +53,7 @@ class Context : public std::enable_shared_from_this<Context> {
   int Call(const Command& command, typename Command::Reply& reply, std::span<const int> send = {},
            channel::Descriptors* receive = nullptr) {
     if (const int refusal = error()) return refusal;
+    TakeTurn(&channel::HostCosts::command_ps);
     const std::lock_guard lock(command_mutex_);
     const int result = client_.Call(
         command, reply,
@@ -62,7 +64,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // Null if it can't be mapped.
   std::byte* RingAt(uint64_t offset);
-  int RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced);
+  int RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced, int64_t work_ps = 0);
 
   // Each gives the program a descriptor to read events from.
   int TakeAsyncEventSocket() { return async_events_.Release(); }

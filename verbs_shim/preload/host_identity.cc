@@ -11,8 +11,8 @@
 
 #include "core/random.h"
 #include "verbs_shim/channel/unique_fd.h"
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/environment.h"
-#include "verbs_shim/preload/next_symbol.h"
 
 namespace fauxnic::shim {
 namespace {

@@ -12,12 +12,12 @@
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/cm_file.h"
 #include "verbs_shim/preload/device_file.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/netdev_calls.h"
 #include "verbs_shim/preload/netdev_netlink.h"
-#include "verbs_shim/preload/next_symbol.h"
 #include "verbs_shim/preload/provider.h"
 #include "verbs_shim/preload/virtual_files.h"
 

@@ -14,7 +14,7 @@
 #include <cstring>
 
 #include "verbs_shim/channel/unique_fd.h"
-#include "verbs_shim/preload/next_symbol.h"
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/virtual_files.h"
 
 namespace fauxnic::shim {

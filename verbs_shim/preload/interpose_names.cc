@@ -13,9 +13,9 @@
 #include <memory>
 #include <optional>
 
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/host_identity.h"
-#include "verbs_shim/preload/next_symbol.h"
 
 namespace fauxnic::shim {
 namespace {

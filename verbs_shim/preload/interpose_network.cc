@@ -10,10 +10,10 @@
 #include <cstring>
 
 #include "verbs_shim/channel/netdev.h"
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/netdev_calls.h"
 #include "verbs_shim/preload/netdev_netlink.h"
-#include "verbs_shim/preload/next_symbol.h"
 
 namespace {
 

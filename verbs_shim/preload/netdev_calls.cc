@@ -14,8 +14,8 @@
 #include <new>
 
 #include "verbs_shim/channel/netdev.h"
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/environment.h"
-#include "verbs_shim/preload/next_symbol.h"
 
 namespace fauxnic::shim {
 namespace {

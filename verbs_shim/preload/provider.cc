@@ -47,6 +47,7 @@ auto VisibleOperations() {
       Basic(offsetof(ibv_context_ops, _compat_destroy_cq), DestroyCq),
       Basic(offsetof(ibv_context_ops, poll_cq), PollCq),
       Basic(offsetof(ibv_context_ops, req_notify_cq), ReqNotifyCq),
+      Basic(offsetof(ibv_context_ops, _compat_cq_event), OnCqEvent),
       Basic(offsetof(ibv_context_ops, _compat_create_srq), CreateSrq),
       Basic(offsetof(ibv_context_ops, _compat_modify_srq), ModifySrq),
       Basic(offsetof(ibv_context_ops, _compat_query_srq), QuerySrq),

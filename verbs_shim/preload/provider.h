@@ -64,6 +64,7 @@ int ResizeCq(ibv_cq* verbs, int depth);
 int DestroyCq(ibv_cq* verbs);
 int PollCq(ibv_cq* verbs, int capacity, ibv_wc* completions);
 int ReqNotifyCq(ibv_cq* verbs, int solicited_only);
+void OnCqEvent(ibv_cq* verbs);
 
 // receive_verbs.cc
 ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr* attributes);

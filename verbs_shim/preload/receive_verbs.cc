@@ -33,12 +33,13 @@ int Post(Context& context, WorkQueue& queue, uint32_t qp, ibv_recv_wr*& request)
   if (header.mode.load(std::memory_order_relaxed) == abi::RingMode::kClosed) return EINVAL;
 
   int error = 0;
+  const uint64_t first = queue.produced;
   for (; request != nullptr; request = request->next) {
     error = WriteEntry(queue, *request);
     if (error != 0) break;
   }
   header.produced.store(queue.produced);
-  NoteProgress();
+  Spend(&channel::HostCosts::post_ps, queue.produced - first);
   if (header.mode.load() == abi::RingMode::kFlushing) {
     context.RingDoorbell(abi::DoorbellKind::kReceive, qp, queue.produced);
   }

@@ -37,10 +37,11 @@ void SendBuilder::Start() {
 int SendBuilder::Commit() {
   int failure = 0;
   if (qp_.building != qp_.sends.produced) {
+    const int64_t work_ps = Spend(&channel::HostCosts::post_ps, qp_.building - qp_.sends.produced) +
+                            Spend(&channel::HostCosts::doorbell_ps);
     qp_.sends.produced = qp_.building;
-    failure =
-        qp_.context->RingDoorbell(abi::DoorbellKind::kSend, qp_.verbs.qp_base.qp_num, qp_.building);
-    NoteProgress();
+    failure = qp_.context->RingDoorbell(abi::DoorbellKind::kSend, qp_.verbs.qp_base.qp_num,
+                                        qp_.building, work_ps);
   }
   Abort();
   return failure;

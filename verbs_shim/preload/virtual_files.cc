@@ -18,10 +18,10 @@
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/netdev.h"
 #include "verbs_shim/channel/unique_fd.h"
+#include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/cm_file.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/host_identity.h"
-#include "verbs_shim/preload/next_symbol.h"
 
 namespace fauxnic::shim {
 namespace {

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "verbs_shim/channel/monotonic_clock.h"
+#include "verbs_shim/channel/round_detector.h"
 #include "verbs_shim/channel/yielder.h"
 #include "verbs_shim/preload/context.h"
 
@@ -29,30 +30,6 @@ constexpr int64_t kShortParkNs = 100'000;
 // a long one.
 constexpr int64_t kLongParkNs = 5'000'000;
 constexpr int kWakesToParkLong = 8;
-
-// A thread may poll many queues in turn, and should pause once a round, not once a queue. Rounds
-// are found by Brent's method: remember one queue, and choose another at doubling intervals until
-// the remembered one comes again.
-class RoundDetector {
- public:
-  bool EndsRound(const void* queue) {
-    if (queue == anchor_) {
-      polls_ = 0;
-      return true;
-    }
-    if (++polls_ > patience_) {
-      anchor_ = queue;
-      polls_ = 0;
-      patience_ = (patience_ * 2) + 1;
-    }
-    return false;
-  }
-
- private:
-  const void* anchor_ = nullptr;
-  uint64_t polls_ = 0;
-  uint64_t patience_ = 0;
-};
 
 struct ThreadState {
   RoundDetector rounds;
@@ -86,6 +63,9 @@ void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen
   ThreadState& state = thread_state;
   const int64_t now = MonotonicNanoseconds();
   context.CheckFabric(now);
+  if (channel::VirtualClock* const clock = channel::VirtualClock::Get()) {
+    return clock->FindNothing(&position);
+  }
   if (now - state.last_wait_ns > kSpinningGapNs) {
     state.rounds = {};
     state.spinning_since_ns = now;
@@ -106,5 +86,19 @@ void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen
 }
 
 void NoteProgress() { thread_state.last_wait_ns = 0; }
+
+int64_t Spend(int64_t channel::HostCosts::* cost, uint64_t times) {
+  NoteProgress();
+  channel::VirtualClock* const clock = channel::VirtualClock::Get();
+  if (clock == nullptr) return 0;
+  const int64_t work_ps = clock->costs().*cost * static_cast<int64_t>(times);
+  clock->Spend(work_ps);
+  return work_ps;
+}
+
+void TakeTurn(int64_t channel::HostCosts::* cost) {
+  channel::VirtualClock* const clock = channel::VirtualClock::Get();
+  if (clock != nullptr) clock->TakeTurn(cost != nullptr ? clock->costs().*cost : 0);
+}
 
 }  // namespace fauxnic::shim

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "verbs_shim/channel/clock_page.h"
+
 namespace fauxnic::shim {
 
 class Context;
@@ -17,5 +19,11 @@ void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen
 
 // The thread has posted or polled something, so it isn't spinning.
 void NoteProgress();
+
+// On the virtual clock, a call takes what the profile says. This notes progress too, and returns
+// the picoseconds spent.
+int64_t Spend(int64_t channel::HostCosts::* cost, uint64_t times = 1);
+// The same for a call that acts on the model at once, and so lets it catch up.
+void TakeTurn(int64_t channel::HostCosts::* cost = nullptr);
 
 }  // namespace fauxnic::shim

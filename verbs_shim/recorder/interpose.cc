@@ -1,4 +1,4 @@
-// The two functions through which the recorder gets into a program.
+// The functions through which the recorder gets into a program.
 
 #include <dlfcn.h>
 
@@ -47,6 +47,9 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
       .qp = recorder::AddressOf(got.id->qp), .event = got.event, .status = got.status});
   return 0;
 }
+
+// For the test harness, which has a collector for each test.
+void fauxnic_record_to(const char* address) { fauxnic::recorder::RecordTo(address); }
 
 }  // extern "C"
 #pragma GCC visibility pop

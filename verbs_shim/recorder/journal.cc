@@ -40,8 +40,8 @@ constinit thread_local Thread thread;
 constinit Registry<Turn::Tickets> tickets_by_queue;
 
 // A program may clear its environment, and another library's constructor may run before ours.
-__attribute__((constructor)) const Settings& SettingsAtStart() {
-  static const Settings settings = [] {
+__attribute__((constructor)) Settings& CurrentSettings() {
+  static Settings settings = [] {
     const char* const address = std::getenv(kSocketVariable);
     return Settings{.address = address != nullptr ? strdup(address) : nullptr,
                     .keeps_payloads = std::getenv(kPayloadsVariable) != nullptr};
@@ -85,7 +85,8 @@ const char* Explain(int error) {
   const std::lock_guard lock(process.mutex);
   EndThread(nullptr);
   thread.incarnation = process.incarnation;
-  if (!process.connection) process.connection = Connection::Open(SettingsAtStart().address);
+  if (!IsWanted()) return;
+  if (!process.connection) process.connection = Connection::Open(CurrentSettings().address);
   if (process.connection) {
     const size_t capacity = KeepsPayloads() ? kLargeRing : kSmallRing;
     thread.ring = RingWriter::Open(*process.connection, capacity).release();
@@ -97,9 +98,18 @@ const char* Explain(int error) {
 
 }  // namespace
 
-bool IsWanted() { return SettingsAtStart().address != nullptr; }
+bool IsWanted() { return CurrentSettings().address != nullptr; }
 
-bool KeepsPayloads() { return SettingsAtStart().keeps_payloads; }
+bool KeepsPayloads() { return CurrentSettings().keeps_payloads; }
+
+void RecordTo(const char* address) {
+  const std::lock_guard lock(process.mutex);
+  if (process.connection) close(process.connection->fd());
+  process.connection.reset();
+  ++process.incarnation;
+  // Another thread may still be reading the old one.
+  CurrentSettings().address = address != nullptr ? strdup(address) : nullptr;
+}
 
 void ExplainNotRecorded(const char* reason) {
   static constinit std::atomic<bool> said = false;

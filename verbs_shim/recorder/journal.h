@@ -17,6 +17,9 @@ namespace fauxnic::recorder {
 bool IsWanted();
 bool KeepsPayloads();
 
+// Leaves the present collector for another, or with null for none. No device may be open.
+void RecordTo(const char* address);
+
 // Writes a line on stderr, the first time.
 void ExplainNotRecorded(const char* reason);
 

@@ -67,6 +67,7 @@ void EventChannel::Push(Event event) {
   ++event.about->registration.events_unread;
   events_.push_back(std::move(event));
   if (!readable_) readable_ = write(pipe_.get(), "", 1) == 1;
+  watch_.NoteOutput();
 }
 
 std::optional<EventChannel::Event> EventChannel::Pop() {

@@ -1,0 +1,91 @@
+#include "verbs_shim/clock/spin_detector.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+namespace fauxnic::clock {
+namespace {
+
+using channel::ThreadState;
+
+constexpr greg_t kTrapFlag = 0x100;
+// That finds loops of up to half as many instructions.
+constexpr uint32_t kMostSteps = 128;
+// Unoptimised code keeps its counters this near to the stack pointer.
+constexpr size_t kStackSeen = 128;
+
+struct Search {
+  bool ever_begun = false;
+  uint32_t calls = 0;
+  uint32_t steps = 0;
+  uint64_t remembered = 0;  // Renewed at doubling intervals, as in Brent's method.
+};
+
+constinit thread_local Search search;
+
+uint64_t Absorb(uint64_t hash, const void* start, size_t size) {
+  for (size_t offset = 0; offset < size; offset += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, static_cast<const std::byte*>(start) + offset, sizeof(word));
+    hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29);
+  }
+  return hash;
+}
+
+uint64_t HashOfState(const mcontext_t& machine) {
+  uint64_t hash = Absorb(0, machine.gregs, (REG_RIP + 1) * sizeof(greg_t));
+  hash = Absorb(hash, machine.fpregs->_st, sizeof(machine.fpregs->_st));
+  hash = Absorb(hash, machine.fpregs->_xmm, sizeof(machine.fpregs->_xmm));
+  // A coroutine's stack may end with the page.
+  const auto top = static_cast<uint64_t>(machine.gregs[REG_RSP]);
+  const uint64_t above = std::min<uint64_t>(kStackSeen, -top % 4096);
+  return Absorb(hash, reinterpret_cast<const void*>(top - kStackSeen), kStackSeen + above);
+}
+
+// A new thread or program would inherit the trap flag.
+bool IsAtSystemCall(const mcontext_t& machine) {
+  const auto* const code = reinterpret_cast<const uint8_t*>(machine.gregs[REG_RIP]);
+  return code[0] == 0x0f && code[1] == 0x05;
+}
+
+void EndStepping(ThreadTime& thread, mcontext_t& machine) {
+  machine.gregs[REG_EFL] &= ~kTrapFlag;
+  if (!std::exchange(thread.being_stepped, false)) return;
+  ThreadState probed = ThreadState::kProbed;
+  thread.slot().state.compare_exchange_strong(probed, ThreadState::kRunning);
+}
+
+}  // namespace
+
+void BeginStepping(ThreadTime& thread, ucontext_t& context) {
+  mcontext_t& machine = context.uc_mcontext;
+  search = {.ever_begun = true, .calls = thread.slot().calls, .remembered = HashOfState(machine)};
+  thread.being_stepped = true;
+  machine.gregs[REG_EFL] |= kTrapFlag;
+  if (IsAtSystemCall(machine)) EndStepping(thread, machine);
+}
+
+bool TakeStep(ucontext_t& context) {
+  ThreadTime* const thread = ThreadTime::IfJoined();
+  if (thread == nullptr || !search.ever_begun) return false;
+  mcontext_t& machine = context.uc_mcontext;
+  if (!thread->being_stepped || thread->slot().calls != search.calls ||
+      ++search.steps > kMostSteps || IsAtSystemCall(machine)) {
+    EndStepping(*thread, machine);
+    return true;
+  }
+  const uint64_t state = HashOfState(machine);
+  if (state == search.remembered) {
+    EndStepping(*thread, machine);
+    thread->AwaitChangeOfMemory();
+  } else if (search.steps >= 8 && std::has_single_bit(search.steps)) {
+    search.remembered = state;
+  }
+  return true;
+}
+
+}  // namespace fauxnic::clock
