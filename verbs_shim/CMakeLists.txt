@@ -47,3 +47,4 @@ target_link_options(fauxnic_preload PRIVATE
   "LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,now")
 
 add_subdirectory(recorder)
+add_subdirectory(rma)

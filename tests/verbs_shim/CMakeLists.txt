@@ -32,3 +32,5 @@ gtest_discover_tests(rdma_cm_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rdm
 fauxnic_test_program(limit_tests
   SOURCES cm_limits_test.cc limits_test.cc
   USES fauxnic_channel fauxnic_cm_rig GTest::gmock_main)
+
+add_subdirectory(rma)

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Sets a hit in the registration cache against one in UCX's, and checks the target. It needs the
+# tests' programs, in the build folder of that fauxnic. usage: rcache.sh PATH_OF_FAUXNIC
+set -euo pipefail
+shopt -s inherit_errexit
+export LC_ALL=C
+
+timer=$(dirname "$1")/../tests/rcache_timer
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+times=$(mktemp)
+trap 'rm -f "$times"' EXIT
+
+printf '%-34s %9s %9s %9s   %s\n' 'CPU ns for a hit and its release' fauxnic UCX ratio target
+for regions in 1 64 1024 16384; do
+  for ((run = 0; run < repeats; run++)); do "$timer" "$regions"; done |
+    awk '{ print $1, $2, $1 / $2 }' >"$times"
+  ratio=$(median_of "$times" 3)
+  printf '%-34s %9.1f %9.1f %9.2f   ' "among $regions regions" "$(median_of "$times" 1)" \
+    "$(median_of "$times" 2)" "$ratio"
+  judge "$ratio" '<=' 1
+done
+((missed == 0))

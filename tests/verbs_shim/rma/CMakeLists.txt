@@ -1,0 +1,23 @@
+# These need no device and nothing else of the project, so any preset builds them quickly.
+fauxnic_test_program(rma_cache_tests
+  SOURCES cache_test.cc cache_threads_test.cc unmap_test.cc
+  USES fauxnic::rma GTest::gtest_main ${CMAKE_DL_LIBS})
+gtest_discover_tests(rma_cache_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rma TIMEOUT 120)
+
+# These call stock libibverbs. The program puts itself under `fauxnic run`.
+fauxnic_test_program(rma_tests
+  SOURCES endpoint_test.cc ../../support/verbs_main.cc
+  USES fauxnic::rma fauxnic_verbs_rig GTest::gtest)
+target_compile_definitions(rma_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
+add_dependencies(rma_tests fauxnic)
+gtest_discover_tests(rma_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rma TIMEOUT 120)
+
+foreach(program rma_cache_tests rma_tests)
+  fauxnic_expose_folder(${program} PRIVATE .)
+endforeach()
+
+fauxnic_script_tests(rma_package.sh rma)
+
+pkg_check_modules(ucx REQUIRED IMPORTED_TARGET ucx)
+fauxnic_test_program(rcache_timer SOURCES rcache_timer.cc USES fauxnic::rma PkgConfig::ucx)
+target_compile_options(rcache_timer PRIVATE -O2)
