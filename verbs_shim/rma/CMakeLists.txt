@@ -5,7 +5,7 @@ set_source_files_properties(${hook_sources} PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-sanitize=all;-mgeneral-regs-only")
 
 add_library(fauxnic_rma SHARED
-  cache.cc cache_table.cc connection.cc endpoint.cc request_chain.cc ${hook_sources})
+  cache.cc cache_table.cc connection.cc endpoint.cc lookup.cc request_chain.cc ${hook_sources})
 fauxnic_expose_folder(fauxnic_rma PRIVATE .)
 fauxnic_configure(fauxnic_rma)
 fauxnic_publish(fauxnic_rma AS rma HEADERS include/fauxnic EXPORTS exports.map)

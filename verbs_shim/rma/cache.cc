@@ -46,7 +46,7 @@ Cache::Cache(Callbacks callbacks, const Options& options) {
   if (!callbacks.register_memory || !callbacks.deregister_memory) {
     Refuse("a cache needs both of its callbacks");
   }
-  table_ = std::make_shared<Table>(std::move(callbacks), options);
+  table_ = std::make_shared<CacheTable>(std::move(callbacks), options);
 }
 
 Cache::~Cache() { table_->Invalidate(kAllMemory); }
@@ -101,7 +101,7 @@ void Region::Invalidate(std::function<void()> done) {
 }
 
 void Region::Release() noexcept {
-  if (Cache::Entry* const entry = std::exchange(entry_, nullptr)) entry->table->Put(*entry);
+  if (CacheEntry* const entry = std::exchange(entry_, nullptr)) entry->table->Put(*entry);
 }
 
 }  // namespace fauxnic::rma

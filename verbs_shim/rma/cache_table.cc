@@ -15,10 +15,6 @@
 namespace fauxnic::rma {
 namespace {
 
-bool Covers(const Coverage& held, const Coverage& wanted) {
-  return held.range.Contains(wanted.range) && (wanted.access & ~held.access) == 0;
-}
-
 bool Writes(const Coverage& coverage) { return (coverage.access & IBV_ACCESS_LOCAL_WRITE) != 0; }
 
 // It faults the pages in, as registering them would. Before Linux 5.14 it always says no.
@@ -39,16 +35,16 @@ Coverage Merged(const Coverage& wanted, const Coverage& old) {
 
 }  // namespace
 
-Cache::Table::Table(Callbacks callbacks, const Options& options)
+CacheTable::CacheTable(Cache::Callbacks callbacks, const Cache::Options& options)
     : callbacks_(std::move(callbacks)), options_(options), unmaps_(WatchUnmaps()) {
   if (unmaps_ != nullptr) next_unmap_ = unmaps_->end();
 }
 
-Cache::Entry& Cache::Table::Get(const Coverage& wanted) {
+CacheEntry& CacheTable::Get(const Coverage& wanted) {
   const std::lock_guard lock(mutex_);
   ++counters_.gets;
   const bool was_behind = CatchUp();
-  Entry* const entry = Find(wanted);
+  CacheEntry* const entry = lookup_.Find(wanted);
   if (entry == nullptr) {
     ++counters_.misses;
     return Add(wanted);
@@ -58,10 +54,10 @@ Cache::Entry& Cache::Table::Get(const Coverage& wanted) {
   return *entry;
 }
 
-void Cache::Table::Put(Entry& entry) {
+void CacheTable::Put(CacheEntry& entry) {
   // It outlasts the lock: the entry may hold the last reference to this table, and its callbacks
   // may use the cache.
-  std::list<Entry> finished;
+  std::list<CacheEntry> finished;
   {
     const std::lock_guard lock(mutex_);
     ++counters_.puts;
@@ -77,27 +73,27 @@ void Cache::Table::Put(Entry& entry) {
   for (const auto& done : entry.when_deregistered) done();
 }
 
-void Cache::Table::Invalidate(Range range) {
+void CacheTable::Invalidate(Range range) {
   const std::lock_guard lock(mutex_);
   CatchUp();
   Withdraw(range, counters_.invalidations);
 }
 
-void Cache::Table::Invalidate(Entry& entry, std::function<void()> done) {
+void CacheTable::Invalidate(CacheEntry& entry, std::function<void()> done) {
   const std::lock_guard lock(mutex_);
   CatchUp();
   if (done) entry.when_deregistered.push_back(std::move(done));
   if (entry.in_lookup) Withdraw(entry, counters_.invalidations);
 }
 
-Cache::Counters Cache::Table::counters() {
+Cache::Counters CacheTable::counters() {
   const std::lock_guard lock(mutex_);
   CatchUp();
   return counters_;
 }
 
 // Withdraws what has been unmapped since the last call, and says whether there was any news.
-bool Cache::Table::CatchUp() {
+bool CacheTable::CatchUp() {
   if (unmaps_ == nullptr) return false;
   const uint64_t end = unmaps_->end();
   if (next_unmap_ == end) return false;
@@ -108,25 +104,10 @@ bool Cache::Table::CatchUp() {
   return true;
 }
 
-Cache::Entry* Cache::Table::Find(const Coverage& wanted) const {
-  const auto found = lookup_.upper_bound(wanted.range.begin);
-  return found != lookup_.end() && Covers(found->second->coverage, wanted) ? found->second
-                                                                           : nullptr;
-}
-
-std::vector<Cache::Entry*> Cache::Table::Overlapping(Range range) const {
-  std::vector<Entry*> entries;
-  for (auto next = lookup_.upper_bound(range.begin);
-       next != lookup_.end() && next->second->coverage.range.begin < range.end; ++next) {
-    entries.push_back(next->second);
-  }
-  return entries;
-}
-
 // Nothing changes until the registration has succeeded.
-Cache::Entry& Cache::Table::Add(const Coverage& wanted) {
-  std::list<Entry> added(1);
-  Entry& entry = added.front();
+CacheEntry& CacheTable::Add(const Coverage& wanted) {
+  std::list<CacheEntry> added(1);
+  CacheEntry& entry = added.front();
   const auto try_to_register = [&](const Coverage& coverage) {
     entry.coverage = coverage;
     entry.mr = callbacks_.register_memory(reinterpret_cast<void*>(coverage.range.begin),
@@ -134,9 +115,9 @@ Cache::Entry& Cache::Table::Add(const Coverage& wanted) {
     return entry.mr != nullptr;
   };
 
-  const std::vector<Entry*> olds = Overlapping(wanted.range);
+  const std::vector<CacheEntry*> olds = lookup_.Overlapping(wanted.range);
   Coverage merged = wanted;
-  for (const Entry* old : olds) merged = Merged(merged, old->coverage);
+  for (const CacheEntry* old : olds) merged = Merged(merged, old->coverage);
   // The others' part may have been protected since, or be on its way out.
   if (!try_to_register(merged) && (merged == wanted || !try_to_register(wanted))) {
     const int error = errno;
@@ -146,40 +127,40 @@ Cache::Entry& Cache::Table::Add(const Coverage& wanted) {
   ++counters_.regions;
   counters_.bytes += entry.coverage.range.length();
 
-  for (Entry* old : olds) {
-    Withdraw(*old, Covers(entry.coverage, old->coverage) ? counters_.merges : counters_.evictions);
+  for (CacheEntry* old : olds) {
+    Withdraw(*old, entry.coverage.Covers(old->coverage) ? counters_.merges : counters_.evictions);
   }
   entry.users = 1;
   entry.self = added.begin();
   entry.table = shared_from_this();
   entry.in_lookup = reuses_regions();
-  if (entry.in_lookup) lookup_.emplace(entry.coverage.range.end, &entry);
+  if (entry.in_lookup) lookup_.Insert(entry);
   in_use_.splice(in_use_.end(), added);
   Evict();
   return entry;
 }
 
-void Cache::Table::Withdraw(Range range, uint64_t& counter) {
-  for (Entry* entry : Overlapping(range)) Withdraw(*entry, counter);
+void CacheTable::Withdraw(Range range, uint64_t& counter) {
+  for (CacheEntry* entry : lookup_.Overlapping(range)) Withdraw(*entry, counter);
 }
 
-void Cache::Table::Withdraw(Entry& entry, uint64_t& counter) {
+void CacheTable::Withdraw(CacheEntry& entry, uint64_t& counter) {
   ++counter;
-  lookup_.erase(entry.coverage.range.end);
+  lookup_.Erase(entry);
   entry.in_lookup = false;
   if (entry.users > 0) return;
   Deregister(entry);
   idle_.erase(entry.self);
 }
 
-void Cache::Table::Deregister(const Entry& entry) {
+void CacheTable::Deregister(const CacheEntry& entry) {
   callbacks_.deregister_memory(entry.mr);
   ++counters_.deregistrations;
   --counters_.regions;
   counters_.bytes -= entry.coverage.range.length();
 }
 
-void Cache::Table::Evict() {
+void CacheTable::Evict() {
   while ((counters_.regions > options_.max_regions || counters_.bytes > options_.max_bytes) &&
          !idle_.empty()) {
     Withdraw(idle_.front(), counters_.evictions);

@@ -62,6 +62,18 @@ TEST_F(RmaCache, AHitNeedsTheRangeAndTheRights) {
   EXPECT_EQ(cache->counters().misses, 4U);
 }
 
+TEST_F(RmaCache, RegionsWithinOnePageAreToldApart) {
+  Use({.alignment = 64});
+  const auto key_at = [&](size_t offset) { return KeyOf(cache->Get(pages[0] + offset, 64, 0)); };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(key_at(0), 1U);
+    EXPECT_EQ(key_at(64), 2U);
+  }
+  cache->Invalidate(pages[0] + 64, 1);
+  EXPECT_EQ(key_at(64), 3U);
+  EXPECT_EQ(key_at(0), 1U);
+}
+
 TEST_F(RmaCache, OverlappingRegionsMergeButNeighboursDont) {
   const uint32_t idle = KeyOf(Get(0, 2));
   Region held = Get(4, 2);

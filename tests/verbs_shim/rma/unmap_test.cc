@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <functional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/verbs_shim/rma/cache_fixture.h"
@@ -30,8 +31,11 @@ class RmaUnmap : public CacheFixture {
 
   // Frees a run of small blocks, which glibc keeps in a heap that it then trims.
   void ExpectTrimmingToBeNoticed() {
+    mallopt(M_TRIM_THRESHOLD, 1 << 20);  // Otherwise it depends on what was freed before.
     std::vector<void*> blocks(64);
     for (void*& block : blocks) block = std::calloc(1, 16 * kPage);
+    // Leaves room for the cache's own records, which would otherwise sit on top of the heap.
+    std::free(std::exchange(blocks.front(), nullptr));
     EXPECT_TRUE(Drops(blocks.back(), [&] {
       for (void* block : blocks) std::free(block);
     }));

@@ -14,6 +14,8 @@ struct ibv_pd;
 namespace fauxnic::rma {
 
 class Region;
+class CacheTable;
+struct CacheEntry;
 
 // Any thread may call it. A bad argument throws std::invalid_argument.
 class __attribute__((visibility("default"))) Cache {
@@ -71,11 +73,7 @@ class __attribute__((visibility("default"))) Cache {
   bool reuses_regions() const;
 
  private:
-  friend class Region;
-  class Table;
-  struct Entry;
-
-  std::shared_ptr<Table> table_;
+  std::shared_ptr<CacheTable> table_;
 };
 
 // A reference to a registration, which stays valid while it is held.
@@ -100,10 +98,10 @@ class __attribute__((visibility("default"))) Region {
 
  private:
   friend class Cache;
-  Region(Cache::Entry* entry, const void* address, size_t length)
+  Region(CacheEntry* entry, const void* address, size_t length)
       : entry_(entry), address_(address), length_(length) {}
 
-  Cache::Entry* entry_ = nullptr;
+  CacheEntry* entry_ = nullptr;
   const void* address_ = nullptr;
   size_t length_ = 0;
 };
