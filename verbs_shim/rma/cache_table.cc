@@ -36,9 +36,7 @@ Coverage Merged(const Coverage& wanted, const Coverage& old) {
 }  // namespace
 
 CacheTable::CacheTable(Cache::Callbacks callbacks, const Cache::Options& options)
-    : callbacks_(std::move(callbacks)), options_(options), unmaps_(WatchUnmaps()) {
-  if (unmaps_ != nullptr) next_unmap_ = unmaps_->end();
-}
+    : callbacks_(std::move(callbacks)), options_(options), unmaps_(WatchUnmaps()) {}
 
 CacheEntry& CacheTable::Get(const Coverage& wanted) {
   const std::lock_guard lock(mutex_);
@@ -94,11 +92,10 @@ Cache::Counters CacheTable::counters() {
 
 // Withdraws what has been unmapped since the last call, and says whether there was any news.
 bool CacheTable::CatchUp() {
-  if (unmaps_ == nullptr) return false;
-  const uint64_t end = unmaps_->end();
+  const uint64_t end = unmaps_.end();
   if (next_unmap_ == end) return false;
   for (; next_unmap_ < end && !lookup_.empty(); ++next_unmap_) {
-    Withdraw(unmaps_->Read(next_unmap_), counters_.unmaps);
+    Withdraw(unmaps_.Read(next_unmap_), counters_.unmaps);
   }
   next_unmap_ = end;
   return true;

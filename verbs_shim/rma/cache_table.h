@@ -26,7 +26,7 @@ class CacheTable : public std::enable_shared_from_this<CacheTable> {
 
   Cache::Counters counters();
   const Cache::Options& options() const { return options_; }
-  bool reuses_regions() const { return unmaps_ != nullptr; }
+  bool reuses_regions() const { return !unmaps_.closed(); }
 
  private:
   // These need the lock.
@@ -39,10 +39,10 @@ class CacheTable : public std::enable_shared_from_this<CacheTable> {
 
   const Cache::Callbacks callbacks_;
   const Cache::Options options_;
-  const UnmapLog* const unmaps_;
+  const UnmapLog& unmaps_;
 
   std::mutex mutex_;
-  uint64_t next_unmap_ = 0;
+  uint64_t next_unmap_ = unmaps_.end();
   Lookup lookup_;
   std::list<CacheEntry> in_use_;
   std::list<CacheEntry> idle_;  // The least recently used is first.

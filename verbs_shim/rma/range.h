@@ -16,6 +16,7 @@ struct Range {
 
   constexpr size_t length() const { return end - begin; }
   constexpr bool Contains(Range other) const { return begin <= other.begin && other.end <= end; }
+  constexpr bool Overlaps(Range other) const { return begin < other.end && other.begin < end; }
   constexpr bool operator==(const Range&) const = default;
 
   uintptr_t begin = 0;

@@ -16,8 +16,6 @@
 #include <string_view>
 #include <vector>
 
-#include "verbs_shim/rma/range.h"
-
 extern "C" {
 [[gnu::visibility("hidden"), gnu::used]] fauxnic::rma::SyscallHook fauxnic_rma_hook = nullptr;
 [[gnu::visibility("hidden")]] void FauxnicRmaRunHook();
@@ -79,7 +77,7 @@ struct Site {
 struct Code {
   Range libc;
   Range loader;  // It has its own munmap, for dlclose.
-  bool has_ucx = false;
+  Range ucx;     // Empty unless it is loaded.
 };
 
 int NoteObject(dl_phdr_info* object, size_t, void* result) {
@@ -93,7 +91,7 @@ int NoteObject(dl_phdr_info* object, size_t, void* result) {
   const std::string_view file = basename(object->dlpi_name);
   if (file == LIBC_SO) code.libc = text;
   if (file == LD_SO) code.loader = text;
-  if (file.starts_with("libucm.so")) code.has_ucx = true;
+  if (file.starts_with("libucm.so")) code.ucx = text;
   return 0;
 }
 
@@ -145,7 +143,8 @@ bool Overwrite(uintptr_t address, const Jump& jump) {
 }
 
 bool Divert(Range text, std::span<const Site> sites) {
-  if (sites.empty() || sites.size() > kPageSize / sizeof(Stub)) return false;
+  if (sites.empty()) return true;
+  if (sites.size() > kPageSize / sizeof(Stub)) return false;
   auto* const stubs = static_cast<Stub*>(MapPageNear(text));
   if (stubs == nullptr) return false;
   for (size_t i = 0; i < sites.size(); ++i) {
@@ -161,7 +160,7 @@ bool Divert(Range text, std::span<const Site> sites) {
 
 }  // namespace
 
-bool HookSyscalls(std::span<const uint8_t> numbers, SyscallHook hook) {
+std::optional<Range> HookSyscalls(std::span<const uint8_t> numbers, SyscallHook hook) {
   std::vector<Move> moves = {kLoadLastArgument};
   for (const uint8_t number : numbers) moves.push_back(LoadNumber(number));
 
@@ -171,12 +170,16 @@ bool HookSyscalls(std::span<const uint8_t> numbers, SyscallHook hook) {
   const auto found = [&](const Move& move) {
     return std::ranges::find(in_libc, move, &Site::move) != in_libc.end();
   };
-  // A call that is missing may have been patched by someone else. UCX does that as it is loaded,
-  // and for good. libfabric takes its patches back, which would leave the call unhooked.
-  if (!std::ranges::all_of(moves, found) && !(code.has_ucx && found(kLoadLastArgument)))
-    return false;
+  // UCX replaces these functions of libc as it is loaded. Its own use syscall(), or have a site.
+  const bool found_all =
+      code.ucx.length() > 0 ? found(kLoadLastArgument) : std::ranges::all_of(moves, found);
+  if (!found_all) return std::nullopt;
+
   fauxnic_rma_hook = hook;
-  return Divert(code.libc, in_libc) && Divert(code.loader, FindSites(code.loader, moves));
+  for (const Range text : {code.loader, code.ucx}) {
+    if (!Divert(text, FindSites(text, moves))) return std::nullopt;
+  }
+  return Divert(code.libc, in_libc) ? std::optional(code.libc) : std::nullopt;
 }
 
 }  // namespace fauxnic::rma

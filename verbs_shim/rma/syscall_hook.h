@@ -2,7 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
+
+#include "verbs_shim/rma/range.h"
 
 namespace fauxnic::rma {
 
@@ -15,12 +18,11 @@ struct Syscall {
 using SyscallHook = void (*)(const Syscall& call);
 
 // Has `hook` run before each of these system calls that glibc or its loader makes, and before any
-// that is made through syscall(). Call it once; it can't be undone. False if some call would be
-// missed, because the code can't be written or isn't as expected.
+// that is made through syscall(). Call it once; it can't be undone. It patches their code, since
+// glibc's free reaches munmap without the dynamic linker.
 //
-// It patches the code, since glibc's free reaches munmap without the dynamic linker. UCX and
-// libfabric do too, but replace whole functions. Their versions use syscall(), so the hook still
-// runs.
-bool HookSyscalls(std::span<const uint8_t> numbers, SyscallHook hook);
+// Gives the range of libc's code. Gives nothing if some call would be missed, because the code
+// can't be written or isn't as expected.
+std::optional<Range> HookSyscalls(std::span<const uint8_t> numbers, SyscallHook hook);
 
 }  // namespace fauxnic::rma

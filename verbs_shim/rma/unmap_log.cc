@@ -28,6 +28,11 @@ void UnmapLog::Append(Range range) {
   slot.last_page.store(LapOf(number) | PageOf(range.end - 1), std::memory_order_relaxed);
 }
 
+void UnmapLog::Close() {
+  closed_.store(true);
+  Append(kAllMemory);
+}
+
 Range UnmapLog::Read(uint64_t number) const {
   const Slot& slot = slots_[number % kCapacity];
   for (int yields = 0; yields < kMaxYields && end() - number <= kCapacity; ++yields) {

@@ -17,6 +17,10 @@ class UnmapLog {
 
   void Append(Range range);
 
+  // Says that unmappings may be missed from now on. All memory counts as given up.
+  void Close();
+  bool closed() const { return closed_.load(); }
+
   // The number of the next range.
   uint64_t end() const { return end_.load(std::memory_order_acquire); }
 
@@ -32,6 +36,7 @@ class UnmapLog {
   };
 
   alignas(64) std::atomic<uint64_t> end_;
+  std::atomic<bool> closed_;
   alignas(64) std::array<Slot, kCapacity> slots_;
 };
 

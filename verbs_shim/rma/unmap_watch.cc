@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 
 #include <array>
+#include <atomic>
+#include <mutex>
 
 #include "verbs_shim/rma/syscall_hook.h"
 
@@ -22,10 +24,11 @@ extern "C" {
 namespace fauxnic::rma {
 namespace {
 
-constexpr std::array<uint8_t, 7> kWatchedCalls = {SYS_brk,    SYS_madvise, SYS_mmap, SYS_mremap,
-                                                  SYS_munmap, SYS_shmat,   SYS_shmdt};
+constexpr std::array<uint8_t, 8> kWatchedCalls = {SYS_brk,    SYS_madvise, SYS_mmap,  SYS_mprotect,
+                                                  SYS_mremap, SYS_munmap,  SYS_shmat, SYS_shmdt};
 
 constinit UnmapLog unmaps{};
+constinit std::atomic<const Range*> hooked_code = nullptr;
 
 bool DropsPages(int advice) {
   constexpr int kGuardInstall = 102;  // Linux 6.13.
@@ -63,6 +66,13 @@ void BeforeSyscall(const Syscall& call) {
     case SYS_shmdt: return unmaps.Append({range.begin, kAllMemory.end});
     case SYS_shmat:
       if ((argument[2] & SHM_REMAP) != 0) unmaps.Append({argument[1], kAllMemory.end});
+      return;
+    case SYS_mprotect:
+      // Someone else is about to patch libc, and may bypass our hook.
+      if (const Range* const code = hooked_code.load();
+          code != nullptr && code->Overlaps(range) && (argument[2] & PROT_WRITE) != 0) {
+        unmaps.Close();
+      }
       return;
     default: return;
   }
@@ -107,12 +117,20 @@ bool HooksWork() {
   return Logs(page, [&] { munmap(page, kPageSize); }) && others_work;
 }
 
+bool HookLibc() {
+  static const std::optional<Range> code = HookSyscalls(kWatchedCalls, BeforeSyscall);
+  if (code) hooked_code.store(&*code);
+  return code.has_value();
+}
+
 }  // namespace
 
-const UnmapLog* WatchUnmaps() {
-  static const bool watching =
-      HookSyscalls(kWatchedCalls, BeforeSyscall) && HookSanitizer() && HooksWork();
-  return watching ? &unmaps : nullptr;
+const UnmapLog& WatchUnmaps() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (!HookLibc() || !HookSanitizer() || !HooksWork()) unmaps.Close();
+  });
+  return unmaps;
 }
 
 }  // namespace fauxnic::rma

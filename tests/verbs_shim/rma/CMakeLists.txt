@@ -3,6 +3,12 @@ fauxnic_test_program(rma_cache_tests
   SOURCES cache_test.cc cache_threads_test.cc unmap_test.cc
   USES fauxnic::rma GTest::gtest_main ${CMAKE_DL_LIBS})
 gtest_discover_tests(rma_cache_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rma TIMEOUT 120)
+if(NOT FAUXNIC_SANITIZE)
+  # UCX patches the same functions first. Its mremap loses the argument of MREMAP_FIXED.
+  add_test(NAME RmaUnmap.BesideUcx COMMAND rma_cache_tests --gtest_filter=RmaUnmap.*-*Mremap*)
+  set_tests_properties(RmaUnmap.BesideUcx PROPERTIES
+    ENVIRONMENT LD_PRELOAD=libucs.so.0 FAIL_REGULAR_EXPRESSION "cannot be preloaded" LABELS rma)
+endif()
 
 # These call stock libibverbs. The program puts itself under `fauxnic run`.
 fauxnic_test_program(rma_tests

@@ -154,22 +154,18 @@ class RmaUnmapDeathTest : public testing::Test {
     _exit(static_cast<int>(count));
   }
 
-  // Fails the system call whenever its third argument has one of these bits.
+  // Fails the system call whenever its third argument has all of these bits.
   static void Forbid(uint32_t call, uint32_t bits) {
     sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                           BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 3),
+                           BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 4),
                            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
-                           BPF_JUMP(BPF_JMP | BPF_JSET, bits, 0, 1),
+                           BPF_STMT(BPF_ALU | BPF_AND, bits),
+                           BPF_JUMP(BPF_JMP | BPF_JEQ, bits, 0, 1),
                            BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
                            BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
     const sock_fprog filter = {std::size(steps), steps};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) std::abort();
-  }
-
-  // It patches libc as it is loaded.
-  static void LoadUcx() {
-    if (dlopen("libucs.so.0", RTLD_NOW) == nullptr) std::abort();
   }
 };
 
@@ -178,9 +174,18 @@ TEST_F(RmaUnmapDeathTest, NothingIsReusedWhereCodeCantBePatched) {
               testing::ExitedWithCode(3), "");
 }
 
-TEST_F(RmaUnmapDeathTest, TheWatchWorksWhetherUcxPatchesBeforeOrAfter) {
-  EXPECT_EXIT(CountRegistrations(LoadUcx, nullptr), testing::ExitedWithCode(2), "");
-  EXPECT_EXIT(CountRegistrations(nullptr, LoadUcx), testing::ExitedWithCode(2), "");
+TEST_F(RmaUnmapDeathTest, NothingIsReusedOnceAnotherLibraryPatchesLibc) {
+  const auto open_libcs_code = [] {
+    auto* const code = static_cast<uint8_t*>(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    mprotect(code - reinterpret_cast<uintptr_t>(code) % kPage, kPage,
+             PROT_READ | PROT_WRITE | PROT_EXEC);
+  };
+  EXPECT_EXIT(CountRegistrations(nullptr, open_libcs_code), testing::ExitedWithCode(3), "");
+}
+
+TEST_F(RmaUnmapDeathTest, UserfaultfdIsNotNeeded) {
+  EXPECT_EXIT(CountRegistrations([] { Forbid(SYS_userfaultfd, 0); }, nullptr),
+              testing::ExitedWithCode(2), "");
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ class __attribute__((visibility("default"))) Cache {
 
   Counters counters() const;
 
-  // False in a process whose unmappings can't be watched. Then no region is ever reused.
+  // False once the process's unmappings can't be watched. Then each get registers anew.
   bool reuses_regions() const;
 
  private:
