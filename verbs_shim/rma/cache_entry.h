@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <memory>
@@ -28,9 +29,11 @@ struct CacheEntry {
   Coverage coverage;
   size_t users = 0;
   bool in_lookup = false;
-  std::list<CacheEntry>::iterator self;
-  ibv_mr* mr = nullptr;
+  uint64_t idle_since = 0;  // These two are IdleOrder's.
+  uint64_t filed_under = 0;
   std::shared_ptr<CacheTable> table;  // So that a region can outlive its cache.
+  ibv_mr* mr = nullptr;
+  std::list<CacheEntry>::iterator self;
   std::vector<std::function<void()>> when_deregistered;
 };
 

@@ -48,7 +48,7 @@ CacheEntry& CacheTable::Get(const Coverage& wanted) {
     return Add(wanted);
   }
   ++(was_behind ? counters_.slow_hits : counters_.fast_hits);
-  if (entry->users++ == 0) in_use_.splice(in_use_.end(), idle_, entry->self);
+  ++entry->users;
   return *entry;
 }
 
@@ -62,11 +62,11 @@ void CacheTable::Put(CacheEntry& entry) {
     CatchUp();
     if (--entry.users > 0) return;
     if (entry.in_lookup) {
-      idle_.splice(idle_.end(), in_use_, entry.self);
+      idle_.OnIdle(entry);
       return Evict();
     }
     Deregister(entry);
-    finished.splice(finished.end(), in_use_, entry.self);
+    finished.splice(finished.end(), entries_, entry.self);
   }
   for (const auto& done : entry.when_deregistered) done();
 }
@@ -132,7 +132,7 @@ CacheEntry& CacheTable::Add(const Coverage& wanted) {
   entry.table = shared_from_this();
   entry.in_lookup = reuses_regions();
   if (entry.in_lookup) lookup_.Insert(entry);
-  in_use_.splice(in_use_.end(), added);
+  entries_.splice(entries_.end(), added);
   Evict();
   return entry;
 }
@@ -144,10 +144,11 @@ void CacheTable::Withdraw(Range range, uint64_t& counter) {
 void CacheTable::Withdraw(CacheEntry& entry, uint64_t& counter) {
   ++counter;
   lookup_.Erase(entry);
+  idle_.Erase(entry);
   entry.in_lookup = false;
   if (entry.users > 0) return;
   Deregister(entry);
-  idle_.erase(entry.self);
+  entries_.erase(entry.self);
 }
 
 void CacheTable::Deregister(const CacheEntry& entry) {
@@ -158,9 +159,10 @@ void CacheTable::Deregister(const CacheEntry& entry) {
 }
 
 void CacheTable::Evict() {
-  while ((counters_.regions > options_.max_regions || counters_.bytes > options_.max_bytes) &&
-         !idle_.empty()) {
-    Withdraw(idle_.front(), counters_.evictions);
+  while (counters_.regions > options_.max_regions || counters_.bytes > options_.max_bytes) {
+    CacheEntry* const oldest = idle_.Oldest();
+    if (oldest == nullptr) return;
+    Withdraw(*oldest, counters_.evictions);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <fauxnic/rma_cache.h>
 
 #include "verbs_shim/rma/cache_entry.h"
+#include "verbs_shim/rma/idle_order.h"
 #include "verbs_shim/rma/lookup.h"
 #include "verbs_shim/rma/unmap_log.h"
 
@@ -43,9 +44,9 @@ class CacheTable : public std::enable_shared_from_this<CacheTable> {
 
   std::mutex mutex_;
   uint64_t next_unmap_ = unmaps_.end();
+  std::list<CacheEntry> entries_;
   Lookup lookup_;
-  std::list<CacheEntry> in_use_;
-  std::list<CacheEntry> idle_;  // The least recently used is first.
+  IdleOrder idle_;
   Cache::Counters counters_;
 };
 

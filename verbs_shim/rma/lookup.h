@@ -31,8 +31,8 @@ class Lookup {
   bool empty() const { return by_end_.empty(); }
 
  private:
-  // Pages share a hint if they are a multiple of 1 GiB apart.
-  using Hints = std::array<CacheEntry*, 1 << 18>;
+  // Pages share a hint if they are a multiple of 4 GiB apart.
+  using Hints = std::array<CacheEntry*, 1 << 20>;
 
   CacheEntry*& HintOf(uintptr_t page) { return (*hints_)[page % hints_->size()]; }
 

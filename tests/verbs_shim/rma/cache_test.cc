@@ -216,6 +216,20 @@ TEST_F(RmaCache, NeitherLimitEvictsARegionInUse) {
   }
 }
 
+TEST_F(RmaCache, ARegionThatEvictionPassedOverGoesInItsTurn) {
+  Use({.max_regions = 2});
+  Get(0);
+  Region held = Get(0);
+  const uint32_t key = KeyOf(held);
+  Get(1);
+  Get(2);
+  held.Release();
+  Get(3);
+  EXPECT_TRUE(device.Has(key));
+  Get(4);
+  EXPECT_FALSE(device.Has(key));
+}
+
 TEST_F(RmaCache, CountsEachKindOfEvent) {
   Get(8);
   Get(0, 2);
