@@ -96,7 +96,7 @@ RemoteSegment Region::remote() const {
 }
 
 void Region::Invalidate(std::function<void()> done) {
-  if (entry_ == nullptr) throw std::logic_error(Signed("the region holds nothing to invalidate"));
+  if (entry_ == nullptr) throw std::logic_error(Message("the region holds nothing to invalidate"));
   entry_->table->Invalidate(*entry_, std::move(done));
 }
 

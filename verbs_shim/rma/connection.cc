@@ -82,7 +82,7 @@ Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_
 }
 
 void Connection::Connect(const Address& peer) {
-  if (connected_) throw std::logic_error(Signed("the endpoint is already connected"));
+  if (connected_) throw std::logic_error(Message("the endpoint is already connected"));
   if (peer.qp == 0 || peer.mtu < IBV_MTU_256 || peer.mtu > IBV_MTU_4096) {
     Refuse("the peer's address isn't one that Endpoint::address() gave");
   }

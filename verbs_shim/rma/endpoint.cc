@@ -72,7 +72,7 @@ Endpoint::Parts::Parts(ibv_pd* domain, const Options& options)
 }
 
 Outcome Endpoint::Parts::Post(Completion::Kind kind, RequestChain& chain, const Request& request) {
-  if (!connection_.connected()) throw std::logic_error(Signed("the endpoint isn't connected yet"));
+  if (!connection_.connected()) throw std::logic_error(Message("the endpoint isn't connected yet"));
   if (request.level > Level::kCommit) Refuse("the request's level isn't a Level");
   const size_t room = operations_.size() - (posted_ - retired_);
   if (room == 0) return Outcome::kTryAgain;

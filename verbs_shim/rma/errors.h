@@ -7,14 +7,14 @@
 
 namespace fauxnic::rma {
 
-inline std::string Signed(const std::string& message) { return "fauxnic::rma: " + message; }
+inline std::string Message(const std::string& text) { return "fauxnic::rma: " + text; }
 
 [[noreturn]] inline void Refuse(const std::string& reason) {
-  throw std::invalid_argument(Signed(reason));
+  throw std::invalid_argument(Message(reason));
 }
 
 [[noreturn]] inline void Fail(int error, const std::string& what) {
-  throw std::system_error(error, std::generic_category(), Signed(what));
+  throw std::system_error(error, std::generic_category(), Message(what));
 }
 
 // For a verb that returns its error.
@@ -25,8 +25,9 @@ inline void Check(int error, const char* verb) {
 // For a verb that returns an object, or null with errno.
 template <typename T>
 T* Checked(T* object, const char* verb) {
-  if (object == nullptr) Check(errno, verb);
-  return object;
+  if (object != nullptr) return object;
+  const int error = errno;
+  Fail(error, verb);
 }
 
 }  // namespace fauxnic::rma

@@ -20,6 +20,8 @@ namespace {
 
 class RmaUnmap : public CacheFixture {
  protected:
+  RmaUnmap() { Use({.alignment = 1}); }
+
   // Whether a cached region for the page at `address` goes when `action` runs.
   bool Drops(const void* address, const std::function<void()>& action) {
     const uint32_t key = KeyOf(cache->Get(address, 1, kReadOnly));
