@@ -2,7 +2,7 @@
 # have no instrumentation, call no shared copy of an inline function and leave vector registers alone.
 set(hook_sources syscall_hook.cc unmap_log.cc unmap_watch.cc)
 set_source_files_properties(${hook_sources} PROPERTIES
-  COMPILE_OPTIONS "-O2;-fno-sanitize=all;-mgeneral-regs-only")
+  COMPILE_OPTIONS "-O2;-fno-sanitize=all;-mno-sse")
 
 add_library(fauxnic_rma SHARED
   cache.cc cache_table.cc connection.cc endpoint.cc lookup.cc request_chain.cc ${hook_sources})

@@ -50,9 +50,10 @@ namespace {
 
 using Move = std::array<uint8_t, 5>;
 
-constexpr Move LoadNumber(uint8_t number) { return {0xb8, number, 0, 0, 0}; }  // mov $number, %eax
-constexpr Move kLoadLastArgument = {0x4c, 0x8b, 0x4c, 0x24,
-                                    0x08};  // mov 8(%rsp), %r9, in syscall()
+// mov $number, %eax
+constexpr Move LoadNumber(uint8_t number) { return {0xb8, number, 0, 0, 0}; }
+// mov 8(%rsp), %r9, which is how syscall() ends.
+constexpr Move kLoadLastArgument = {0x4c, 0x8b, 0x4c, 0x24, 0x08};
 
 struct [[gnu::packed]] Jump {
   uint8_t opcode = 0xe9;
@@ -173,13 +174,13 @@ std::optional<Range> HookSyscalls(std::span<const uint8_t> numbers, SyscallHook 
   // UCX replaces these functions of libc as it is loaded. Its own use syscall(), or have a site.
   const bool found_all =
       code.ucx.length() > 0 ? found(kLoadLastArgument) : std::ranges::all_of(moves, found);
-  if (!found_all) return std::nullopt;
+  const std::vector<Site> in_loader = FindSites(code.loader, moves);
+  if (!found_all || in_loader.empty()) return std::nullopt;
 
   fauxnic_rma_hook = hook;
-  for (const Range text : {code.loader, code.ucx}) {
-    if (!Divert(text, FindSites(text, moves))) return std::nullopt;
-  }
-  return Divert(code.libc, in_libc) ? std::optional(code.libc) : std::nullopt;
+  const bool diverted = Divert(code.libc, in_libc) && Divert(code.loader, in_loader) &&
+                        Divert(code.ucx, FindSites(code.ucx, moves));
+  return diverted ? std::optional(code.libc) : std::nullopt;
 }
 
 }  // namespace fauxnic::rma

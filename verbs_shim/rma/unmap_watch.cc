@@ -13,9 +13,9 @@
 // Present in a program that has a sanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
-[[gnu::weak]] int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void*,
-                                                                              size_t),
-                                                            void (*on_free)(const volatile void*));
+using MallocHook = void(const volatile void* block, size_t size);
+using FreeHook = void(const volatile void* block);
+[[gnu::weak]] int __sanitizer_install_malloc_and_free_hooks(MallocHook*, FreeHook*);
 [[gnu::weak]] int __sanitizer_get_ownership(const volatile void* block);
 [[gnu::weak]] size_t __sanitizer_get_allocated_size(const volatile void* block);
 }
@@ -58,10 +58,8 @@ void BeforeSyscall(const Syscall& call) {
       if ((argument[3] & MREMAP_FIXED) != 0) unmaps.Append(Range::Of(argument[4], argument[2]));
       return unmaps.Append(range);
     case SYS_brk:
-      // The page that the new break is in stays, and 0 only asks.
-      if (range.begin != 0)
-        unmaps.Append({(range.begin + kPageSize - 1) & -kPageSize, ProgramBreak()});
-      return;
+      if (range.begin == 0) return;  // It only asks.
+      return unmaps.Append({(range.begin + kPageSize - 1) & -kPageSize, ProgramBreak()});
     // These two don't tell the segment's size.
     case SYS_shmdt: return unmaps.Append({range.begin, kAllMemory.end});
     case SYS_shmat:
@@ -89,8 +87,8 @@ bool HookSanitizer() {
   if (__sanitizer_install_malloc_and_free_hooks == nullptr) return true;
   // UBSan has the hooks, but no allocator.
   if (__sanitizer_get_ownership == nullptr) return true;
-  return __sanitizer_install_malloc_and_free_hooks([](const volatile void*, size_t) {},
-                                                   BeforeFree) != 0;
+  MallocHook* const ignore = [](const volatile void*, size_t) {};
+  return __sanitizer_install_malloc_and_free_hooks(ignore, BeforeFree) != 0;
 }
 
 // Whether `action` logs the page.
@@ -111,10 +109,10 @@ bool HooksWork() {
   void* const page = mmap(nullptr, kPageSize, PROT_NONE, kFlags, -1, 0);
   if (page == MAP_FAILED) return false;
   const bool others_work =
-      Logs(page, [&] { mmap(page, kPageSize, PROT_NONE, kFlags | MAP_FIXED, -1, 0); }) &&
-      Logs(page, [&] { mremap(page, kPageSize, kPageSize, 0); }) &&
-      Logs(page, [&] { madvise(page, kPageSize, MADV_DONTNEED); });
-  return Logs(page, [&] { munmap(page, kPageSize); }) && others_work;
+      Logs(page, [&] { return mmap(page, kPageSize, PROT_NONE, kFlags | MAP_FIXED, -1, 0); }) &&
+      Logs(page, [&] { return mremap(page, kPageSize, kPageSize, 0); }) &&
+      Logs(page, [&] { return madvise(page, kPageSize, MADV_DONTNEED); });
+  return Logs(page, [&] { return munmap(page, kPageSize); }) && others_work;
 }
 
 bool HookLibc() {

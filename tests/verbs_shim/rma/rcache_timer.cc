@@ -40,7 +40,7 @@ fauxnic::rma::Cache::Callbacks OurCallbacks() {
 }
 
 ucs_rcache_t* NewUcxCache() {
-  static const ucs_rcache_ops_t kCallbacks = {
+  static const ucs_rcache_ops_t callbacks = {
       [](void*, ucs_rcache_t*, void*, ucs_rcache_region_t*, uint16_t) {
         return ++registrations, UCS_OK;
       },
@@ -50,7 +50,7 @@ ucs_rcache_t* NewUcxCache() {
   parameters.region_struct_size = sizeof(ucs_rcache_region_t);
   parameters.alignment = parameters.max_alignment = 4096;
   parameters.ucm_events = UCM_EVENT_VM_UNMAPPED;
-  parameters.ops = &kCallbacks;
+  parameters.ops = &callbacks;
   parameters.max_regions = parameters.max_size = parameters.max_unreleased = SIZE_MAX;
   ucs_rcache_t* cache = nullptr;
   Require(ucs_rcache_create(&parameters, "timer", nullptr, &cache) == UCS_OK, "UCX made no cache");

@@ -9,6 +9,7 @@
 
 #include <cstdlib>
 #include <functional>
+#include <latch>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -115,8 +116,9 @@ TEST_F(RmaUnmap, ClosingALibrary) {
 TEST_F(RmaUnmap, FreeAndReallocOfABlockWithItsOwnMapping) {
   constexpr size_t kSize = 40 << 20;  // Above any threshold that glibc chooses.
   void* block = std::malloc(kSize);
-  EXPECT_TRUE(Drops(block, [&] { block = std::realloc(block, kSize + (1 << 20)); }));
-  EXPECT_TRUE(Drops(block, [&] { std::free(block); }));
+  void* larger = nullptr;
+  EXPECT_TRUE(Drops(block, [&] { larger = std::realloc(block, kSize + (1 << 20)); }));
+  EXPECT_TRUE(Drops(larger, [&] { std::free(larger); }));
 }
 
 TEST_F(RmaUnmap, FreeThatTrimsTheMainHeap) { ExpectTrimmingToBeNoticed(); }
@@ -183,6 +185,21 @@ TEST_F(RmaUnmapDeathTest, NothingIsReusedOnceAnotherLibraryPatchesLibc) {
              PROT_READ | PROT_WRITE | PROT_EXEC);
   };
   EXPECT_EXIT(CountRegistrations(nullptr, open_libcs_code), testing::ExitedWithCode(3), "");
+}
+
+TEST_F(RmaUnmapDeathTest, ThreadsCanRunTheCodeWhileItIsPatched) {
+  const auto start_threads = [] {
+    static std::latch running(4);
+    for (int i = 0; i < 4; ++i) {
+      std::thread([] {
+        running.count_down();
+        while (madvise(nullptr, 0, MADV_NORMAL) == 0 && syscall(SYS_getpid) == getpid()) continue;
+        std::abort();
+      }).detach();
+    }
+    running.wait();
+  };
+  EXPECT_EXIT(CountRegistrations(start_threads, nullptr), testing::ExitedWithCode(2), "");
 }
 
 TEST_F(RmaUnmapDeathTest, UserfaultfdIsNotNeeded) {

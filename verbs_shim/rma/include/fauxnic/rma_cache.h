@@ -7,8 +7,8 @@
 
 #include <fauxnic/rma_segment.h>
 
-struct ibv_mr;
-struct ibv_pd;
+struct ibv_mr;  // NOLINT(readability-identifier-naming)
+struct ibv_pd;  // NOLINT(readability-identifier-naming)
 
 // A registration cache on plain verbs. docs/rma.md is the manual.
 namespace fauxnic::rma {

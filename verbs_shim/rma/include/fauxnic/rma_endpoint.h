@@ -9,7 +9,7 @@
 
 #include <fauxnic/rma_segment.h>
 
-struct ibv_pd;
+struct ibv_pd;  // NOLINT(readability-identifier-naming)
 
 // One-sided transfers on plain verbs. docs/rma.md is the manual.
 namespace fauxnic::rma {
