@@ -34,12 +34,12 @@ test_qperf_sends() { qperf_tests rc_bw rc_bi_bw rc_lat; }
 test_qperf_reads_and_writes() { qperf_tests rc_rdma_{read_bw,read_lat,write_bw,write_lat,write_poll_lat}; }
 test_qperf_atomics() { qperf_tests rc_{compare_swap,fetch_add}_mr ver_rc_{compare_swap,fetch_add}; }
 
-# fio_pair VERB
+# fio allows no RNR retry, so its server gets a receive for every block at once. usage: fio_pair VERB
 fio_pair() {
-  local job=(fio --name=job --ioengine=rdma --port=7174 --bs=64k --size=4m --iodepth=4 --output-format=json)
-  FAUXNIC_HOST=1 "${job[@]}" --rw=read --output=server.json &
+  local job=(fio --name=job --ioengine=rdma --port=7174 --bs=64k --size=4m --output-format=json)
+  FAUXNIC_HOST=1 "${job[@]}" --rw=read --iodepth=64 --output=server.json &
   call_server $! 127.0.0.2:7174 \
-    "${job[@]}" --rw=write --hostname=127.0.0.2 --verb="$1" --output=client.json
+    "${job[@]}" --rw=write --iodepth=4 --hostname=127.0.0.2 --verb="$1" --output=client.json
 }
 
 test_fio() {

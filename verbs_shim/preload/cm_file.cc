@@ -66,8 +66,10 @@ int Relay(int fd, const CmCommand& command, CmCommand::Reply& reply) {
   return error != 0 ? error : reply.error;
 }
 
+void CloseAt(void* fd) { close(*static_cast<int*>(fd)); }
+
 void ClosePipe(void* ends) {
-  for (const int end : *static_cast<std::array<int, 2>*>(ends)) close(end);
+  for (int& end : *static_cast<std::array<int, 2>*>(ends)) CloseAt(&end);
 }
 
 // Unlike poll, tee waits as the kernel's file does: a handler with SA_RESTART doesn't end it.
@@ -81,7 +83,7 @@ int AwaitReadable(int fd) {
   return error;
 }
 
-int GetEvent(int fd, const CmCommand& command, CmCommand::Reply& reply) {
+int AwaitEvent(int fd, const CmCommand& command, CmCommand::Reply& reply) {
   while (true) {
     pollfd waiting = {.fd = fd, .events = POLLIN, .revents = 0};
     if (poll(&waiting, 1, 0) != 0) {
@@ -94,6 +96,17 @@ int GetEvent(int fd, const CmCommand& command, CmCommand::Reply& reply) {
     }
     if (const int error = AwaitReadable(fd)) return error;
   }
+}
+
+// As a system call would, it holds on to the file, which another thread may close meanwhile.
+int GetEvent(int fd, const CmCommand& command, CmCommand::Reply& reply) {
+  int held = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  if (held < 0) return errno;
+  volatile int error = 0;
+  pthread_cleanup_push(CloseAt, &held);
+  error = AwaitEvent(held, command, reply);
+  pthread_cleanup_pop(1);
+  return error;
 }
 
 }  // namespace

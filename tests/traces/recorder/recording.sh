@@ -161,7 +161,7 @@ test_model_events_lie_between_a_post_and_its_completion() {
     (map(.qp) | unique | length) == 1 and map(.event // .op) ==
     ["post_send", "doorbell", "sent", "arrived", "replied", "answered", "retired", "completion"]'
   recorded --model-events -- recorded_program write 3000
-  expect_lines 'map(select(.event == "doorbell").request // 0) == [range(3000)]'
+  expect_lines 'map(select(.event == "doorbell") | .request // 0) == [range(3000)]'
   expect_replay
 }
 
