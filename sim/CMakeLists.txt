@@ -37,7 +37,8 @@ fauxnic_layer(live FOLDER live
 fauxnic_layer(launcher FOLDER launcher
   SOURCES
     attachment.cc command.cc fabric_process.cc hardware.cc hosts.cc interruptions.cc keeper.cc
-    lasting_fabric.cc launcher.cc machine_listeners.cc processes.cc recording.cc socket_file.cc
+    lasting_fabric.cc launcher.cc lending.cc machine_listeners.cc processes.cc recording.cc
+    socket_file.cc
   USES fauxnic_live fauxnic_record
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
@@ -67,5 +68,6 @@ set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BIN
 add_dependencies(fauxnic fauxnic_clock fauxnic_preload fauxnic_recorder)
 
 # Building the program must build all that `cmake --install` installs.
+add_subdirectory(testing)
 add_subdirectory(tlm)
-add_dependencies(fauxnic fauxnic_systemc)
+add_dependencies(fauxnic fauxnic_systemc fauxnic_testing)

@@ -19,6 +19,7 @@
 #include "sim/cli/trace_options.h"
 #include "sim/cli/wait_command.h"
 #include "sim/launcher/launcher.h"
+#include "verbs_shim/channel/loan.h"
 
 namespace fauxnic {
 namespace {
@@ -256,6 +257,7 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   for (const char* name : {"--record", "--keep", "--stop-on"}) {
     run.get_option(name)->group(kRecordingGroup);
   }
+  run.add_flag(channel::kLendFlag, arguments.lend)->group("");
   run.prefix_command();
   run.footer(kRunFooter);
   return run;

@@ -37,6 +37,7 @@ absl::StatusOr<RunOptions> OptionsFrom(const RecordArguments& arguments,
     return absl::InvalidArgumentError(
         "no command to record; try: fauxnic record --out run.jsonl -- ibv_devinfo");
   }
+  FAUXNIC_RETURN_IF_ERROR(CheckInRealTime());
   RunOptions options;
   options.command = arguments.command;
   if (arguments.timeout) {

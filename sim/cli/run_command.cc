@@ -89,7 +89,10 @@ absl::StatusOr<std::unique_ptr<Backend>> FindExistingBackend(const RunArguments&
 
 absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
                                        std::vector<std::string> command_line) {
-  if (arguments.command.empty()) {
+  if (arguments.lend && !arguments.command.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("\"", arguments.command.front(), "\" is not an option"));
+  }
+  if (!arguments.lend && arguments.command.empty()) {
     return absl::InvalidArgumentError("no command to run; try: fauxnic run -- ibv_devinfo");
   }
   FAUXNIC_RETURN_IF_ERROR(CheckInRealTime());
@@ -103,7 +106,8 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
   FAUXNIC_ASSIGN_OR_RETURN(options.trace.options, recording.Check());
   if (recording.file) FAUXNIC_RETURN_IF_ERROR(CheckNotBeingRecorded());
   options.trace.header.command = command_line;
-  const std::vector<NamedInput> inputs = {ProgramOf(options.command)};
+  std::vector<NamedInput> inputs;
+  if (!arguments.lend) inputs.push_back(ProgramOf(options.command));
 
   FAUXNIC_ASSIGN_OR_RETURN(options.existing_backend, FindExistingBackend(arguments));
   if (options.existing_backend) {

@@ -17,6 +17,7 @@ struct RunArguments {
   std::optional<std::string> backend;
   std::optional<std::string> clock;
   std::optional<std::string> timeout;
+  bool lend = false;
 };
 
 // Checks them all before anything runs. Returns the exit status.

@@ -17,6 +17,7 @@
 #include "core/status_macros.h"
 #include "sim/launcher/command.h"
 #include "sim/launcher/fabric_process.h"
+#include "sim/launcher/lending.h"
 #include "sim/live/clock_file.h"
 
 namespace fauxnic {
@@ -94,7 +95,7 @@ Event Supervise(const RunOptions& options, const Signals& signals, int launcher,
 
 absl::StatusOr<int> FinishNormally(const RunOptions& options, Backend& backend, int wait_status) {
   FAUXNIC_ASSIGN_OR_RETURN(const ServerSummary summary, backend.Stop(Outcome::kComplete));
-  if (summary.processes_left > 0) {
+  if (summary.processes_left > 0 && !options.command.empty()) {
     Say(absl::StrCat("the command has ended, and so has the fabric, but ", summary.processes_left,
                      summary.processes_left == 1 ? " process" : " processes",
                      " still had the device open (pid ", summary.first_process_left,
@@ -114,9 +115,11 @@ absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& r
                                    .clock = clock != nullptr ? clock->path() : "",
                                    .collector = recording.address(),
                                    .payloads = options.trace.options.payloads};
-  WarnIfBeyondPreloading(options.command.front(), connections);
+  const bool lent = options.command.empty();
+  if (!lent) WarnIfBeyondPreloading(options.command.front(), connections);
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
                              signals.Restore();
+if (lent) Lend(connections, options.trace.file.path());
                              ExecCommand(options.command, installation, connections);
                            }));
 

@@ -23,7 +23,7 @@ inline constexpr int kNotFound = 127;
 }  // namespace exit_status
 
 struct RunOptions {
-  std::vector<std::string> command;
+  std::vector<std::string> command;  // Empty if the run is lent to the test harness.
   std::unique_ptr<Backend> existing_backend;
   ServerOptions server;  // Of the fabric that the run starts, if there is no existing backend.
   WantedTrace trace;

@@ -31,6 +31,7 @@ class OutputFile {
   absl::Status WriteError(std::string_view cause) const;
 
   int fd() const { return fd_.get(); }
+  const std::string& path() const { return path_; }
 
  private:
   std::string path_;

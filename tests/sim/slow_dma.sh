@@ -14,9 +14,9 @@ cd "$scratch"
 forbidding() { (exec_forbidding "$@"); }
 
 expect_status 0 forbidding eperm "$2" --gtest_filter='Memory.*:Fetches.*:Processes.*:Paging.*:Regions.DeviceMemory*:Xrc.*:-*LimitOf256*'
-expect_slow_path_said_once err
+expect_text err 'DMA takes a slower path'
 expect_status 0 forbidding old "$2" --gtest_filter='Memory.*:Processes.*MainThread*'
-expect_slow_path_said_once err
+expect_text err 'DMA takes a slower path'
 
 unprivileged=()
 if ((EUID == 0)); then unprivileged=(setpriv --bounding-set -sys_ptrace); fi

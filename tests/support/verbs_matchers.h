@@ -39,7 +39,4 @@ inline std::vector<ibv_wc> Collect(const Owned<ibv_cq>& cq, size_t count) {
   return all;
 }
 
-// A test with a connected pair of RC queue pairs.
-class PairTest : public ::testing::Test, public ConnectedPair {};
-
 }  // namespace fauxnic::test

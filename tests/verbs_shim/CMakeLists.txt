@@ -1,21 +1,26 @@
 # These go beside the other test programs.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
-# These call stock libibverbs. The program puts itself under `fauxnic run`.
+fauxnic_layer(verbs_fixture FOLDER ../support
+  SOURCES verbs_fixture.cc
+  USES fauxnic::testing fauxnic_verbs_rig GTest::gmock_main)
+add_dependencies(fauxnic_verbs_fixture fauxnic)
+
+# These call stock libibverbs.
 fauxnic_test_program(verbs_tests
   SOURCES
     completion_test.cc device_test.cc domain_test.cc failure_test.cc garbage_test.cc memory_test.cc
     mlx5dv_test.cc multicast_test.cc paging_test.cc process_test.cc qp_state_test.cc
     rate_limit_test.cc region_test.cc srq_test.cc threads_test.cc timestamp_test.cc
     transfer_test.cc window_test.cc xrc_test.cc
-    ../support/own_fabric.cc ../support/verbs_main.cc
-    ../../verbs_shim/preload/page_check.cc
-  USES fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock PkgConfig::mlx5 PkgConfig::pcap)
+    ../support/departures.cc ../../verbs_shim/preload/page_check.cc
+  USES fauxnic_channel fauxnic_core fauxnic_verbs_fixture PkgConfig::mlx5 PkgConfig::pcap)
 fauxnic_expose_folder(verbs_tests PRIVATE ../../verbs_shim/preload)
-target_compile_definitions(verbs_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
-add_dependencies(verbs_tests fauxnic)
 gtest_discover_tests(verbs_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
   PROPERTIES LABELS verbs TIMEOUT 120)
+add_test(NAME verbs_on_the_virtual_clock COMMAND verbs_tests --gtest_brief=1)
+set_tests_properties(verbs_on_the_virtual_clock PROPERTIES
+  ENVIRONMENT TEST_CLOCK=virtual LABELS clock TIMEOUT 600)
 
 # These call stock librdmacm, on a fabric in their own process that loses datagrams and skips time.
 fauxnic_layer(cm_rig FOLDER ../support SOURCES cm_peer.cc USES fauxnic_verbs_rig PkgConfig::rdmacm)
@@ -33,4 +38,5 @@ fauxnic_test_program(limit_tests
   SOURCES cm_limits_test.cc limits_test.cc
   USES fauxnic_channel fauxnic_cm_rig GTest::gmock_main)
 
+add_subdirectory(clock)
 add_subdirectory(rma)

@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic::test {
@@ -164,7 +164,9 @@ TEST_F(Completions, DestroyingAQueuePairRemovesOnlyItsOwnEntries) {
   EXPECT_THAT(Peer::Drain(server.receive_cq.get()), ElementsAre(Completed(2, IBV_WC_WR_FLUSH_ERR)));
 }
 
-TEST(ExtendedCompletions, ShowEveryStandardField) {
+using ExtendedCompletions = VerbsTest;
+
+TEST_F(ExtendedCompletions, ShowEveryStandardField) {
   Peer client(0, {.type = IBV_QPT_UD});
   Peer server(1, {.type = IBV_QPT_UD});
   ibv_cq_init_attr_ex recipe{};

@@ -5,12 +5,12 @@
 #include <cstdlib>
 #include <functional>
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
 
-class Device : public ::testing::Test {
+class Device : public VerbsTest {
  protected:
   Device() { Require(ibv_query_device(context, &limits) == 0, "ibv_query_device"); }
 

@@ -1,11 +1,11 @@
 // Parent domains and thread domains.
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
 
-class Domains : public testing::Test {
+class Domains : public VerbsTest {
  protected:
   ibv_pd* NewParent(ibv_pd* pd, ibv_td* td = nullptr) const {
     ibv_parent_domain_init_attr attributes{};

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -116,7 +116,7 @@ constexpr auto kMistakes = std::to_array<Mistake>({
      IBV_WC_REM_ACCESS_ERR, IBV_WC_LOC_ACCESS_ERR},
 });
 
-class Mistakes : public ::testing::TestWithParam<Mistake> {};
+class Mistakes : public VerbsTest, public ::testing::WithParamInterface<Mistake> {};
 INSTANTIATE_TEST_SUITE_P(Rc, Mistakes, ::testing::ValuesIn(kMistakes),
                          [](const auto& mistake) { return mistake.param.name; });
 
@@ -165,14 +165,16 @@ TEST_P(Mistakes, FailTheRightRequestsAndFlushTheRestOnceAndInOrder) {
   }
 }
 
-TEST(Unanswered, ASendWithoutAReceiveFailsOnceRnrRetriesRunOut) {
+using Unanswered = VerbsTest;
+
+TEST_F(Unanswered, ASendWithoutAReceiveFailsOnceRnrRetriesRunOut) {
   const ConnectedPair pair({.rnr_retry = 2});
   ASSERT_EQ(pair.client.Post(kSend, 8), 0);
   EXPECT_THAT(pair.client.NextSend(), HasStatus(IBV_WC_RNR_RETRY_EXC_ERR));
   EXPECT_EQ(pair.server.state(), IBV_QPS_RTS);
 }
 
-TEST(Unanswered, ADestroyedPeerCostsEightTimeoutsOfWallClockTime) {
+TEST_F(Unanswered, ADestroyedPeerCostsEightTimeoutsOfWallClockTime) {
   ConnectedPair pair;
   pair.server.qp.reset();
   const auto start = std::chrono::steady_clock::now();
@@ -181,7 +183,9 @@ TEST(Unanswered, ADestroyedPeerCostsEightTimeoutsOfWallClockTime) {
   EXPECT_GE(std::chrono::steady_clock::now() - start, 8 * std::chrono::nanoseconds(4096 << 10));
 }
 
-TEST(DatagramMistakes, OneLongerThanTheMtuOrTheReceiveIsALengthError) {
+using DatagramMistakes = VerbsTest;
+
+TEST_F(DatagramMistakes, OneLongerThanTheMtuOrTheReceiveIsALengthError) {
   const ConnectedPair pair({.type = IBV_QPT_UD});
   ASSERT_EQ(pair.server.PostReceive({pair.server.At(0, kGrhSize + 7)}), 0);
   ASSERT_EQ(pair.client.Post(kSend, 8, 1), 0);
@@ -191,7 +195,7 @@ TEST(DatagramMistakes, OneLongerThanTheMtuOrTheReceiveIsALengthError) {
   EXPECT_THAT(pair.server.NextReceive(), HasStatus(IBV_WC_LOC_LEN_ERR));
 }
 
-TEST(DatagramMistakes, AnAddressHandleOfAnotherDomainIsAnOperationError) {
+TEST_F(DatagramMistakes, AnAddressHandleOfAnotherDomainIsAnOperationError) {
   ConnectedPair pair({.type = IBV_QPT_UD});
   const auto other = Own(ibv_alloc_pd(pair.client.context.get()));
   ibv_ah_attr address = pair.client.AddressOf(pair.client.remote);
@@ -201,7 +205,7 @@ TEST(DatagramMistakes, AnAddressHandleOfAnotherDomainIsAnOperationError) {
   pair.client.ah.reset();
 }
 
-class Depth : public ::testing::Test, public ConnectedPair {
+class Depth : public VerbsTest, public ConnectedPair {
  protected:
   Depth() : ConnectedPair({.capacities = {5, 3, 1, 1, 0}}) {}
 

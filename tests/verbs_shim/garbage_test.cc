@@ -10,8 +10,7 @@
 #include "core/random.h"
 #include "nic_model/abi/doorbells.h"
 #include "tests/support/child_process.h"
-#include "tests/support/own_fabric.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
 
@@ -78,6 +77,8 @@ struct RawClient {
 // Every test ends by checking that the bystanders are as they were, and still work.
 class Garbage : public PairTest {
  protected:
+  using PairTest::PairTest;
+
   void TearDown() override {
     EXPECT_EQ(client.buffer, Pattern(client.buffer.size(), 0));
     EXPECT_EQ(server.buffer, Pattern(server.buffer.size(), 1));
@@ -157,10 +158,12 @@ TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
   }
 }
 
-TEST_F(Garbage, RandomPacingCommandsAreAllAnsweredUnderTraffic) {
-  if (RanOnOwnFabric({"nic.profile=mlx5", "nic.pacer.rate_table=8", "nic.pacer.max_groups=16"})) {
-    return;
-  }
+class PacingGarbage : public Garbage {
+ protected:
+  PacingGarbage() : Garbage({"nic.profile=mlx5", "nic.pacer.rate_table=8", "nic.pacer.max_groups=16"}) {}
+};
+
+TEST_F(PacingGarbage, RandomCommandsAreAllAnsweredUnderTraffic) {
   std::map<channel::CommandType, int> accepted;
   for (int round = 0; round < 30; ++round) {
     RawClient raw;

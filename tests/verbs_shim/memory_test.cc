@@ -1,6 +1,6 @@
 #include <sys/mman.h>
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/mapping.h"
 #include "verbs_shim/preload/page_check.h"
 

@@ -10,8 +10,8 @@
 #include <infiniband/mlx5dv.h>
 
 #include "tests/support/child_process.h"
-#include "tests/support/own_fabric.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/departures.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -64,7 +64,9 @@ auto IsNear(double value, double fraction) {
   return ::testing::DoubleNear(value, value * fraction);
 }
 
-TEST(Mlx5dv, TheDefaultDeviceIsNoMlx5) {
+using Mlx5dv = VerbsTest;
+
+TEST_F(Mlx5dv, TheDefaultDeviceIsNoMlx5) {
   Peer peer(0);
   peer.Connect(peer.card());
   ibv_device_attr device{};
@@ -79,8 +81,8 @@ TEST(Mlx5dv, TheDefaultDeviceIsNoMlx5) {
   EXPECT_EQ(Attach(peer, nullptr), EOPNOTSUPP);
 }
 
-TEST(Mlx5dv, TheProfileOpensAnOrdinaryContextWithNoCapabilities) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, TheProfileOpensAnOrdinaryContextWithNoCapabilities) {
+  RestartWith({kMlx5});
   const Owned<ibv_context> context = OpenDevx();
   EXPECT_TRUE(mlx5dv_is_supported(context->device));
   EXPECT_EQ(Refusal(Owned<ibv_pd>(ibv_alloc_pd(context.get())).get()), 0);
@@ -94,8 +96,8 @@ TEST(Mlx5dv, TheProfileOpensAnOrdinaryContextWithNoCapabilities) {
   EXPECT_EQ(Refusal(mlx5dv_devx_alloc_uar(context.get(), 0)), EOPNOTSUPP);
 }
 
-TEST(Mlx5dv, RefusesABadRateEntry) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, RefusesABadRateEntry) {
+  RestartWith({kMlx5});
   const Owned<ibv_context> context = OpenDevx();
   EXPECT_EQ(Refusal(Allocate(Own(OpenWith({})), 100)), EINVAL);
   EXPECT_EQ(Refusal(Allocate(context, 100, 2)), EOPNOTSUPP);
@@ -116,15 +118,15 @@ TEST(Mlx5dv, RefusesABadRateEntry) {
               ElementsAre(1, 1, 2, 3));
 }
 
-TEST(Mlx5dv, RoundRobinHasTreesButNoRateEntries) {
-  if (RanOnOwnFabric({kMlx5, "pacing.scheduler=round-robin"})) return;
+TEST_F(Mlx5dv, RoundRobinHasTreesButNoRateEntries) {
+  RestartWith({kMlx5, "pacing.scheduler=round-robin"});
   EXPECT_EQ(Refusal(Allocate(OpenDevx(), 100)), EOPNOTSUPP);
   const Peer peer(0);
   EXPECT_EQ(Refusal(Leaf(peer, Under(Node(peer), 2, 10))), 0);
 }
 
-TEST(Mlx5dv, TheTableFillsSharesAndFreesAcrossProcesses) {
-  if (RanOnOwnFabric({kMlx5, "nic.pacer.rate_table=3"})) return;
+TEST_F(Mlx5dv, TheTableFillsSharesAndFreesAcrossProcesses) {
+  RestartWith({kMlx5, "nic.pacer.rate_table=3"});
   ChildProcess other([](ChildProcess& parent) {
     const Owned<ibv_context> context = OpenDevx();
     Require(IndexOf(Allocate(context, 100, kDedicated)) == 1 &&
@@ -157,8 +159,8 @@ TEST(Mlx5dv, TheTableFillsSharesAndFreesAcrossProcesses) {
   EXPECT_EQ(IndexOf(Allocate(context, 500)), 2);
 }
 
-TEST(Mlx5dv, ClosingAContextDropsWhatItHeld) {
-  if (RanOnOwnFabric({kMlx5, "nic.pacer.rate_table=1", "nic.pacer.max_groups=2"})) return;
+TEST_F(Mlx5dv, ClosingAContextDropsWhatItHeld) {
+  RestartWith({kMlx5, "nic.pacer.rate_table=1", "nic.pacer.max_groups=2"});
   mlx5dv_pp* entry = Allocate(OpenDevx(), 100);
   ASSERT_EQ(IndexOf(entry), 1);
   const Owned<ibv_context> next = OpenDevx();
@@ -176,8 +178,8 @@ TEST(Mlx5dv, ClosingAContextDropsWhatItHeld) {
   }
 }
 
-TEST(Mlx5dv, AKilledProcessLeavesNoGroups) {
-  if (RanOnOwnFabric({kMlx5, "nic.pacer.max_groups=2"})) return;
+TEST_F(Mlx5dv, AKilledProcessLeavesNoGroups) {
+  RestartWith({kMlx5, "nic.pacer.max_groups=2"});
   ChildProcess other([](ChildProcess& parent) {
     const ConnectedPair pair;
     Require(Attach(pair.client, Leaf(pair.client, Under(Node(pair.client), 1, 1))) == 0 &&
@@ -199,8 +201,8 @@ TEST(Mlx5dv, AKilledProcessLeavesNoGroups) {
   EXPECT_EQ(Refusal(Leaf(peer, Under(root))), 0);
 }
 
-TEST(Mlx5dv, RefusesABadTree) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, RefusesABadTree) {
+  RestartWith({kMlx5});
   const Peer peer(0);
   mlx5dv_sched_node* const root = Node(peer);
   EXPECT_EQ(Refusal(Node(peer, {nullptr, kWeight, 1, 0, 0})), EINVAL);
@@ -223,8 +225,8 @@ TEST(Mlx5dv, RefusesABadTree) {
   EXPECT_EQ(Refusal(Leaf(peer, Under(deepest))), EINVAL);
 }
 
-TEST(Mlx5dv, AQueuePairAttachesInInitOrReadyToSend) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, AQueuePairAttachesInInitOrReadyToSend) {
+  RestartWith({kMlx5});
   for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
     Peer peer(0, {.type = type});
     mlx5dv_sched_leaf* const leaf = Leaf(peer, Under(Node(peer)));
@@ -286,22 +288,22 @@ mlx5dv_sched_attr Share(uint32_t weight, uint32_t mbps = 0) {
   return {nullptr, kWeight | kCeiling, weight, mbps, 0};
 }
 
-TEST(Mlx5dv, WeightsSplitThePort) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, WeightsSplitThePort) {
+  RestartWith({kMlx5});
   const Siblings siblings(Share(7), Share(3));
   EXPECT_THAT(siblings.RateOf(0), IsNear(70e9, 0.02));
   EXPECT_THAT(siblings.RateOf(1), IsNear(30e9, 0.02));
 }
 
-TEST(Mlx5dv, WhatACeilingLeavesGoesToTheSibling) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, WhatACeilingLeavesGoesToTheSibling) {
+  RestartWith({kMlx5});
   const Siblings siblings(Share(9, 20'000), Share(0));
   EXPECT_THAT(siblings.RateOf(0), IsNear(20e9, 0.01));
   EXPECT_THAT(siblings.RateOf(1), IsNear(80e9, 0.02));
 }
 
-TEST(Mlx5dv, TheLowerOfALimitAndACeilingHolds) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, TheLowerOfALimitAndACeilingHolds) {
+  RestartWith({kMlx5});
   for (const uint32_t mbps : {100, 400}) {
     const ConnectedPair pair;
     ibv_qp_rate_limit_attr limit = {mbps * 1000, 0, 0, 0};
@@ -314,8 +316,8 @@ TEST(Mlx5dv, TheLowerOfALimitAndACeilingHolds) {
   }
 }
 
-TEST(Mlx5dv, AResponderLeafBoundsReadsUntilItIsDetached) {
-  if (RanOnOwnFabric({kMlx5})) return;
+TEST_F(Mlx5dv, AResponderLeafBoundsReadsUntilItIsDetached) {
+  RestartWith({kMlx5});
   const ConnectedPair pair;
   mlx5dv_sched_node* const root = Node(pair.server);
   mlx5dv_sched_leaf* const leaf = Leaf(pair.server, Under(root, 1, 200));

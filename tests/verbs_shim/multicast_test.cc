@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "tests/support/child_process.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -34,7 +34,9 @@ struct Member : Peer {
   ibv_gid group;
 };
 
-TEST(Multicast, EachMemberGetsOneCopyAndNobodyElseAny) {
+using Multicast = VerbsTest;
+
+TEST_F(Multicast, EachMemberGetsOneCopyAndNobodyElseAny) {
   for (const char* address : {"::ffff:239.1.2.3", "ff0e::1234"}) {
     std::deque<Member> members;
     for (const int host : {0, 1, 1, 2})
@@ -54,7 +56,7 @@ TEST(Multicast, EachMemberGetsOneCopyAndNobodyElseAny) {
   }
 }
 
-TEST(Multicast, AMemberThatLeavesOrDiesGetsNoMore) {
+TEST_F(Multicast, AMemberThatLeavesOrDiesGetsNoMore) {
   const ibv_gid group = Gid("::ffff:239.1.2.3");
   ChildProcess doomed([&](ChildProcess& parent) {
     const Member member(1, group);
@@ -78,7 +80,7 @@ TEST(Multicast, AMemberThatLeavesOrDiesGetsNoMore) {
   EXPECT_THAT(Peer::Drain(sender.receive_cq.get()), IsEmpty());
 }
 
-TEST(Multicast, AGroupsGidWithAnOrdinaryNumberReachesNobody) {
+TEST_F(Multicast, AGroupsGidWithAnOrdinaryNumberReachesNobody) {
   const ibv_gid group = Gid("::ffff:239.1.2.3");
   Member sender(0, group);
   const Member member(1, group);
@@ -94,7 +96,7 @@ TEST(Multicast, AGroupsGidWithAnOrdinaryNumberReachesNobody) {
   EXPECT_THAT(Peer::Drain(outsider.receive_cq.get()), IsEmpty());
 }
 
-TEST(Multicast, MistakesGiveLinuxsErrors) {
+TEST_F(Multicast, MistakesGiveLinuxsErrors) {
   const Member member(0, Gid("ff0e::1"));
   EXPECT_EQ(member.Leave(), EINVAL);
   const ibv_gid unicast = member.card().gid;

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "tests/support/own_fabric.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/mapping.h"
 
 namespace fauxnic::test {
@@ -52,7 +51,7 @@ struct Paged : ConnectedPair {
   Owned<ibv_mr> region = Own(ibv_reg_mr(server.pd.get(), memory.get(), kSize, kOnDemand));
 };
 
-class Paging : public testing::Test, public Paged {};
+class Paging : public VerbsTest, public Paged {};
 
 TEST_F(Paging, RegistrationTouchesNoPageAndEveryOperationFaultsItsOwnIn) {
   unsigned char resident = 1;
@@ -90,8 +89,10 @@ TEST_F(Paging, AnImplicitRegionCoversMemoryThatIsMappedLater) {
   EXPECT_EQ(Refusal(ibv_reg_mr(server.pd.get(), nullptr, SIZE_MAX, kAllAccess)), EINVAL);
 }
 
+using Prefetch = VerbsTest;
+
 // With no RNR retries, a request succeeds only if its pages are there.
-TEST(Prefetch, SparesTheFaultAtWhichAPeerIsToldToWait) {
+TEST_F(Prefetch, SparesTheFaultAtWhichAPeerIsToldToWait) {
   const auto outcome = [](ibv_advise_mr_advice advice, uint32_t length, ibv_wr_opcode opcode) {
     const Paged pair({.rnr_retry = 0});
     EXPECT_EQ(pair.Prefetch(pair.At(0, length), advice), 0);
@@ -107,8 +108,8 @@ TEST(Prefetch, SparesTheFaultAtWhichAPeerIsToldToWait) {
 }
 
 // A fault would still be under way.
-TEST(Prefetch, WithoutFaultingGivesThePagesAtOnce) {
-  if (RanOnOwnFabric({"nic.host.page_fault=1s"})) return;
+TEST_F(Prefetch, WithoutFaultingGivesThePagesAtOnce) {
+  RestartWith({"nic.host.page_fault=1s"});
   const Paged pair({.rnr_retry = 0});
   std::ranges::fill_n(pair.memory.get(), kPage, std::byte{1});
   ASSERT_EQ(pair.Prefetch(pair.At(0, kPage), IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, 0), 0);

@@ -11,7 +11,7 @@
 
 #include "core/random.h"
 #include "tests/support/child_process.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/client.h"
 
 namespace fauxnic::test {
@@ -59,7 +59,9 @@ void WorkForEver(ChildProcess& parent) {
   }
 }
 
-TEST(Processes, OneKilledAtAnyMomentLeavesItsPeerRetriesExceededAndNeverAWrongByte) {
+using Processes = VerbsTest;
+
+TEST_F(Processes, OneKilledAtAnyMomentLeavesItsPeerRetriesExceededAndNeverAWrongByte) {
   const ConnectedPair bystanders;
   const std::vector<uint8_t> theirs = Pattern(20'000, 1);
   RandomStream random(1, "kills");
@@ -98,7 +100,7 @@ TEST(Processes, OneKilledAtAnyMomentLeavesItsPeerRetriesExceededAndNeverAWrongBy
   }
 }
 
-TEST(Processes, OneKilledFreesItsObjectsAndTheFabricsDescriptors) {
+TEST_F(Processes, OneKilledFreesItsObjectsAndTheFabricsDescriptors) {
   const Peer observer(1);
   const std::string folder = "/proc/" + std::to_string(FabricPid()) + "/fd";
   const auto descriptors = [&] {
@@ -120,7 +122,7 @@ TEST(Processes, OneKilledFreesItsObjectsAndTheFabricsDescriptors) {
   EXPECT_EQ(CountFreeDomains(observer.context.get()), domains);
 }
 
-TEST(Processes, ClosingTheDeviceFreesWhatWasLeftOnItAtOnce) {
+TEST_F(Processes, ClosingTheDeviceFreesWhatWasLeftOnItAtOnce) {
   const Peer observer(1);
   const size_t domains = CountFreeDomains(observer.context.get());
   ChildProcess careless([&](ChildProcess&) {
@@ -130,7 +132,7 @@ TEST(Processes, ClosingTheDeviceFreesWhatWasLeftOnItAtOnce) {
   EXPECT_EQ(careless.Wait(), 0);
 }
 
-TEST(Processes, OneThatExecsLosesItsQueuePairs) {
+TEST_F(Processes, OneThatExecsLosesItsQueuePairs) {
   ChildProcess changeling([](ChildProcess& parent) {
     Peer peer(1);
     parent.Connect(peer);
@@ -144,7 +146,7 @@ TEST(Processes, OneThatExecsLosesItsQueuePairs) {
   EXPECT_THAT(done, HasStatus(IBV_WC_RETRY_EXC_ERR));
 }
 
-TEST(Processes, OneGoesOnAfterItsMainThreadHasExited) {
+TEST_F(Processes, OneGoesOnAfterItsMainThreadHasExited) {
   ChildProcess child([](ChildProcess&) {
     std::thread([before = std::make_unique<ConnectedPair>()] {
       Eventually([] { return !std::filesystem::exists("/proc/self/fd/2"); });
@@ -159,7 +161,7 @@ TEST(Processes, OneGoesOnAfterItsMainThreadHasExited) {
   EXPECT_EQ(child.Wait(), 0);
 }
 
-TEST(Processes, OneSidedOperationsNeedNoHelpFromAStoppedTarget) {
+TEST_F(Processes, OneSidedOperationsNeedNoHelpFromAStoppedTarget) {
   ChildProcess target(ServeForEver);
   Peer peer(0);
   target.Connect(peer);
@@ -171,7 +173,7 @@ TEST(Processes, OneSidedOperationsNeedNoHelpFromAStoppedTarget) {
 }
 
 // More posts than the doorbell ring holds, and a stall far longer than all the retries.
-TEST(Processes, AStalledFabricCausesNoTimeout) {
+TEST_F(Processes, AStalledFabricCausesNoTimeout) {
   const ConnectedPair pair({.capacities = {3000, 1, 1, 1, 0}, .cq_depth = 3000, .timeout = 8});
   const pid_t fabric = FabricPid();
   ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 60'000), 0);
@@ -184,7 +186,7 @@ TEST(Processes, AStalledFabricCausesNoTimeout) {
   EXPECT_THAT(Collect(pair.client.send_cq, 3000), Each(HasStatus(IBV_WC_SUCCESS)));
 }
 
-TEST(Processes, AForkedChildCannotUseOrHarmItsParentsObjectsButCanOpenItsOwn) {
+TEST_F(Processes, AForkedChildCannotUseOrHarmItsParentsObjectsButCanOpenItsOwn) {
   ConnectedPair pair;
   ChildProcess child([&](ChildProcess&) {
     ibv_wc wc{};
@@ -202,7 +204,7 @@ TEST(Processes, AForkedChildCannotUseOrHarmItsParentsObjectsButCanOpenItsOwn) {
   EXPECT_THAT(Collect(pair.client.send_cq, 1), ElementsAre(Completed(5)));
 }
 
-TEST(Processes, AForkedChildCanQueryItsParentsDeviceAndAllocateMemoryOnIt) {
+TEST_F(Processes, AForkedChildCanQueryItsParentsDeviceAndAllocateMemoryOnIt) {
   const ConnectedPair pair;
   ibv_context* const context = pair.server.context.get();
   ibv_device_attr expected{};
@@ -226,7 +228,7 @@ TEST(Processes, AForkedChildCanQueryItsParentsDeviceAndAllocateMemoryOnIt) {
   EXPECT_EQ(child.Wait(), 0);
 }
 
-TEST(Processes, TheOneAfterTheLimitOf256IsRefused) {
+TEST_F(Processes, TheOneAfterTheLimitOf256IsRefused) {
   const auto open = [](ChildProcess& parent) {
     parent.Exchange(Refusal(OpenDevice(0)));
     pause();

@@ -1,12 +1,11 @@
 #include <functional>
 
-#include "tests/support/own_fabric.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
 
-class Masks : public ::testing::TestWithParam<ibv_qp_type> {};
+class Masks : public VerbsTest, public ::testing::WithParamInterface<ibv_qp_type> {};
 INSTANTIATE_TEST_SUITE_P(All, Masks, ::testing::Values(IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD));
 
 TEST_P(Masks, EachStepNeedsAllItsAttributesAndRefusesThoseOfOtherSteps) {
@@ -48,7 +47,9 @@ TEST_P(Masks, OnlyTheMovesOfTheStateDiagramAreAllowed) {
   }
 }
 
-TEST(QpAttributes, AValueOutOfRangeIsRefused) {
+using QpAttributes = VerbsTest;
+
+TEST_F(QpAttributes, AValueOutOfRangeIsRefused) {
   Peer peer(0);
   const auto refusal = [&](ibv_qp_state state, const std::function<void(ibv_qp_attr&)>& change,
                            int extra = 0) {
@@ -76,8 +77,8 @@ TEST(QpAttributes, AValueOutOfRangeIsRefused) {
       refusal(IBV_QPS_RTS, [](auto& qp) { qp.cur_qp_state = IBV_QPS_RTR; }, IBV_QP_CUR_STATE), 0);
 }
 
-TEST(QpAttributes, TheRoomOfTheSegmentsIsGrantedForInlineData) {
-  if (RanOnOwnFabric({"nic.max_inline_data=100"})) return;
+TEST_F(QpAttributes, TheRoomOfTheSegmentsIsGrantedForInlineData) {
+  RestartWith({"nic.max_inline_data=100"});
   for (const auto& [segments, asked, granted] :
        {std::tuple(1U, 0U, 16U), std::tuple(2U, 33U, 33U), std::tuple(7U, 0U, 100U)}) {
     Peer peer(0, {.capacities = {4, 4, segments, 1, asked}});
@@ -110,7 +111,9 @@ TEST_F(States, AQueryGivesWhatWasSetAndThePsnsAsTheyAreNow) {
   EXPECT_EQ(server.Query().rq_psn, now.sq_psn);
 }
 
-TEST(Posting, ReceivesAreAllowedFromInitAndSendsFromReadyToSend) {
+using Posting = VerbsTest;
+
+TEST_F(Posting, ReceivesAreAllowedFromInitAndSendsFromReadyToSend) {
   Peer peer(0);
   for (const ibv_qp_state state : {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
     peer.Connect(peer.card(), state);
@@ -119,7 +122,7 @@ TEST(Posting, ReceivesAreAllowedFromInitAndSendsFromReadyToSend) {
   }
 }
 
-TEST(Posting, TheFirstPacketInReadyToReceiveRaisesOneEvent) {
+TEST_F(Posting, TheFirstPacketInReadyToReceiveRaisesOneEvent) {
   Peer client(0);
   Peer server(1);
   client.Connect(server.card());
@@ -145,7 +148,9 @@ TEST_F(States, TheErrorStateFlushesWhatWasPostedBeforeAndAfter) {
   EXPECT_FALSE(client.NextEvent(0ms));
 }
 
-TEST(Teardown, ALastSmallMessageLeavesBeforeItsQueuePairGoes) {
+using Teardown = VerbsTest;
+
+TEST_F(Teardown, ALastSmallMessageLeavesBeforeItsQueuePairGoes) {
   for (int round = 0; round < 20; ++round) {
     ConnectedPair pair;
     ASSERT_EQ(pair.server.PostReceive({pair.server.At(0, 8)}), 0);
@@ -198,7 +203,9 @@ TEST_F(States, DrainingFinishesWhatHasBegunAndHoldsBackTheRest) {
   EXPECT_THAT(client.NextSend(), Completed(2));
 }
 
-TEST(Draining, HoldsBackUnreliableRequestsToo) {
+using Draining = VerbsTest;
+
+TEST_F(Draining, HoldsBackUnreliableRequestsToo) {
   for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD}) {
     const ConnectedPair pair({.type = type});
     const auto& [client, server] = pair;
@@ -216,7 +223,7 @@ TEST(Draining, HoldsBackUnreliableRequestsToo) {
 }
 
 // At this rate the message would take minutes.
-TEST(Draining, AMessageThatNeverEndsLeavesOnlyTheErrorStateAndReset) {
+TEST_F(Draining, AMessageThatNeverEndsLeavesOnlyTheErrorStateAndReset) {
   for (const ibv_qp_state escape : {IBV_QPS_ERR, IBV_QPS_RESET}) {
     const ConnectedPair pair({.type = IBV_QPT_UC});
     const Peer& client = pair.client;
@@ -234,7 +241,9 @@ TEST(Draining, AMessageThatNeverEndsLeavesOnlyTheErrorStateAndReset) {
   }
 }
 
-TEST(SendQueueError, StopsOnlySendingAndCanBeRecoveredFrom) {
+using SendQueueError = VerbsTest;
+
+TEST_F(SendQueueError, StopsOnlySendingAndCanBeRecoveredFrom) {
   for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD}) {
     ConnectedPair pair({.type = type});
     auto& [client, server] = pair;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "tests/support/own_fabric.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/departures.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -29,15 +29,14 @@ ibv_packet_pacing_caps CapabilitiesOf(const Peer& peer) {
 
 auto IsKbps(double kbps) { return ::testing::DoubleNear(kbps * 1e3, kbps * 1e3 * 0.01); }
 
-class UnderEachScheduler : public ::testing::TestWithParam<std::string> {
+class UnderEachScheduler : public VerbsTest, public ::testing::WithParamInterface<std::string> {
  protected:
-  static bool RanOnOwnFabric() { return test::RanOnOwnFabric({"pacing.scheduler=" + GetParam()}); }
+  UnderEachScheduler() : VerbsTest({"pacing.scheduler=" + GetParam()}) {}
 };
 INSTANTIATE_TEST_SUITE_P(RateLimit, UnderEachScheduler,
                          ::testing::Values("timing-wheel", "token-bucket", "exact"));
 
 TEST_P(UnderEachScheduler, HoldsFrom100KbpsToLineRate) {
-  if (RanOnOwnFabric()) return;
   struct Case {
     uint32_t kbps;
     ibv_mtu mtu;
@@ -59,7 +58,6 @@ TEST_P(UnderEachScheduler, HoldsFrom100KbpsToLineRate) {
 
 // One long message is under way throughout, and its PSNs tell which packets each limit applied to.
 TEST_P(UnderEachScheduler, FollowsAChangeUpAndDownAndToNone) {
-  if (RanOnOwnFabric()) return;
   constexpr uint32_t kPackets = 20'000;
   constexpr uint32_t kSettling = 30;
   constexpr uint32_t kMeasured = 60;
@@ -87,8 +85,10 @@ TEST_P(UnderEachScheduler, FollowsAChangeUpAndDownAndToNone) {
   EXPECT_THAT(SteadyRate(packets), IsKbps(100'000'000));
 }
 
-TEST(RateLimit, HoldsOnEveryServiceWhenSetOnTheWayToReady) {
-  if (RanOnOwnFabric({})) return;
+using RateLimit = VerbsTest;
+
+TEST_F(RateLimit, HoldsOnEveryServiceWhenSetOnTheWayToReady) {
+  RestartWith({});
   for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
     Peer client(0, {.type = type});
     Peer server(1, {.type = type});
@@ -102,8 +102,8 @@ TEST(RateLimit, HoldsOnEveryServiceWhenSetOnTheWayToReady) {
   }
 }
 
-TEST(RateLimit, BoundsTheResponsesToReads) {
-  if (RanOnOwnFabric({})) return;
+TEST_F(RateLimit, BoundsTheResponsesToReads) {
+  RestartWith({});
   Peer client(0);
   Peer server(1);
   client.Connect(server.card());
@@ -114,8 +114,8 @@ TEST(RateLimit, BoundsTheResponsesToReads) {
   EXPECT_THAT(SteadyRate(DeparturesOf(server, 64)), IsKbps(200'000));
 }
 
-TEST(RateLimit, ItsBurstIsTheDepthOfTheTokenBucket) {
-  if (RanOnOwnFabric({"pacing.scheduler=token-bucket"})) return;
+TEST_F(RateLimit, ItsBurstIsTheDepthOfTheTokenBucket) {
+  RestartWith({"pacing.scheduler=token-bucket"});
   for (const uint32_t burst : {5'000, 30'000}) {
     const ConnectedPair pair;
     ASSERT_EQ(Limit(pair.client.qp, 100'000, burst), 0);
@@ -134,7 +134,7 @@ TEST(RateLimit, ItsBurstIsTheDepthOfTheTokenBucket) {
   }
 }
 
-TEST(RateLimit, TakesTheRangeThatTheDeviceReports) {
+TEST_F(RateLimit, TakesTheRangeThatTheDeviceReports) {
   const ConnectedPair pair;
   const ibv_packet_pacing_caps range = CapabilitiesOf(pair.client);
   EXPECT_EQ(range.supported_qpts, 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD |
@@ -150,7 +150,7 @@ TEST(RateLimit, TakesTheRangeThatTheDeviceReports) {
   EXPECT_EQ(pair.client.Query().rate_limit, range.qp_rate_limit_max);
 }
 
-TEST(RateLimit, IsSetOnlyInSomeMovesAndLastsUntilAReset) {
+TEST_F(RateLimit, IsSetOnlyInSomeMovesAndLastsUntilAReset) {
   Peer peer(0);
   peer.remote = peer.card();
   EXPECT_EQ(Limit(peer.qp, 1000), EINVAL);
@@ -167,16 +167,16 @@ TEST(RateLimit, IsSetOnlyInSomeMovesAndLastsUntilAReset) {
   EXPECT_EQ(peer.Query().rate_limit, 0);
 }
 
-TEST(RateLimit, RoundRobinHasNone) {
-  if (RanOnOwnFabric({"pacing.scheduler=round-robin"})) return;
+TEST_F(RateLimit, RoundRobinHasNone) {
+  RestartWith({"pacing.scheduler=round-robin"});
   const ConnectedPair pair;
   EXPECT_EQ(CapabilitiesOf(pair.client).supported_qpts, 0);
   EXPECT_EQ(CapabilitiesOf(pair.client).qp_rate_limit_max, 0);
   EXPECT_EQ(Limit(pair.client.qp, 1000), EOPNOTSUPP);
 }
 
-TEST(RateLimit, AModifyThatFindsTheTableFullChangesNothing) {
-  if (RanOnOwnFabric({"nic.pacer.rate_table=1"})) return;
+TEST_F(RateLimit, AModifyThatFindsTheTableFullChangesNothing) {
+  RestartWith({"nic.pacer.rate_table=1"});
   const ConnectedPair pair;
   ASSERT_EQ(Limit(pair.client.qp, 200'000), 0);
   EXPECT_EQ(Limit(pair.client.qp, 400'000), ENOSPC);
@@ -193,8 +193,8 @@ TEST(RateLimit, AModifyThatFindsTheTableFullChangesNothing) {
   EXPECT_EQ(Limit(pair.server.qp, 400'000), 0) << "each NIC has its own table";
 }
 
-TEST(RateLimit, AnEntryIsFreedWithItsLastQueuePair) {
-  if (RanOnOwnFabric({"nic.pacer.rate_table=1"})) return;
+TEST_F(RateLimit, AnEntryIsFreedWithItsLastQueuePair) {
+  RestartWith({"nic.pacer.rate_table=1"});
   ConnectedPair lifted, reset, destroyed, waiting;
   for (const ConnectedPair* pair : {&lifted, &reset, &destroyed}) {
     ASSERT_EQ(Limit(pair->client.qp, 1000), 0);

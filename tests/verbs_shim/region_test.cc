@@ -1,7 +1,7 @@
 // Re-registration, device memory and atomic writes.
 
 #include "tests/support/child_process.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {

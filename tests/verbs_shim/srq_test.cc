@@ -1,9 +1,9 @@
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
 
-class Srq : public ::testing::Test, public ConnectedPair {
+class Srq : public VerbsTest, public ConnectedPair {
  protected:
   Srq() : ConnectedPair({}, {.srq_depth = 5}) {
     for (uint64_t id = 0; id < 5; ++id) {

@@ -3,7 +3,7 @@
 #include <future>
 #include <set>
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {

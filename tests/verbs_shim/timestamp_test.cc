@@ -2,8 +2,8 @@
 
 #include <chrono>
 
-#include "tests/support/own_fabric.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/departures.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -50,7 +50,9 @@ uint64_t WallNanoseconds() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
 }
 
-TEST(Timestamps, LieBetweenTheClocksBeforeAndAfter) {
+using Timestamps = VerbsTest;
+
+TEST_F(Timestamps, LieBetweenTheClocksBeforeAndAfter) {
   const Stamped peer;
   const Stamps before = {peer.Clock(), WallNanoseconds()};
   ASSERT_EQ(peer.Post(IBV_WR_RDMA_WRITE, 8), 0);
@@ -61,8 +63,8 @@ TEST(Timestamps, LieBetweenTheClocksBeforeAndAfter) {
   EXPECT_LE(stamps.wall_ns, WallNanoseconds());
 }
 
-TEST(Timestamps, CountModelTimeAtTheReportedFrequency) {
-  if (RanOnOwnFabric({"nic.clock=250MHz", "network.link_rate=1Gbps"})) return;
+TEST_F(Timestamps, CountModelTimeAtTheReportedFrequency) {
+  RestartWith({"nic.clock=250MHz", "network.link_rate=1Gbps"});
   const Stamped peer;
   ibv_device_attr_ex device{};
   ASSERT_EQ(ibv_query_device_ex(peer.context.get(), nullptr, &device), 0);

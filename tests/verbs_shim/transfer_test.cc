@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -15,7 +15,7 @@ struct Flavour {
 };
 
 // Every service, over IPv4 and IPv6.
-class Sends : public ::testing::TestWithParam<Flavour>, public ConnectedPair {
+class Sends : public VerbsTest, public ::testing::WithParamInterface<Flavour>, public ConnectedPair {
  protected:
   Sends() : ConnectedPair({.type = GetParam().type, .gid_index = GetParam().gid_index}) {}
 
@@ -107,7 +107,9 @@ TEST_P(Writes, LandInMemoryAndTakeAReceiveOnlyForAnImmediate) {
   EXPECT_EQ(server.Bytes(0, 43'000), client.Bytes(0, 43'000));
 }
 
-TEST(Datagrams, ComeWithARouteHeaderThatIsEnoughToReply) {
+using Datagrams = VerbsTest;
+
+TEST_F(Datagrams, ComeWithARouteHeaderThatIsEnoughToReply) {
   for (const uint8_t gid_index : {0, 2}) {
     ConnectedPair pair({.type = IBV_QPT_UD, .gid_index = gid_index});
     auto& [client, server] = pair;
@@ -124,7 +126,9 @@ TEST(Datagrams, ComeWithARouteHeaderThatIsEnoughToReply) {
   }
 }
 
-TEST(Services, RefuseOperationsThatTheyLack) {
+using Services = VerbsTest;
+
+TEST_F(Services, RefuseOperationsThatTheyLack) {
   EXPECT_EQ(ConnectedPair({.type = IBV_QPT_UC}).client.Post(IBV_WR_RDMA_READ, 8), EINVAL);
   EXPECT_EQ(ConnectedPair({.type = IBV_QPT_UC}).client.Post(IBV_WR_ATOMIC_FETCH_AND_ADD, 8),
             EINVAL);
@@ -172,7 +176,7 @@ TEST_F(Fetches, AnEmptyReadOrWriteNeedsNoKey) {
 }
 
 // The ibv_wr_* calls.
-class Builder : public ::testing::Test {
+class Builder : public VerbsTest {
  protected:
   void Connect(ibv_qp_type type, uint64_t operations) {
     client.options.type = server.options.type = type;

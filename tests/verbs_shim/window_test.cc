@@ -1,6 +1,6 @@
 // Memory windows, and invalidating them.
 
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
@@ -56,11 +56,11 @@ struct Windowed : ConnectedPair {
   Owned<ibv_mw> window;
 };
 
-class Windows : public testing::TestWithParam<ibv_mw_type>, public Windowed {
+class Windows : public VerbsTest, public ::testing::WithParamInterface<ibv_mw_type>, public Windowed {
  protected:
   Windows() : Windowed(GetParam()) {}
 };
-INSTANTIATE_TEST_SUITE_P(Type, Windows, testing::Values(IBV_MW_TYPE_1, IBV_MW_TYPE_2));
+INSTANTIATE_TEST_SUITE_P(Type, Windows, ::testing::Values(IBV_MW_TYPE_1, IBV_MW_TYPE_2));
 
 TEST_P(Windows, OpenExactlyTheirRange) {
   const ibv_wc bound = Bind(Part(100, 5000));
@@ -151,7 +151,9 @@ TEST_P(Windows, CanBeBoundOnUcBehindASend) {
   EXPECT_EQ(pair.client.Post(IBV_WR_SEND_WITH_INV, 0), EINVAL);
 }
 
-TEST(Window, OfType1LosesItsOldKeyAtEachBind) {
+using Window = VerbsTest;
+
+TEST_F(Window, OfType1LosesItsOldKeyAtEachBind) {
   for (const size_t length : {0, 64}) {
     Windowed pair(IBV_MW_TYPE_1);
     pair.Bind(pair.Part(0, 64));
@@ -162,7 +164,7 @@ TEST(Window, OfType1LosesItsOldKeyAtEachBind) {
   }
 }
 
-TEST(Window, OfType2MayStartAtZeroAndIsBoundAgainOnlyAfterInvalidation) {
+TEST_F(Window, OfType2MayStartAtZeroAndIsBoundAgainOnlyAfterInvalidation) {
   Windowed pair(IBV_MW_TYPE_2);
   pair.Bind(pair.Part(0, 64));
   const ibv_wc invalidated = pair.Invalidate(pair.server, IBV_WR_LOCAL_INV, pair.window->rkey);
@@ -177,7 +179,7 @@ TEST(Window, OfType2MayStartAtZeroAndIsBoundAgainOnlyAfterInvalidation) {
   EXPECT_THAT(pair.Bind(pair.Part(0, 64)), HasStatus(IBV_WC_MW_BIND_ERR));
 }
 
-TEST(Window, ASendCanInvalidateItAndTheReceiverIsTold) {
+TEST_F(Window, ASendCanInvalidateItAndTheReceiverIsTold) {
   Windowed pair(IBV_MW_TYPE_2);
   pair.Bind(pair.Part(0, 64));
   ASSERT_EQ(pair.server.PostReceive({pair.server.At(0, 3000)}), 0);
@@ -190,7 +192,7 @@ TEST(Window, ASendCanInvalidateItAndTheReceiverIsTold) {
   EXPECT_EQ(pair.Try(IBV_WR_RDMA_READ, 8), IBV_WC_REM_ACCESS_ERR);
 }
 
-TEST(Window, NeitherType1NorARegionCanBeInvalidated) {
+TEST_F(Window, NeitherType1NorARegionCanBeInvalidated) {
   Windowed local(IBV_MW_TYPE_1);
   local.Bind(local.Part(0, 64));
   EXPECT_THAT(local.Invalidate(local.server, IBV_WR_LOCAL_INV, local.window->rkey),
@@ -203,7 +205,7 @@ TEST(Window, NeitherType1NorARegionCanBeInvalidated) {
   EXPECT_THAT(remote.server.NextReceive(), HasStatus(IBV_WC_REM_INV_REQ_ERR));
 }
 
-TEST(Window, MistakesThatShowAtOnceGiveEinval) {
+TEST_F(Window, MistakesThatShowAtOnceGiveEinval) {
   const Windowed pair(IBV_MW_TYPE_1);
   EXPECT_EQ(Refusal(ibv_alloc_mw(pair.server.pd.get(), static_cast<ibv_mw_type>(3))), EINVAL);
   ibv_send_wr request = pair.server.Request(IBV_WR_BIND_MW);

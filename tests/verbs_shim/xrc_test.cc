@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "tests/support/child_process.h"
-#include "tests/support/verbs_matchers.h"
+#include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic::test {
@@ -62,7 +62,7 @@ struct Receiver : Peer {
   uint32_t number = 0;
 };
 
-class Xrc : public testing::Test {
+class Xrc : public VerbsTest {
  protected:
   Xrc() { first->Accept(sender); }
 

@@ -11,15 +11,14 @@
 namespace fauxnic::rma {
 namespace {
 
-constexpr uint8_t kAckTimeout = 14;  // 67 ms.
-constexpr uint8_t kRetries = 7;
-constexpr uint8_t kRnrDelay = 12;  // 0.64 ms.
-constexpr uint8_t kRnrRetryForEver = 7;
 constexpr uint8_t kHopLimit = 64;
 
-// The first GID for RoCEv2 over IPv4, since the ones before it are often link-local.
-uint8_t DefaultGidIndex(ibv_context* context, uint8_t port, int table_size) {
-  for (int index = 0; index < std::min(table_size, UINT8_MAX + 1); ++index) {
+}  // namespace
+
+uint8_t DefaultGidIndex(ibv_context* context, uint8_t port) {
+  ibv_port_attr attributes{};
+  Check(ibv_query_port(context, port, &attributes), "ibv_query_port");
+  for (int index = 0; index < std::min(attributes.gid_tbl_len, UINT8_MAX + 1); ++index) {
     ibv_gid_entry entry{};
     if (ibv_query_gid_ex(context, port, index, &entry, 0) != 0) continue;
     const auto address = std::bit_cast<in6_addr>(entry.gid);
@@ -28,10 +27,8 @@ uint8_t DefaultGidIndex(ibv_context* context, uint8_t port, int table_size) {
   return 0;
 }
 
-}  // namespace
-
-Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_t requests_each)
-    : port_number_(options.port) {
+Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_t requests_each, const Tuning& tuning)
+    : tuning_(tuning), port_number_(options.port) {
   if (domain == nullptr) Refuse("an endpoint needs a protection domain, not null");
   ibv_context* const context = domain->context;
   ibv_device_attr device{};
@@ -49,7 +46,7 @@ Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_
   }
   Check(ibv_query_port(context, port_number_, &port_), "ibv_query_port");
   gid_index_ = options.gid_index ? *options.gid_index
-                                 : DefaultGidIndex(context, port_number_, port_.gid_tbl_len);
+                                 : DefaultGidIndex(context, port_number_);
   ibv_gid_entry gid{};
   if (ibv_query_gid_ex(context, port_number_, gid_index_, &gid, 0) != 0) {
     Refuse("the port has no GID at index " + std::to_string(gid_index_));
@@ -70,7 +67,7 @@ Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_
   ibv_qp_attr init{};
   init.qp_state = IBV_QPS_INIT;
   init.port_num = port_number_;
-  init.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+  init.qp_access_flags = tuning_.remote_access;
   Modify(init, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 
   const int max_reads = std::min({device.max_qp_rd_atom, device.max_qp_init_rd_atom, UINT8_MAX});
@@ -93,7 +90,7 @@ void Connection::Connect(const Address& peer) {
   receive.path_mtu = static_cast<ibv_mtu>(std::min(address_.mtu, peer.mtu));
   receive.dest_qp_num = peer.qp;
   receive.max_dest_rd_atomic = max_reads;
-  receive.min_rnr_timer = kRnrDelay;
+  receive.min_rnr_timer = tuning_.min_rnr_timer;
   ibv_ah_attr& path = receive.ah_attr;
   path.port_num = port_number_;
   path.dlid = peer.lid;
@@ -106,9 +103,9 @@ void Connection::Connect(const Address& peer) {
 
   ibv_qp_attr send{};
   send.qp_state = IBV_QPS_RTS;
-  send.timeout = kAckTimeout;
-  send.retry_cnt = kRetries;
-  send.rnr_retry = kRnrRetryForEver;
+  send.timeout = tuning_.timeout;
+  send.retry_cnt = tuning_.retry_cnt;
+  send.rnr_retry = tuning_.rnr_retry;
   send.max_rd_atomic = max_reads;
   Modify(send, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                    IBV_QP_MAX_QP_RD_ATOMIC);

@@ -10,12 +10,8 @@ if(NOT FAUXNIC_SANITIZE)
     ENVIRONMENT LD_PRELOAD=libucs.so.0 FAIL_REGULAR_EXPRESSION "cannot be preloaded" LABELS rma)
 endif()
 
-# These call stock libibverbs. The program puts itself under `fauxnic run`.
-fauxnic_test_program(rma_tests
-  SOURCES endpoint_test.cc ../../support/verbs_main.cc
-  USES fauxnic::rma fauxnic_verbs_rig GTest::gtest)
-target_compile_definitions(rma_tests PRIVATE FAUXNIC_PROGRAM="$<TARGET_FILE:fauxnic>")
-add_dependencies(rma_tests fauxnic)
+# These call stock libibverbs.
+fauxnic_test_program(rma_tests SOURCES endpoint_test.cc USES fauxnic_verbs_fixture)
 gtest_discover_tests(rma_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS rma TIMEOUT 120)
 
 foreach(program rma_cache_tests rma_tests)

@@ -9,9 +9,8 @@
 
 #include <fauxnic/rma_cache.h>
 #include <fauxnic/rma_endpoint.h>
-#include <gtest/gtest.h>
 
-#include "tests/support/verbs_peer.h"
+#include "tests/support/verbs_fixture.h"
 #include "tests/verbs_shim/rma/pages.h"
 
 namespace fauxnic::rma {
@@ -65,9 +64,9 @@ void ExpectSuccess(const Completion& completion, Kind kind, uint64_t context, si
   EXPECT_EQ(completion.length, length);
 }
 
-class RmaEndpoint : public testing::Test {
+class RmaEndpoint : public test::VerbsTest {
  protected:
-  RmaEndpoint() { Connect(client.endpoint, server.endpoint); }
+  RmaEndpoint() { rma::Connect(client.endpoint, server.endpoint); }
 
   // From a page of the client to the same page of the server.
   Outcome Write(size_t page, size_t length, const Request& request = {}) {

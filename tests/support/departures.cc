@@ -1,11 +1,6 @@
-#include "tests/support/own_fabric.h"
+#include "tests/support/departures.h"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <stdexcept>
 #include <thread>
@@ -13,12 +8,10 @@
 #include <gtest/gtest.h>
 #include <pcap/pcap.h>
 
-#include "tests/support/child_process.h"
+#include "tests/support/verbs_fixture.h"
 
 namespace fauxnic::test {
 namespace {
-
-constexpr const char* kCaptureVariable = "FAUXNIC_TEST_CAPTURE";
 
 // Of a frame with IPv4.
 constexpr size_t kLastByteOfSource = 29;
@@ -30,7 +23,7 @@ constexpr uint32_t kPreambleChecksumAndGap = 24;
 Departures ReadCapture(uint8_t last_byte_of_source, uint32_t destination_qp) {
   std::array<char, PCAP_ERRBUF_SIZE> error{};
   const std::unique_ptr<pcap_t, void (*)(pcap_t*)> file(
-      pcap_open_offline_with_tstamp_precision(std::getenv(kCaptureVariable),
+      pcap_open_offline_with_tstamp_precision(VerbsTest::CapturePath().c_str(),
                                               PCAP_TSTAMP_PRECISION_NANO, error.data()),
       pcap_close);
   Departures found;
@@ -49,30 +42,6 @@ Departures ReadCapture(uint8_t last_byte_of_source, uint32_t destination_qp) {
 }
 
 }  // namespace
-
-bool RanOnOwnFabric(const std::vector<std::string>& settings) {
-  if (std::getenv(kCaptureVariable) != nullptr) return false;
-  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-  std::string capture = testing::TempDir() + "fauxnic-capture-XXXXXX";
-  Require(close(mkstemp(capture.data())) == 0, "making a file");
-
-  std::vector<std::string> words = {FAUXNIC_PROGRAM, "run", "--hosts=2", "--pcap=" + capture};
-  for (const std::string& setting : settings) words.push_back("--set=" + setting);
-  words.insert(words.end(),
-               {"--", std::filesystem::read_symlink("/proc/self/exe"), "--gtest_brief=1",
-                std::string("--gtest_filter=") + test.test_suite_name() + "." + test.name()});
-  ChildProcess again([&](ChildProcess&) {
-    std::vector<char*> command(words.size() + 1);
-    std::ranges::transform(words, command.begin(), [](std::string& word) { return word.data(); });
-    setenv(kCaptureVariable, capture.c_str(), 1);
-    unsetenv("FAUXNIC_HOST");
-    unsetenv("LD_PRELOAD");
-    Require(execv(command[0], command.data()) == 0, "starting fauxnic");
-  });
-  EXPECT_EQ(again.Wait(), 0);
-  std::filesystem::remove(capture);
-  return true;
-}
 
 void PostAtOnce(const Peer& peer, ibv_wr_opcode opcode, size_t count, uint32_t length) {
   ibv_sge segment = peer.At(0, length);

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "tests/support/verbs_peer.h"
 
-// For verbs tests that need settings of their own, or measure in model time.
+// For verbs tests that measure in model time.
 namespace fauxnic::test {
-
-// Runs the current test again, in a new process on a fabric with these settings, and returns true.
-// In that process it returns false, and the test goes on.
-bool RanOnOwnFabric(const std::vector<std::string>& settings);
 
 // Queues signalled requests with one doorbell, so that the machine's speed can't starve the NIC.
 void PostAtOnce(const Peer& peer, ibv_wr_opcode opcode, size_t count, uint32_t length);
@@ -21,7 +16,7 @@ struct Departure {
 };
 using Departures = std::vector<Departure>;
 
-// The data packets of a connected peer, from its own fabric's capture. It waits for `count`.
+// The data packets of a connected peer, from VerbsTest's capture. It waits for `count`.
 Departures DeparturesOf(const Peer& sender, size_t count);
 
 // In bits per second, from the start of one packet to that of another.

@@ -1,0 +1,231 @@
+// What programs see of the virtual clock: its readings, the costs of verbs, spinning, and children.
+
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <thread>
+#include <vector>
+
+#include <fauxnic/testing.h>
+
+#include "tests/support/child_process.h"
+#include "tests/support/verbs_peer.h"
+
+namespace fauxnic::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+int64_t Nanoseconds(clockid_t id = CLOCK_MONOTONIC) {
+  timespec time{};
+  clock_gettime(id, &time);
+  return (time.tv_sec * 1'000'000'000) + time.tv_nsec;
+}
+
+std::vector<int64_t> AllClocks() {
+  timeval day{};
+  gettimeofday(&day, nullptr);
+  unsigned processor = 0;
+  return {(day.tv_sec * 1'000'000'000) + (day.tv_usec * 1000),
+          time(nullptr) * 1'000'000'000,
+          static_cast<int64_t>(__rdtsc()),
+          static_cast<int64_t>(__rdtscp(&processor)),
+          Nanoseconds(CLOCK_REALTIME),
+          Nanoseconds(CLOCK_REALTIME_COARSE),
+          Nanoseconds(CLOCK_MONOTONIC),
+          Nanoseconds(CLOCK_MONOTONIC_RAW),
+          Nanoseconds(CLOCK_BOOTTIME)};
+}
+
+class VirtualTime : public testing::FabricTest {
+ protected:
+  std::chrono::nanoseconds TimeOf(auto work) const {
+    const auto start = now();
+    work();
+    return now() - start;
+  }
+};
+
+TEST_F(VirtualTime, EveryClockFollowsIt) {
+  const std::vector<int64_t> before = AllClocks();
+  const int64_t used_ns = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+  AdvanceTime(1h);
+  const std::vector<int64_t> after = AllClocks();
+  for (size_t i = 0; i < before.size(); ++i) {
+    EXPECT_NEAR(after[i] - before[i], 1h / 1ns, 1000) << "clock " << i;
+  }
+  EXPECT_LT(Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - used_ns, 10min / 1ns);
+}
+
+TEST_F(VirtualTime, ComputingTakesNone) {
+  const auto compute = [] {
+    for (const clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) {
+    }
+  };
+  EXPECT_LT(TimeOf(compute), 10ns);
+}
+
+TEST_F(VirtualTime, AVerbCostsWhatTheProfileSays) {
+  Restart({.arguments = {"--set=nic.host.command=700us", "--set=nic.host.doorbell=50us",
+                         "--set=nic.host.post=3us", "--set=nic.host.poll=20us",
+                         "--set=nic.host.registration=2ms",
+                         "--set=nic.host.registration_per_page=0ns"}});
+  ConnectedPair pair;
+  Peer& client = pair.client;
+  ibv_wc wc{};
+  EXPECT_EQ(TimeOf([&] { client.Query(); }) / 1us, 700);
+  EXPECT_EQ(TimeOf([&] { client.PostReceive({}); }) / 1us, 3);
+  EXPECT_EQ(TimeOf([&] { client.Post(IBV_WR_RDMA_WRITE, 8); }) / 1us, 53);
+  AdvanceTime(1ms);
+  EXPECT_EQ(TimeOf([&] { ibv_poll_cq(client.send_cq.get(), 1, &wc); }) / 1us, 20);
+  Owned<ibv_mr> mr;
+  EXPECT_EQ(TimeOf([&] { mr = Own(ibv_reg_mr(client.pd.get(), &wc, 1, 0)); }) / 1us, 2700);
+}
+
+TEST_F(VirtualTime, AThreadThatSpinsOnMemorySeesAWriteWhenItLands) {
+  ConnectedPair pair;
+  const auto write_and = [&](auto await) {
+    ++pair.client.Word(0);
+    const volatile uint64_t& word = pair.server.Word(0);
+    return TimeOf([&] {
+      pair.client.Post(IBV_WR_RDMA_WRITE, 8);
+      await(word, pair.client.Word(0));
+    });
+  };
+  write_and([&](auto&, auto) { pair.client.NextSend(); });
+  const auto acknowledged = write_and([&](auto&, auto) { pair.client.NextSend(); });
+  const auto landed = write_and([](const volatile uint64_t& word, uint64_t wanted) {
+    while (word != wanted) {
+    }
+  });
+  EXPECT_GT(landed, acknowledged / 3);
+  EXPECT_LT(landed, acknowledged);
+}
+
+TEST_F(VirtualTime, AThreadThatCountsItsSpinsStillMakesProgress) {
+  ConnectedPair pair;
+  const volatile uint64_t& word = pair.server.Word(0);
+  ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 8), 0);
+  uint64_t spins = 0;
+  while (word != pair.client.Word(0)) ++spins;
+  EXPECT_GT(spins, 0);
+}
+
+TEST_F(VirtualTime, AThreadThatSpinsOnAnotherLetsThatSleep) {
+  std::atomic<bool> done = false;
+  const std::jthread sleeper([&] {
+    AdvanceTime(1ms);
+    done = true;
+  });
+  while (!done) {
+  }
+  EXPECT_GE(now(), 1ms);
+}
+
+TEST_F(VirtualTime, ALoopOnAClockEndsOnTime) {
+  const auto loop = [] {
+    for (const int64_t start = Nanoseconds(); Nanoseconds() - start < 200'000'000;) {
+    }
+  };
+  EXPECT_EQ(TimeOf(loop) / 10us, 200ms / 10us);
+}
+
+TEST_F(VirtualTime, NeverGoesBackBetweenThreads) {
+  std::atomic<int64_t> latest = 0;
+  std::atomic<int> reversals = 0;
+  {
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 1; i <= 20'000; ++i) {
+          const int64_t seen = latest;
+          const int64_t time = Nanoseconds();
+          if (time < seen) ++reversals;
+          latest = time;
+          if (i % 1000 == 0) AdvanceTime(i * 1ns);
+        }
+      });
+    }
+  }
+  EXPECT_EQ(reversals, 0);
+}
+
+TEST_F(VirtualTime, NeverGoesBackBetweenProcesses) {
+  const auto compare = [](ChildProcess& other, int readings) {
+    for (int round = 0; round < 100; ++round) {
+      for (int i = 0; i < readings; ++i) Nanoseconds();
+      const int64_t theirs = other.Exchange(Nanoseconds());
+      Require(Nanoseconds() >= theirs, "being no earlier than the other process");
+    }
+  };
+  ChildProcess child([&](ChildProcess& parent) { compare(parent, 500); });
+  compare(child, 0);
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST_F(VirtualTime, NeverGoesBackBetweenFabrics) {
+  for (const bool virtual_time : {true, false, true, true}) {
+    if (!virtual_time) AdvanceTime(1h);
+    const std::vector<int64_t> before = AllClocks();
+    Restart({.virtual_time = virtual_time});
+    EXPECT_THAT(AllClocks(), ::testing::Pointwise(::testing::Ge(), before));
+  }
+}
+
+TEST_F(VirtualTime, ChildrenFollowIt) {
+  ChildProcess forked([](ChildProcess&) { sleep(3600); });
+  EXPECT_EQ(forked.Wait(), 0);
+  EXPECT_EQ(now() / 1s, 3600);
+
+  ChildProcess replaced([](ChildProcess&) { execlp("sleep", "sleep", "1h", nullptr); });
+  EXPECT_EQ(replaced.Wait(), 0);
+  EXPECT_EQ(now() / 1s, 2 * 3600);
+
+  // NOLINTNEXTLINE(cert-env33-c): it is what is tested.
+  EXPECT_EQ(WEXITSTATUS(std::system("timeout 1h sleep 2h")), 124);
+  EXPECT_EQ(now() / 1s, 3 * 3600);
+}
+
+TEST_F(VirtualTime, GoesOnWhenAProcessIsKilledWhileItPolls) {
+  ChildProcess poller([](ChildProcess& parent) {
+    const Peer peer(1);
+    parent.Meet();
+    peer.NextReceive();
+  });
+  poller.Meet();
+  AdvanceTime(1s);
+  poller.Signal(SIGKILL);
+  EXPECT_EQ(poller.Wait(), SIGKILL);
+  AdvanceTime(1h);
+  EXPECT_EQ(now() / 1s, 3601);
+}
+
+// The clock has its own use for SIGSEGV.
+TEST_F(VirtualTime, AFaultStillReachesTheProgramsHandlerOrKillsIt) {
+  const auto fault = [] {
+    __rdtsc();
+    *static_cast<volatile int*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
+  };
+  ChildProcess handled([&](ChildProcess&) {
+    (void)std::signal(SIGSEGV, [](int) { _exit(7); });
+    fault();
+  });
+  EXPECT_EQ(WEXITSTATUS(handled.Wait()), 7);
+  ChildProcess killed([&](ChildProcess&) {
+    (void)std::signal(SIGSEGV, SIG_DFL);
+    fault();
+  });
+  EXPECT_EQ(WTERMSIG(killed.Wait()), SIGSEGV);
+}
+
+}  // namespace
+}  // namespace fauxnic::test
