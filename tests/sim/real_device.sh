@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Checks `--backend hardware` and `auto`, and traces in both directions, on a RoCE device whose GID
-# index 1 is an IPv4 address, such as Soft-RoCE. usage: real_device.sh FAUXNIC [RUNNER]
+# Checks `--backend hardware` and `auto`, traces in both directions and the harness, on a RoCE device
+# whose GID index 1 is an IPv4 address, such as Soft-RoCE.
+# usage: real_device.sh FAUXNIC [RUNNER]
 #
 # RUNNER, or else $FAUXNIC_VM_RUNNER, is a program that runs its arguments on a machine with such a
 # device, and shares the current folder and /usr with it. `env` is the runner for this machine.
@@ -12,7 +13,7 @@ on_the_device() {
   # shellcheck source=../support/script_helpers.sh
   source ./script_helpers.sh
   export PATH=$PWD/bin:$PATH SERVER_HOST=0
-  local backend address trace
+  local backend address program trace
   for backend in hardware auto; do
     expect_status 0 fauxnic run --backend $backend --timeout 100s -- \
       sh -c 'test -z "${LD_PRELOAD-}" && ibv_devinfo -v && pair.sh ibv_rc_pingpong -g 1 -c -n 20'
@@ -38,6 +39,12 @@ on_the_device() {
     echo "real_device: $trace: $(cat out)"
   done
 
+  for program in key_value_test harness_tests; do
+    LD_LIBRARY_PATH=$PWD/lib FAUXNIC_BACKEND=hardware expect_status 0 $program
+    expect_text out 'PASSED  . [1-9]'
+    echo "real_device: $program: $(grep -E '^\[ *(PASSED|SKIPPED) *\] [0-9]' out | xargs)"
+  done
+
   # The emulated device hides the real one.
   expect_status 0 fauxnic run -- ibv_devinfo -l
   expect_equal "$(xargs <out)" '1 HCA found: faux0'
@@ -58,9 +65,10 @@ runner=$(realpath -s "$(command -v "$runner")")
 here=$(dirname "$0")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-mkdir "$scratch"/{bin,lib}
-cp "$1" "$here/../../examples/pair.sh" "$scratch/bin"
-cp -r "$(dirname "$1")/../lib/fauxnic" "$scratch/lib"
+build=$(dirname "$1")/..
+cmake --build "$build" --target key_value_test >/dev/null
+cmake --install "$build" --prefix "$scratch" >/dev/null
+cp "$build"/tests/{key_value_test,harness_tests} "$here/../../examples/pair.sh" "$scratch/bin"
 cp "$0" "$here/../support/script_helpers.sh" "$scratch"
 cd "$scratch"
 record() { bin/fauxnic run --hosts 2 --record "$1.model" -- bin/pair.sh "$@" >/dev/null; }

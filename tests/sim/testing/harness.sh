@@ -22,6 +22,17 @@ test_the_example_builds_and_its_tests_run_side_by_side() {
   if grep Skipped out; then fail "the model skipped a test"; fi
 }
 
+test_the_manuals_example_builds_and_passes() {
+  part() { sed -n "/^...$1\$/,/^...\$/ { /^\`/!p }" "$prefix/share/doc/fauxnic/docs/testing.md"; }
+  part cpp >my_tests.cc
+  printf '%s\n' 'cmake_minimum_required(VERSION 3.16)' 'project(mine CXX)' \
+    'add_executable(my_tests my_tests.cc)' "$(part cmake)" >CMakeLists.txt
+  expect_status 0 cmake -S . -B build -DCMAKE_PREFIX_PATH="$prefix"
+  expect_status 0 cmake --build build
+  expect_status 0 build/my_tests
+  expect_text out 'PASSED  . 1 test'
+}
+
 test_a_test_that_passes_leaves_nothing() {
   expect_status 0 mishap None
   expect_empty err
