@@ -2,12 +2,18 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstring>
+#include <fstream>
+#include <future>
+#include <string>
 #include <thread>
+#include <utility>
 
 #include "tests/support/cm_fixture.h"
 
@@ -76,6 +82,24 @@ TEST_F(RdmaCm, WaitingForAnEventCanBeAvoidedInterruptedOrCancelled) {
 
   fcntl(events.get()->fd, F_SETFL, O_NONBLOCK);
   EXPECT_EQ(reinterpret_cast<intptr_t>(wait(events.get())), EAGAIN);
+}
+
+TEST_F(RdmaCm, AWaitOutlastsTheDescriptorThatItBeganWith) {
+  const CmChannel events;
+  const Id id = events.NewId();
+  std::atomic<pid_t> waiter = 0;
+  std::future<int> error = std::async(std::launch::async, [&] {
+    waiter = gettid();
+    rdma_cm_event* event = nullptr;
+    const int result = rdma_get_cm_event(events.get(), &event);
+    return ErrnoOf(result == 0 ? rdma_ack_cm_event(event) : result);
+  });
+  for (int call = -1; call != SYS_tee; std::this_thread::yield()) {
+    std::ifstream("/proc/self/task/" + std::to_string(waiter) + "/syscall") >> call;
+  }
+  close(std::exchange(events.get()->fd, dup(events.get()->fd)));
+  ASSERT_EQ(rdma_resolve_addr(id.get(), nullptr, Address(kHere, 1).get(), 0), 0);
+  EXPECT_EQ(error.get(), 0);
 }
 
 // The words are small, so that they often name an ID, a family or a state.
