@@ -90,7 +90,8 @@ absl::StatusOr<std::unique_ptr<Backend>> FindExistingBackend(const RunArguments&
 absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
                                        std::vector<std::string> command_line) {
   if (arguments.lend && !arguments.command.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat("\"", arguments.command.front(), "\" is not an option"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("\"", arguments.command.front(), "\" is not an option"));
   }
   if (!arguments.lend && arguments.command.empty()) {
     return absl::InvalidArgumentError("no command to run; try: fauxnic run -- ibv_devinfo");

@@ -24,7 +24,8 @@ int ServeCommand(const ServeArguments& arguments, std::vector<std::string> comma
                 "a lasting fabric records nothing itself; try: fauxnic run --attach SOCKET "
                 "--record TRACE -- COMMAND");
   }
-  if (const absl::Status real = CheckInRealTime(); !real.ok()) return Fail(kBadInput, real.message());
+  if (const absl::Status real = CheckInRealTime(); !real.ok())
+    return Fail(kBadInput, real.message());
   ReserveStandardStreams();
   absl::StatusOr<ServerOptions> options = arguments.live.Configure(std::move(command_line));
   if (!options.ok()) return Fail(kBadInput, options.status().message());

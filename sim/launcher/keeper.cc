@@ -119,7 +119,7 @@ absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& r
   if (!lent) WarnIfBeyondPreloading(options.command.front(), connections);
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
                              signals.Restore();
-if (lent) Lend(connections, options.trace.file.path());
+                             if (lent) Lend(connections, options.trace.file.path());
                              ExecCommand(options.command, installation, connections);
                            }));
 

@@ -82,6 +82,6 @@ void Release(ThreadSlot& slot, ThreadState state) {
   }
 }
 
-void Probe(ThreadSlot& slot) { Summon(slot, ThreadState::kRunning, ThreadState::kProbed); }
+void StartProbing(ThreadSlot& slot) { Summon(slot, ThreadState::kRunning, ThreadState::kProbed); }
 
 }  // namespace fauxnic

@@ -36,6 +36,6 @@ class ClockFile {
 // Brings a thread back to kRunning, unless it has left `state` meanwhile.
 void Release(channel::ThreadSlot& slot, channel::ThreadState state);
 // Has a running thread find out whether it spins on memory.
-void Probe(channel::ThreadSlot& slot);
+void StartProbing(channel::ThreadSlot& slot);
 
 }  // namespace fauxnic

@@ -89,7 +89,7 @@ void QuietDetector::Check(const TaskTree::Awake& thread, int64_t now_ns) {
   if (now_ns < stretch.next_check_ns) return;
   stretch.next_check_ns = now_ns + std::min(now_ns - stretch.begun_ns, kLongestCheckIntervalNs);
   // A debugger would take the steps for its own.
-  if (slot != nullptr && !thread.traced && has_device_(thread.pid)) Probe(*slot);
+  if (slot != nullptr && !thread.traced && has_device_(thread.pid)) StartProbing(*slot);
   if (now_ns - stretch.begun_ns < kFirstCheckNs) return;
 
   const int64_t used_ns = TaskTree::ProcessorTimeNs(thread).value_or(now_ns);

@@ -21,7 +21,7 @@ constexpr int64_t kLongestNapNs = 5'000'000;
 // that is slow, which mustn't show in their time.
 constexpr int64_t kGraceNs = 100'000'000;
 // About half of what a Time can hold.
-constexpr Time kLastJump = 50 * 24h;
+constexpr Time kLastJump = std::chrono::days(50);
 
 // A model that is busy for long must still hear that it is to stop.
 constexpr uint32_t kInstantsBetweenLooks = 1 << 16;

@@ -15,7 +15,7 @@ constexpr Time kLeastPatienceWithAClock = 1us;
 // grow without end.
 constexpr Time kMostPatienceInCompany = 1ms;
 // Polling alone takes time no further than this, in case it waits for the world outside.
-constexpr Time kLongestPolling = 10min;
+constexpr Time kLongestPolling = 600s;
 
 bool Polls(ThreadState state) {
   return state == ThreadState::kPolling || state == ThreadState::kSpinning;

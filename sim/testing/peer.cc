@@ -125,7 +125,8 @@ Completion Peer::NextCompletion(std::chrono::nanoseconds patience) {
   std::optional<Completion> next;
   (void)Testbed::RunUntil([&] { return (next = Poll()).has_value(); }, patience);
   if (next) return *next;
-  throw std::runtime_error("fauxnic: QP " + std::to_string(qp()->qp_num) + " had no completion in " +
+  throw std::runtime_error("fauxnic: QP " + std::to_string(qp()->qp_num) +
+                           " had no completion in " +
                            std::to_string(patience / std::chrono::microseconds(1)) + " us");
 }
 

@@ -160,7 +160,8 @@ TEST_F(Garbage, WellFormedCommandsWithRandomContentAreAllAnswered) {
 
 class PacingGarbage : public Garbage {
  protected:
-  PacingGarbage() : Garbage({"nic.profile=mlx5", "nic.pacer.rate_table=8", "nic.pacer.max_groups=16"}) {}
+  PacingGarbage()
+      : Garbage({"nic.profile=mlx5", "nic.pacer.rate_table=8", "nic.pacer.max_groups=16"}) {}
 };
 
 TEST_F(PacingGarbage, RandomCommandsAreAllAnsweredUnderTraffic) {

@@ -15,7 +15,9 @@ struct Flavour {
 };
 
 // Every service, over IPv4 and IPv6.
-class Sends : public VerbsTest, public ::testing::WithParamInterface<Flavour>, public ConnectedPair {
+class Sends : public VerbsTest,
+              public ::testing::WithParamInterface<Flavour>,
+              public ConnectedPair {
  protected:
   Sends() : ConnectedPair({.type = GetParam().type, .gid_index = GetParam().gid_index}) {}
 

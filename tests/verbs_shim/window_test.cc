@@ -56,7 +56,9 @@ struct Windowed : ConnectedPair {
   Owned<ibv_mw> window;
 };
 
-class Windows : public VerbsTest, public ::testing::WithParamInterface<ibv_mw_type>, public Windowed {
+class Windows : public VerbsTest,
+                public ::testing::WithParamInterface<ibv_mw_type>,
+                public Windowed {
  protected:
   Windows() : Windowed(GetParam()) {}
 };

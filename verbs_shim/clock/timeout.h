@@ -26,9 +26,9 @@ struct Deadline {
   int64_t shown_ns = kNever;
 };
 
-// Lets a real call wait until a virtual deadline. The call is given a real one that is far off. When
-// the model gets there, the fabric's summons interrupts the call and moves that into the past, so a
-// call that libc restarts ends too.
+// Lets a real call wait until a virtual deadline. The call is given a real one that is far off.
+// When the model gets there, the fabric's summons interrupts the call and moves that into the past,
+// so a call that libc restarts ends too.
 class Timeout {
  public:
   explicit Timeout(Deadline deadline);
@@ -55,8 +55,8 @@ class Timeout {
   std::optional<int64_t> outer_due_ps_;
 };
 
-// For a call that fails with -1 and errno. Once interrupted by its timeout it is made again, to give
-// its own answer to that.
+// For a call that fails with -1 and errno. Once interrupted by its timeout it is made again, to
+// give its own answer to that.
 auto WaitUntil(Deadline deadline, auto call) {
   const Timeout timeout(deadline);
   const auto result = call(timeout);

@@ -27,7 +27,8 @@ uint8_t DefaultGidIndex(ibv_context* context, uint8_t port) {
   return 0;
 }
 
-Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_t requests_each, const Tuning& tuning)
+Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_t requests_each,
+                       const Tuning& tuning)
     : tuning_(tuning), port_number_(options.port) {
   if (domain == nullptr) Refuse("an endpoint needs a protection domain, not null");
   ibv_context* const context = domain->context;
@@ -45,8 +46,7 @@ Connection::Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_
     Refuse("the device has no port " + std::to_string(port_number_));
   }
   Check(ibv_query_port(context, port_number_, &port_), "ibv_query_port");
-  gid_index_ = options.gid_index ? *options.gid_index
-                                 : DefaultGidIndex(context, port_number_);
+  gid_index_ = options.gid_index ? *options.gid_index : DefaultGidIndex(context, port_number_);
   ibv_gid_entry gid{};
   if (ibv_query_gid_ex(context, port_number_, gid_index_, &gid, 0) != 0) {
     Refuse("the port has no GID at index " + std::to_string(gid_index_));

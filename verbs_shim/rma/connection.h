@@ -31,7 +31,8 @@ struct Tuning {
 class Connection {
  public:
   // Each operation of `options.depth` may take `requests_each` places in the send queue.
-  Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_t requests_each, const Tuning& tuning = {});
+  Connection(ibv_pd* domain, const Endpoint::Options& options, uint32_t requests_each,
+             const Tuning& tuning = {});
 
   void Connect(const Address& peer);
 

@@ -213,7 +213,8 @@ TEST_F(VirtualTime, GoesOnWhenAProcessIsKilledWhileItPolls) {
 TEST_F(VirtualTime, AFaultStillReachesTheProgramsHandlerOrKillsIt) {
   const auto fault = [] {
     __rdtsc();
-    *static_cast<volatile int*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
+    *static_cast<volatile int*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) =
+        1;
   };
   ChildProcess handled([&](ChildProcess&) {
     (void)std::signal(SIGSEGV, [](int) { _exit(7); });
