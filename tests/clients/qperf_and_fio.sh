@@ -22,7 +22,7 @@ qperf_tests() {
   for name; do
     tries=0
     until (across qperf_pair "$name"); do
-      expect_text err 'RDMA CM: Event rejected'
+      expect_text out 'RDMA CM: Event rejected'
       ((++tries < 10)) || fail "$name was refused every time"
     done
     expect_text out '^ +(bw|latency|msg_rate) += +[1-9]'
