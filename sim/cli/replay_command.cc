@@ -59,7 +59,7 @@ absl::StatusOr<int> ReplayOnHardware(const ReplayArguments& arguments) {
         absl::StrJoin(unfit, " and "), " can't apply to a real device; try --backend sim"));
   }
   FAUXNIC_ASSIGN_OR_RETURN(const auto survey, SurveyOf(arguments));
-  if (survey->warning) Say("warning: " + *survey->warning);
+  if (const auto& warning = survey->warning) Say("warning: " + *warning);
   options.start = 0s;
   FAUXNIC_ASSIGN_OR_RETURN(const replay::HardwareOutcome outcome,
                            replay::ReplayOnHardware(*survey, options));

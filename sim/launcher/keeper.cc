@@ -154,7 +154,7 @@ absl::StatusOr<int> Run(const RunOptions& options, Recording& recording, const S
 absl::StatusOr<int> RunAndRecord(const RunOptions& options, const Signals& signals, int launcher) {
   FAUXNIC_ASSIGN_OR_RETURN(Recording recording, Recording::Prepare(options.trace));
   absl::StatusOr<int> wait_status = Run(options, recording, signals, launcher);
-  const absl::Status recorded = recording.Finish();
+  absl::Status recorded = recording.Finish();
   if (recorded.ok()) return wait_status;
   if (!wait_status.ok()) Say(std::string(wait_status.status().message()));
   return recorded;

@@ -158,7 +158,7 @@ struct Qp final : Resource {
   std::shared_ptr<Cq> receive_cq;
   std::shared_ptr<Rq> receives;
   Ring<SendRing, SendRequest> sends;
-  std::optional<QueuePair> model;
+  std::unique_ptr<QueuePair> model;
 };
 
 }  // namespace fauxnic::replay::model

@@ -43,7 +43,7 @@ struct ModelReplay::Parts {
   ModelTarget target;
   Player player;
   std::optional<Rerecorder> rerecorder = {};
-  std::optional<ModelEventRecorder> model_events = {};
+  std::unique_ptr<ModelEventRecorder> model_events;
 
   Parts(Fabric& fabric, const Survey& surveyed, const Options& options)
       : simulation(fabric.simulation()),
@@ -59,7 +59,7 @@ ModelReplay::ModelReplay(Fabric& fabric, const Survey& survey, const Options& op
 }
 
 ModelReplay::~ModelReplay() {
-  if (parts_->model_events) std::erase(parts_->simulation.observers, &*parts_->model_events);
+  std::erase(parts_->simulation.observers, parts_->model_events.get());
 }
 
 void ModelReplay::RecordTo(trace::Sink& sink, bool model_events, TraceNumbers& numbers) {
@@ -68,14 +68,15 @@ void ModelReplay::RecordTo(trace::Sink& sink, bool model_events, TraceNumbers& n
     out.Write(step.record, parts_->simulation.now());
   };
   if (!model_events) return;
-  parts_->model_events.emplace([this, &out](QpId qp, Time now, trace::ModelEvent line) {
+  const auto write = [this, &out](QpId qp, Time now, trace::ModelEvent line) {
     const NodePtr node = parts_->target.FindNode(qp);
     if (!node || ended()) return;
     const trace::Record& origin = node->object->origin;
     line.qp = node->object->id;
-    out.Write({.process = origin.process, .thread = origin.thread, .body = std::move(line)}, now);
-  });
-  parts_->simulation.observers.push_back(&*parts_->model_events);
+    out.Write({.process = origin.process, .thread = origin.thread, .body = line}, now);
+  };
+  parts_->model_events = std::make_unique<ModelEventRecorder>(write);
+  parts_->simulation.observers.push_back(parts_->model_events.get());
 }
 
 bool ModelReplay::ended() const { return parts_->player.ended(); }

@@ -146,7 +146,7 @@ absl::Status ModelTarget::Do(const trace::CreateQp& line, const Step& step) {
   const auto ignore = [](AsyncEvent /*event*/) {};
   if (line.type == IBV_QPT_XRC_RECV) {
     qp->xrcd = Used<model::Xrcd>(step, line.xrcd);
-    qp->model.emplace(*qp->nic, qp->xrcd->model.TargetParts(ignore));
+    qp->model = std::make_unique<QueuePair>(*qp->nic, qp->xrcd->model.TargetParts(ignore));
   } else {
     qp->domain = Used<model::Domain>(step, line.pd);
     qp->send_cq = Used<model::Cq>(step, line.send_cq);
@@ -155,15 +155,15 @@ absl::Status ModelTarget::Do(const trace::CreateQp& line, const Step& step) {
     qp->receives = Used<model::Rq>(step, line.srq);
     const bool shared = qp->receives != nullptr;
     if (!shared) qp->receives = std::make_shared<model::Rq>(qp->domain);
-    qp->model.emplace(*qp->nic,
-                      QueuePairParts{.service = ServiceOf(line.type).value_or(Service::kReliable),
-                                     .domain = qp->domain->model,
-                                     .send_ring = qp->sends,
-                                     .send_completions = qp->send_cq->model,
-                                     .receive_queue = qp->receives->model,
-                                     .receive_queue_is_shared = shared,
-                                     .receive_completions = qp->receive_cq->model,
-                                     .on_event = ignore});
+    qp->model = std::make_unique<QueuePair>(
+        *qp->nic, QueuePairParts{.service = ServiceOf(line.type).value_or(Service::kReliable),
+                                 .domain = qp->domain->model,
+                                 .send_ring = qp->sends,
+                                 .send_completions = qp->send_cq->model,
+                                 .receive_queue = qp->receives->model,
+                                 .receive_queue_is_shared = shared,
+                                 .receive_completions = qp->receive_cq->model,
+                                 .on_event = ignore});
   }
   Enrol(qp, line, step.subject);
   return absl::OkStatus();

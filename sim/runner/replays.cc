@@ -37,7 +37,7 @@ void Replays::ForEachFlow(
 void Replays::Finish(Report& report) {
   for (replay::ModelReplay& replay : replays_) {
     replay.Abandon();
-    if (replay.divergence()) report.divergences.push_back(replay.divergence()->description);
+    if (const auto& found = replay.divergence()) report.divergences.push_back(found->description);
   }
   if (!report.divergences.empty()) report.outcome = Outcome::kDiverged;
   ForEachFlow([&](std::string name, const replay::ModelReplay::Flow& flow) {

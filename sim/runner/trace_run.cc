@@ -25,8 +25,8 @@ absl::StatusOr<std::optional<std::string>> ReplayQuietly(std::shared_ptr<const t
                              [&] { events.Halt(); });
   if (options.record != nullptr) replay.RecordTo(*options.record, true, numbers);
   while (!replay.ended()) events.RunUntil(events.next_time() + 1s);
-  if (!replay.divergence()) return std::nullopt;
-  return replay.divergence()->description;
+  if (const auto& divergence = replay.divergence()) return divergence->description;
+  return std::nullopt;
 }
 
 }  // namespace fauxnic

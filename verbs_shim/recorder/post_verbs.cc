@@ -19,6 +19,10 @@
 namespace fauxnic::recorder {
 namespace {
 
+// Addresses that stand for a QP's two queues.
+const void* SendQueueOf(const ibv_qp* qp) { return static_cast<const void*>(&qp->send_cq); }
+const void* ReceiveQueueOf(const ibv_qp* qp) { return static_cast<const void*>(&qp->recv_cq); }
+
 using Segments = std::span<const ibv_sge>;
 
 Segments SegmentsOf(const ibv_sge* first, int64_t count) {
@@ -331,7 +335,7 @@ int Complete(ibv_qp_ex* qp) {
 }  // namespace
 
 int PostSend(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** bad_request) {
-  return PostChain(ProviderOf(qp->context).post_send, qp, &qp->send_cq, first, bad_request,
+  return PostChain(ProviderOf(qp->context).post_send, qp, SendQueueOf(qp), first, bad_request,
                    [qp](Intent& intent, const ibv_send_wr& wr) { AddClassicSend(intent, qp, wr); });
 }
 
@@ -339,7 +343,7 @@ int BindMw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* request) {
   const auto bind = [&] { return ProviderOf(mw->context).bind_mw(qp, mw, request); };
   RingWriter* const ring = ThreadRing();
   if (ring == nullptr) return bind();
-  const Turn turn(&qp->send_cq);
+  const Turn turn(SendQueueOf(qp));
   Intent intent(*ring);
   entry::PostSend binding = Request(qp, IBV_WR_BIND_MW, request->wr_id, request->send_flags);
   const ibv_sge window = SetBinding(binding, ibv_inc_rkey(mw->rkey), request->bind_info);
@@ -349,7 +353,7 @@ int BindMw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* request) {
 
 int PostRecv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** bad_request) {
   return PostChain(
-      ProviderOf(qp->context).post_recv, qp, &qp->recv_cq, first, bad_request,
+      ProviderOf(qp->context).post_recv, qp, ReceiveQueueOf(qp), first, bad_request,
       [qp](Intent& intent, const ibv_recv_wr& wr) { AddReceive(intent, qp, false, wr); });
 }
 

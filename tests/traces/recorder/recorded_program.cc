@@ -121,7 +121,7 @@ void PostClassically() {
   client.NextSend();
   server.NextReceive();
 
-  const auto mr = Own(ibv_reg_mr(client.pd.get(), client.mr->addr, 4096, IBV_ACCESS_MW_BIND));
+  const auto mr = Own(ibv_reg_mr(client.pd.get(), client.mr->addr, 4096, int{IBV_ACCESS_MW_BIND}));
   const auto mw = Own(ibv_alloc_mw(client.pd.get(), IBV_MW_TYPE_1));
   ibv_mw_bind bind = {
       6, IBV_SEND_SIGNALED, {mr.get(), client.At(0, 0).addr, 32, IBV_ACCESS_REMOTE_READ}};
