@@ -54,6 +54,7 @@ void Player::Abandon() {
   if (!ended()) ended_at_ = events_.now();
   for (const auto& [serial, node] : std::views::reverse(made_)) node->resource.reset();
   made_.clear();
+  shared_queues_.clear();
 }
 
 double Player::FractionDone() const {
@@ -160,19 +161,53 @@ bool Player::Attempt(Thread& thread, Step& step) {
     thread.timer.Set(step.start);
     return false;
   }
-  if (step.record.As<trace::Completion>() != nullptr) {
-    const Matcher::Verdict verdict = matcher_.Take(step);
-    if (!Await(verdict.kind != Matcher::Verdict::kNotYet, step.subject->waiters, thread))
-      return false;
-    if (verdict.kind == Matcher::Verdict::kDifferent) {
-      Diverge(step, verdict.how, &verdict.replayed);
-    } else if (on_step) {
-      on_step(step);
-    }
-  } else if (const absl::Status status = Perform(thread, step); !status.ok()) {
+  if (step.record.As<trace::Completion>() != nullptr) return Poll(thread, step) && !ended();
+  if (const absl::Status status = Perform(thread, step); !status.ok()) {
     Diverge(step, absl::StrCat("the call now fails: ", status.message()), nullptr);
   }
   return !ended();
+}
+
+// Returns whether its completion has come.
+bool Player::Poll(Thread& thread, const Step& step) {
+  const Matcher::Verdict verdict = matcher_.Take(step);
+  const Resource* const cq = step.helper ? step.helper->resource.get() : nullptr;
+  SharedQueue* const shared = step.receive ? SharedQueueOf(*step.subject, cq) : nullptr;
+  if (!Await(verdict.kind != Matcher::Verdict::kNotYet, step.subject->waiters, thread)) {
+    if (shared == nullptr) return false;
+    Await(false, shared->waiters, thread);
+    if (const absl::Status status = Lend(*shared); !status.ok()) {
+      Diverge(step, absl::StrCat("its receive can't be posted: ", status.message()), nullptr);
+    }
+    return false;
+  }
+  if (shared != nullptr) --shared->unpolled;
+  if (verdict.kind == Matcher::Verdict::kDifferent) {
+    Diverge(step, verdict.how, &verdict.replayed);
+  } else if (on_step) {
+    on_step(step);
+  }
+  return true;
+}
+
+Player::SharedQueue* Player::SharedQueueOf(const Node& qp, const Resource* cq) {
+  std::optional<uint64_t> serial;
+  if (qp.object->srq) {
+    serial = qp.object->srq->serial;
+  } else if (qp.object->type == IBV_QPT_XRC_RECV && srqs_by_cq_.contains(cq)) {
+    serial = srqs_by_cq_[cq];
+  }
+  const auto found = serial ? shared_queues_.find(*serial) : shared_queues_.end();
+  return found == shared_queues_.end() ? nullptr : &found->second;
+}
+
+// It never holds more than the trace says that it did.
+absl::Status Player::Lend(SharedQueue& queue) {
+  if (queue.unused > 0) return absl::OkStatus();
+  for (; queue.unused < queue.unpolled; ++queue.unused, ++queue.lent) {
+    FAUXNIC_RETURN_IF_ERROR(target_.PostReceive(queue.latest));
+  }
+  return absl::OkStatus();
 }
 
 bool Player::CausesHaveHappened(Thread& thread, const Step& step) const {
@@ -216,9 +251,24 @@ Time Player::StartOf(const Step& step) const {
 absl::Status Player::Perform(Thread& thread, Step& step) {
   if (on_step) on_step(step);
   if (step.record.As<trace::PostSend>() != nullptr) return PostSend(thread, step);
-  if (step.record.As<trace::PostRecv>() != nullptr) return target_.PostReceive(step);
+  if (step.record.As<trace::PostRecv>() != nullptr) return PostReceive(step);
   FAUXNIC_RETURN_IF_ERROR(Call(step));
   return IsSynthesised(step.record) ? absl::OkStatus() : Release(step.record.line);
+}
+
+absl::Status Player::PostReceive(Step& step) {
+  const trace::Object& subject = *step.subject->object;
+  if (subject.kind != trace::Kind::kSrq) return target_.PostReceive(step);
+  SharedQueue& queue = shared_queues_[subject.serial];
+  if (queue.lent > 0) {
+    --queue.lent;
+  } else {
+    FAUXNIC_RETURN_IF_ERROR(target_.PostReceive(step));
+    ++queue.unused;
+  }
+  ++queue.unpolled;
+  queue.latest = std::move(step);
+  return absl::OkStatus();
 }
 
 // A request that reached its peer, and was then flushed or timed out, must have lost its answer.
@@ -263,6 +313,8 @@ absl::Status Player::Call(Step& step) {
     step.details->destroyed.push_back(step.subject);
     for (const NodePtr& node : step.details->destroyed) {
       made_.erase(node->object->serial);
+      shared_queues_.erase(node->object->serial);
+      srqs_by_cq_.erase(node->resource.get());
       node->resource.reset();
     }
     return absl::OkStatus();
@@ -272,6 +324,12 @@ absl::Status Player::Call(Step& step) {
   if (const auto* const qp = step.record.As<trace::CreateQp>();
       qp != nullptr && qp->type == IBV_QPT_UD) {
     matcher_.NoteSender(qp->qpn, subject.resource->number);
+  }
+  if (const auto* const srq = step.record.As<trace::CreateSrq>();
+      srq != nullptr && srq->cq != trace::kNoHandle) {
+    const auto [entry, is_new] =
+        srqs_by_cq_.emplace(step.Use(srq->cq)->resource.get(), subject.object->serial);
+    if (!is_new) entry->second.reset();
   }
   if (const auto* const change = step.record.As<trace::ModifyQp>();
       change != nullptr && change->state == IBV_QPS_RESET) {
@@ -291,6 +349,8 @@ void Player::OnCompletion(Node& qp, bool receive, const Arrived& arrived) {
   (receive ? qp.received : qp.sent).Push(arrived);
   ++activity_;
   Wake(qp.waiters);
+  SharedQueue* const shared = receive ? SharedQueueOf(qp, arrived.cq) : nullptr;
+  if (shared != nullptr && --shared->unused <= 0) Wake(shared->waiters);
 }
 
 void Player::OnProgress(Progress& progress) {

@@ -51,6 +51,17 @@ class Player final : private Target::Listener {
   void Abandon();
 
  private:
+  // Senders that overtake can use up an SRQ's receives, while the lines that post more wait for
+  // another sender's message. The program would have taken whichever came, and posted a receive for
+  // it. So the SRQ is lent some, which later lines pay back.
+  struct SharedQueue {
+    int64_t unpolled = 0;  // By the trace's account.
+    int64_t unused = 0;    // By the target's.
+    int64_t lent = 0;
+    Step latest;  // What is lent is like it.
+    Waiters waiters;
+  };
+
   void OnCompletion(Node& qp, bool receive, const Arrived& arrived) override;
   void OnProgress(Progress& progress) override;
 
@@ -65,7 +76,11 @@ class Player final : private Target::Listener {
   bool Attempt(Thread& thread, Step& step);
   bool CausesHaveHappened(Thread& thread, const Step& step) const;
   Time StartOf(const Step& step) const;
+  bool Poll(Thread& thread, const Step& step);
+  SharedQueue* SharedQueueOf(const Node& qp, const Resource* cq);
+  absl::Status Lend(SharedQueue& queue);
   absl::Status Perform(Thread& thread, Step& step);
+  absl::Status PostReceive(Step& step);
   absl::Status PostSend(Thread& thread, Step& step);
   absl::Status Call(Step& step);
   absl::Status Release(uint64_t teardown_line);
@@ -87,7 +102,11 @@ class Player final : private Target::Listener {
   std::optional<Planner> planner_;
   Matcher matcher_;
   std::map<ThreadId, Thread> threads_;
-  std::map<uint64_t, NodePtr> made_;  // By serial number.
+  std::map<uint64_t, NodePtr> made_;               // By serial number.
+  std::map<uint64_t, SharedQueue> shared_queues_;  // Likewise.
+  // An XRC completion shows only its CQ. This has the serial number of that one's SRQ, unless it
+  // has several.
+  std::map<const Resource*, std::optional<uint64_t>> srqs_by_cq_;
   // Requests that failed for a teardown, until the line of that.
   std::multimap<uint64_t, Step> held_;
   uint64_t finished_below_ = 0;       // After the last line: the objects that have no request left.

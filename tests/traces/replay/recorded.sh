@@ -53,6 +53,11 @@ test_ib_write_bw() {
   expect_json result.json '[.flows[].goodput_gbps] | min > 80'
 }
 
+test_ib_send_bw_to_a_shared_receive_queue() {
+  record pair.sh ib_send_bw -F -n 300 -s 4096 -q 4 --use-srq
+  replays_alike t && replays_through_verbs
+}
+
 test_ib_write_lat_is_bound_by_the_networks_latency() {
   record pair.sh ib_write_lat -F -n 100
   replays_alike t && each_process_replays_alone && replays_through_verbs

@@ -138,6 +138,36 @@ test_a_datagram_waits_for_its_receive_and_senders_may_overtake() {
   replays_on_both alone
 }
 
+test_a_sender_that_overtakes_does_not_starve_another_of_a_shared_queue() {
+  local receive='{"op":"post_recv","srq":16,"sges":[["0x7f0000001000",4096,19]]}' n
+  {
+    header && end 0 | head -4 && echo '{"op":"create_srq","id":16,"pd":12,"max_wr":2}'
+    for n in 1 2; do
+      echo "{\"op\":\"create_qp\",\"id\":$n,\"pd\":12,\"send_cq\":13,\"recv_cq\":13,\"srq\":16,\"qpn\":$n}"
+      end $n && connect $n 0 | sed "s/:17}/:$n}/"
+      echo "{\"op\":\"modify_qp\",\"qp\":$n,\"state\":\"RTS\",\"dgid\":\"10.0.0.$((n + 1))\",\"dest_qpn\":$((n + 1))7}"
+    done
+    echo "$receive" && echo "$receive"
+    # They took turns then, but now the first has sent all of its messages before the second starts.
+    for _ in {1..5}; do post 1 SEND 1; done
+    for _ in {1..5}; do post 2 SEND 2 ',"t":5000000'; done
+    for n in 1 2 1 2 1 2 1 2 1 2; do
+      echo "{\"op\":\"completion\",\"qp\":$n,\"opcode\":\"RECV\",\"byte_len\":$n}" && echo "$receive"
+    done | head -n -3 && echo '{"op":"completion","qp":2,"opcode":"RECV","byte_len":2}'
+  } >t
+  replays_on_both t
+  expect_json result.json '[.flows[].messages] | add == 10'
+  jq -c 'if .op == "create_srq" then {op: "open_xrcd", id: 17, context: 11}, . + {xrcd: 17, cq: 13}
+    elif .op == "create_qp" and .srq then {op, id, qpn, type: "XRC_RECV", xrcd: 17}
+    elif .op == "create_qp" then .type = "XRC_SEND"
+    elif .op == "completion" then .cq = 13 else . end' t >xrc
+  replays xrc
+  # No more is lent than the trace itself had posted.
+  sed -i '/post_recv/{x;s/^/./;/^.\{3,4\}$/{x;d};x}' t
+  expect_status 1 fauxnic replay t
+  expect_text err 'this completion never comes'
+}
+
 test_a_teardown_waits_for_the_requests_before_it() {
   { pair && post 0 RDMA_WRITE 1000000 ',"rkey":29' && echo '{"op":"destroy","proc":1,"id":21}' && completion 0; } >t
   replays_on_both t
