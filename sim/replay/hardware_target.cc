@@ -368,6 +368,9 @@ absl::Status HardwareTarget::PostSend(const Step& step) {
         {reinterpret_cast<uint64_t>(kZeros.data()), static_cast<uint32_t>(length), 0}};
   }
   const ibv_sge remote = Translate({.address = line.remote_address}, step.remote_key, true);
+  if (line.opcode == IBV_WR_LOCAL_INV || line.opcode == IBV_WR_SEND_WITH_INV) {
+    verbs.invalidate_rkey = remote.lkey;
+  }
   if (qp.verbs->qp_type == IBV_QPT_UD) {
     if (!request.ah) return absl::NotFoundError("its address handle has been destroyed");
     verbs.wr.ud = {

@@ -146,6 +146,7 @@ absl::Status Surveyor::See(const trace::ModifyQp& line, const Meaning& meaning) 
 }
 
 absl::Status Surveyor::See(const trace::PostSend& line, const Meaning& meaning) {
+  if (line.opcode == IBV_WR_BIND_MW) NeedsTheModel("a memory window").IgnoreError();
   if (line.takes_a_receive() && meaning.subject->type == IBV_QPT_RC && !IsSynthesised(*record_)) {
     Tally& tally = tallies_[meaning.subject->serial];
     ++tally.messages;

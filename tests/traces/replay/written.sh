@@ -244,6 +244,19 @@ test_a_trace_reaches_no_memory_but_the_replays() {
   replays_on_both t
 }
 
+test_a_real_device_is_given_no_key_or_window_that_is_not_the_replays() {
+  local opcode
+  { pair && post 0 BIND_MW 64 ',"rkey":29'; } >t
+  expect_status 2 fauxnic run -- fauxnic replay t --backend hardware
+  expect_text err 't:14: a memory window can be replayed only in the model'
+  # Verbs keeps the key to invalidate where it keeps the immediate.
+  for opcode in LOCAL_INV SEND_WITH_INV; do
+    { pair && receive 1 && post 0 $opcode 8 ',"rkey":7,"imm":16843009'; } >t
+    expect_status 0 fauxnic run --record given -- fauxnic replay t --backend hardware
+    expect_equal "$(jq 'select(.op == "post_send").rkey' given)" $((0xffffff00))
+  done
+}
+
 test_a_trace_as_people_save_it_gives_the_same_result() {
   every_operation >clean
   replays clean
