@@ -331,7 +331,10 @@ Parser::~Parser() = default;
 const std::string& Parser::complaint() const { return members_->complaint; }
 
 Parser::Result Parser::Parse(std::string_view text, Header& header) {
-  if (members_->Load(text) != Result::kParsed || !members_->Read("fauxnic_trace", header.format)) {
+  const Result loaded = members_->Load(text);
+  if (loaded == Result::kNotJson && text.find(R"("fauxnic_trace")") != std::string_view::npos)
+    return loaded;
+  if (loaded != Result::kParsed || !members_->Read("fauxnic_trace", header.format)) {
     members_->complaint = R"(this is no trace: one begins with a line like {"fauxnic_trace":1})";
     return Result::kInvalid;
   }

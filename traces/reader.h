@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <absl/status/statusor.h>
 
@@ -32,6 +33,7 @@ class Reader {
   absl::Status Locate(const Record& record, const absl::Status& status) const;
 
  private:
+  bool IsCut(std::string_view line) const;
   bool NoteCut(uint64_t whole_lines);
 
   LineSource lines_;

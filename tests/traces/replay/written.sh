@@ -289,6 +289,18 @@ test_a_truncated_trace_replays_up_to_the_cut() {
     expect_text err "warning: $form:17: the trace is cut short"
     expect_json result.json '.flows[0].messages == 2'
   done
+  zstd -q <whole | head -c 30 >within_the_header
+  expect_status 2 fauxnic replay within_the_header
+  expect_text err 'within_the_header:1: the trace is cut short before the end of its header'
+}
+
+test_a_mistake_in_a_last_line_without_a_line_end_is_no_cut() {
+  { every_operation && completion 0 ' "wr_id":7' | tr '\n' ' '; } >t
+  expect_status 2 fauxnic replay t
+  expect_text err 't:26: the line is not JSON'
+  { echo '{"fauxnic_trace":1,"release":"0"}' && printf '{"op":"open","id":1,"program":"{}'; } >t
+  replays t
+  expect_text err 'warning: t:1: the trace is cut short'
 }
 
 # refused SED_SCRIPT PATTERN
@@ -302,6 +314,7 @@ refused() {
 test_a_bad_line_is_named_before_anything_runs() {
   refused '1s/1/2,"novelty":1/' '1: format 2 needs a newer fauxnic'
   refused 1d '1: this is no trace'
+  refused '1s/}/,}/' '1: the line is not JSON'
   refused d '1: the trace is empty'
   refused '20s/"qp"/qp/' '20: the line is not JSON'
   refused '20s/"qp":25/"qp":26/' '20: "qp" is 26, which is an unknown handle'
