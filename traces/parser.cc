@@ -137,8 +137,11 @@ bool Take(Element json, Segment& segment, Plain /*spelling*/) {
   simdjson::dom::array list;
   if (json.get(list) != 0 || list.size() != 3) return false;
   auto item = list.begin();
-  return Take(*item, segment.address, Hex{}) && Take(*++item, segment.length, Plain{}) &&
-         Take(*++item, segment.key, Plain{});
+  const Element address = *item;
+  const Element length = *++item;
+  const Element key = *++item;
+  return Take(address, segment.address, Hex{}) && Take(length, segment.length, Plain{}) &&
+         Take(key, segment.key, Plain{});
 }
 
 bool TakeList(Element json, auto& values, size_t most) {

@@ -35,7 +35,7 @@ absl::Status Check(int error, const char* call) {
 // The result keeps `parents` alive.
 template <typename T>
 absl::StatusOr<std::shared_ptr<T>> Own(T* made, int (*destroy)(T*), const char* call,
-                                       auto... parents) {
+                                       const auto&... parents) {
   if (made == nullptr) return Check(-1, call);
   return std::shared_ptr<T>(made, [destroy, parents...](T* object) { destroy(object); });
 }

@@ -71,7 +71,7 @@ void Player::Open() {
   absl::StatusOr<std::unique_ptr<Script>> opened = Script::Open(survey_.file, survey_.foresight);
   if (!opened.ok()) return Fail(opened.status());
   script_ = *std::move(opened);
-  planner_.emplace(script_->census(), survey_.foresight);
+  planner_ = std::make_unique<Planner>(script_->census(), survey_.foresight);
   Read();
 }
 

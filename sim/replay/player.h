@@ -99,7 +99,7 @@ class Player final : private Target::Listener {
   const Target::Costs costs_;
   const Time offset_;  // From the trace's times to ours.
   std::unique_ptr<Script> script_;
-  std::optional<Planner> planner_;
+  std::unique_ptr<Planner> planner_;
   Matcher matcher_;
   std::map<ThreadId, Thread> threads_;
   std::map<uint64_t, NodePtr> made_;               // By serial number.

@@ -229,7 +229,7 @@ std::string FlowNameOf(const trace::CreateQp& qp, HostId host) {
 absl::StatusOr<std::shared_ptr<const Survey>> Survey::Of(std::shared_ptr<const trace::File> file) {
   const Foresight none;
   FAUXNIC_ASSIGN_OR_RETURN(const auto script, Script::Open(file, none));
-  const auto survey = std::make_shared<Survey>();
+  auto survey = std::make_shared<Survey>();
   survey->file = std::move(file);
   survey->header = script->reader().header();
   Surveyor surveyor(*survey, *script);
