@@ -138,6 +138,36 @@ test_a_datagram_waits_for_its_receive_and_senders_may_overtake() {
   replays_on_both alone
 }
 
+test_a_sender_that_overtakes_does_not_starve_another_of_a_shared_queue() {
+  local receive='{"op":"post_recv","srq":16,"sges":[["0x7f0000001000",4096,19]]}' n
+  {
+    header && end 0 | head -4 && echo '{"op":"create_srq","id":16,"pd":12,"max_wr":2}'
+    for n in 1 2; do
+      echo "{\"op\":\"create_qp\",\"id\":$n,\"pd\":12,\"send_cq\":13,\"recv_cq\":13,\"srq\":16,\"qpn\":$n}"
+      end $n && connect $n 0 | sed "s/:17}/:$n}/"
+      echo "{\"op\":\"modify_qp\",\"qp\":$n,\"state\":\"RTS\",\"dgid\":\"10.0.0.$((n + 1))\",\"dest_qpn\":$((n + 1))7}"
+    done
+    echo "$receive" && echo "$receive"
+    # They took turns then, but now the first has sent all of its messages before the second starts.
+    for _ in {1..5}; do post 1 SEND 1; done
+    for _ in {1..5}; do post 2 SEND 2 ',"t":5000000'; done
+    for n in 1 2 1 2 1 2 1 2 1 2; do
+      echo "{\"op\":\"completion\",\"qp\":$n,\"opcode\":\"RECV\",\"byte_len\":$n}" && echo "$receive"
+    done | head -n -3 && echo '{"op":"completion","qp":2,"opcode":"RECV","byte_len":2}'
+  } >t
+  replays_on_both t
+  expect_json result.json '[.flows[].messages] | add == 10'
+  jq -c 'if .op == "create_srq" then {op: "open_xrcd", id: 17, context: 11}, . + {xrcd: 17, cq: 13}
+    elif .op == "create_qp" and .srq then {op, id, qpn, type: "XRC_RECV", xrcd: 17}
+    elif .op == "create_qp" then .type = "XRC_SEND"
+    elif .op == "completion" then .cq = 13 else . end' t >xrc
+  replays xrc
+  # No more is lent than the trace itself had posted.
+  sed -i '/post_recv/{x;s/^/./;/^.\{3,4\}$/{x;d};x}' t
+  expect_status 1 fauxnic replay t
+  expect_text err 'this completion never comes'
+}
+
 test_a_teardown_waits_for_the_requests_before_it() {
   { pair && post 0 RDMA_WRITE 1000000 ',"rkey":29' && echo '{"op":"destroy","proc":1,"id":21}' && completion 0; } >t
   replays_on_both t
@@ -214,6 +244,19 @@ test_a_trace_reaches_no_memory_but_the_replays() {
   replays_on_both t
 }
 
+test_a_real_device_is_given_no_key_or_window_that_is_not_the_replays() {
+  local opcode
+  { pair && post 0 BIND_MW 64 ',"rkey":29'; } >t
+  expect_status 2 fauxnic run -- fauxnic replay t --backend hardware
+  expect_text err 't:14: a memory window can be replayed only in the model'
+  # Verbs keeps the key to invalidate where it keeps the immediate.
+  for opcode in LOCAL_INV SEND_WITH_INV; do
+    { pair && receive 1 && post 0 $opcode 8 ',"rkey":7,"imm":16843009'; } >t
+    expect_status 0 fauxnic run --record given -- fauxnic replay t --backend hardware
+    expect_equal "$(jq 'select(.op == "post_send").rkey' given)" $((0xffffff00))
+  done
+}
+
 test_a_trace_as_people_save_it_gives_the_same_result() {
   every_operation >clean
   replays clean
@@ -246,6 +289,18 @@ test_a_truncated_trace_replays_up_to_the_cut() {
     expect_text err "warning: $form:17: the trace is cut short"
     expect_json result.json '.flows[0].messages == 2'
   done
+  zstd -q <whole | head -c 30 >within_the_header
+  expect_status 2 fauxnic replay within_the_header
+  expect_text err 'within_the_header:1: the trace is cut short before the end of its header'
+}
+
+test_a_mistake_in_a_last_line_without_a_line_end_is_no_cut() {
+  { every_operation && completion 0 ' "wr_id":7' | tr '\n' ' '; } >t
+  expect_status 2 fauxnic replay t
+  expect_text err 't:26: the line is not JSON'
+  { echo '{"fauxnic_trace":1,"release":"0"}' && printf '{"op":"open","id":1,"program":"{}'; } >t
+  replays t
+  expect_text err 'warning: t:1: the trace is cut short'
 }
 
 # refused SED_SCRIPT PATTERN
@@ -259,6 +314,7 @@ refused() {
 test_a_bad_line_is_named_before_anything_runs() {
   refused '1s/1/2,"novelty":1/' '1: format 2 needs a newer fauxnic'
   refused 1d '1: this is no trace'
+  refused '1s/}/,}/' '1: the line is not JSON'
   refused d '1: the trace is empty'
   refused '20s/"qp"/qp/' '20: the line is not JSON'
   refused '20s/"qp":25/"qp":26/' '20: "qp" is 26, which is an unknown handle'
