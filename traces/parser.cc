@@ -137,8 +137,11 @@ bool Take(Element json, Segment& segment, Plain /*spelling*/) {
   simdjson::dom::array list;
   if (json.get(list) != 0 || list.size() != 3) return false;
   auto item = list.begin();
-  return Take(*item, segment.address, Hex{}) && Take(*++item, segment.length, Plain{}) &&
-         Take(*++item, segment.key, Plain{});
+  const Element address = *item;
+  const Element length = *++item;
+  const Element key = *++item;
+  return Take(address, segment.address, Hex{}) && Take(length, segment.length, Plain{}) &&
+         Take(key, segment.key, Plain{});
 }
 
 bool TakeList(Element json, auto& values, size_t most) {
@@ -331,7 +334,10 @@ Parser::~Parser() = default;
 const std::string& Parser::complaint() const { return members_->complaint; }
 
 Parser::Result Parser::Parse(std::string_view text, Header& header) {
-  if (members_->Load(text) != Result::kParsed || !members_->Read("fauxnic_trace", header.format)) {
+  const Result loaded = members_->Load(text);
+  if (loaded == Result::kNotJson && text.find(R"("fauxnic_trace")") != std::string_view::npos)
+    return loaded;
+  if (loaded != Result::kParsed || !members_->Read("fauxnic_trace", header.format)) {
     members_->complaint = R"(this is no trace: one begins with a line like {"fauxnic_trace":1})";
     return Result::kInvalid;
   }

@@ -168,7 +168,7 @@ absl::StatusOr<int> RunAndRecord(const RunOptions& options, const Signals& signa
   }
   FAUXNIC_ASSIGN_OR_RETURN(Recording recording, Recording::Prepare(options.trace));
   absl::StatusOr<int> wait_status = Run(options, clock.get(), recording, signals, launcher);
-  const absl::Status recorded = recording.Finish();
+  absl::Status recorded = recording.Finish();
   if (recorded.ok()) return wait_status;
   if (!wait_status.ok()) Say(std::string(wait_status.status().message()));
   return recorded;

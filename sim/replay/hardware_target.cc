@@ -35,7 +35,7 @@ absl::Status Check(int error, const char* call) {
 // The result keeps `parents` alive.
 template <typename T>
 absl::StatusOr<std::shared_ptr<T>> Own(T* made, int (*destroy)(T*), const char* call,
-                                       auto... parents) {
+                                       const auto&... parents) {
   if (made == nullptr) return Check(-1, call);
   return std::shared_ptr<T>(made, [destroy, parents...](T* object) { destroy(object); });
 }
@@ -368,6 +368,9 @@ absl::Status HardwareTarget::PostSend(const Step& step) {
         {reinterpret_cast<uint64_t>(kZeros.data()), static_cast<uint32_t>(length), 0}};
   }
   const ibv_sge remote = Translate({.address = line.remote_address}, step.remote_key, true);
+  if (line.opcode == IBV_WR_LOCAL_INV || line.opcode == IBV_WR_SEND_WITH_INV) {
+    verbs.invalidate_rkey = remote.lkey;
+  }
   if (qp.verbs->qp_type == IBV_QPT_UD) {
     if (!request.ah) return absl::NotFoundError("its address handle has been destroyed");
     verbs.wr.ud = {

@@ -146,6 +146,7 @@ absl::Status Surveyor::See(const trace::ModifyQp& line, const Meaning& meaning) 
 }
 
 absl::Status Surveyor::See(const trace::PostSend& line, const Meaning& meaning) {
+  if (line.opcode == IBV_WR_BIND_MW) NeedsTheModel("a memory window").IgnoreError();
   if (line.takes_a_receive() && meaning.subject->type == IBV_QPT_RC && !IsSynthesised(*record_)) {
     Tally& tally = tallies_[meaning.subject->serial];
     ++tally.messages;
@@ -228,7 +229,7 @@ std::string FlowNameOf(const trace::CreateQp& qp, HostId host) {
 absl::StatusOr<std::shared_ptr<const Survey>> Survey::Of(std::shared_ptr<const trace::File> file) {
   const Foresight none;
   FAUXNIC_ASSIGN_OR_RETURN(const auto script, Script::Open(file, none));
-  const auto survey = std::make_shared<Survey>();
+  auto survey = std::make_shared<Survey>();
   survey->file = std::move(file);
   survey->header = script->reader().header();
   Surveyor surveyor(*survey, *script);
