@@ -50,14 +50,12 @@ absl::StatusOr<std::unique_ptr<ClockFile>> ClockFile::Create(const Profile::Host
                 .poll_ps = costs.poll.count(),
                 .wakeup_ps = costs.wakeup.count(),
                 .command_ps = costs.command.count()};
-  for (clockid_t id = 0; std::cmp_less(id, page.origins_s.size()); ++id) {
+  for (clockid_t id = 0; std::cmp_less(id, page.origins_ns.size()); ++id) {
     timespec now{};
     clock_gettime(id, &now);
-    page.origins_s[id] = now.tv_sec + 1;
+    page.origins_ns[id] = (now.tv_sec + 1) * kNanosecondsInASecond;
   }
-  // A tick of the second between two readings mustn't set a clock apart from its coarse form.
-  page.origins_s[CLOCK_REALTIME_COARSE] = page.origins_s[CLOCK_REALTIME];
-  page.origins_s[CLOCK_MONOTONIC_COARSE] = page.origins_s[CLOCK_MONOTONIC];
+  page.AlignCoarseClocks();
   // A library's constructor may read the real counter first, so ours starts well ahead of that.
   page.counter_lead = __rdtsc() + (uint64_t{1} << 42) - MonotonicNanoseconds();
   return clock;

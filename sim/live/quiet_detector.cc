@@ -10,7 +10,8 @@ namespace {
 using channel::ThreadSlot;
 using channel::ThreadState;
 
-// A thread that has just posted or polled is likely to spin on memory, and any other to compute.
+// A probe costs up to a millisecond. So it comes soon only for a thread that is known to spin on
+// memory, and that has just posted or polled.
 constexpr int64_t kFirstCheckAfterVerbsNs = 10'000;
 constexpr int64_t kFirstCheckNs = 1'000'000;
 constexpr int64_t kLongestCheckIntervalNs = 50'000'000;
@@ -80,7 +81,7 @@ void QuietDetector::Check(const TaskTree::Awake& thread, int64_t now_ns) {
   const auto [entry, is_new] = stretches_.try_emplace({thread.pid, thread.tid});
   Stretch& stretch = entry->second;
   if (is_new || stretch.calls != calls) {
-    const bool after_verbs = slot != nullptr && slot->after_verbs;
+    const bool after_verbs = slot != nullptr && slot->after_verbs && slot->has_spun;
     stretch = {.calls = calls,
                .begun_ns = now_ns,
                .next_check_ns = now_ns + (after_verbs ? kFirstCheckAfterVerbsNs : kFirstCheckNs),

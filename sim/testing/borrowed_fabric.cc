@@ -90,12 +90,7 @@ int Join(const channel::Loan& loan) {
   return Find<int(const char*)>("fauxnic_follow_clock")(loan.clock.data());
 }
 
-// libibverbs and librdmacm remember devices, and would take the next fabric's for the last one's.
-// Each looks again when it is asked for a list.
-void NoticeRemoval() {
-  if (ibv_device** const none = ibv_get_device_list(nullptr)) ibv_free_device_list(none);
-}
-
+// librdmacm keeps the last fabric's device until it is asked for a list.
 void NoticeArrival() {
   auto* const list = Find<ibv_context**(int*)>("rdma_get_devices");
   if (ibv_context** const devices = list != nullptr ? list(nullptr) : nullptr) {
@@ -137,7 +132,6 @@ std::string BorrowedFabric::Return() {
   send(socket_.get(), "", 1, MSG_NOSIGNAL);
   const std::string failure = AwaitFailure(launcher_);
   socket_.Reset();
-  if (has_had_a_fabric) NoticeRemoval();
   return failure.empty() ? "" : "the test's fabric " + failure + "; stderr has the reason";
 }
 

@@ -186,7 +186,7 @@ TEST_F(PacingGarbage, RandomCommandsAreAllAnsweredUnderTraffic) {
       attempt(channel::ModifyElement{small(), share()});
       attempt(channel::AttachQp{qp.handle, small(), small()});
       // An entry of zeros is a send, which is tried again and again for want of a receive.
-      raw.Ring({0, step, qp.number, 0, abi::DoorbellKind::kSend});
+      raw.Ring({0, step, qp.number, 0, abi::DoorbellKind::kSend, 0});
       attempt(channel::DestroyRateEntry{small()});
       attempt(channel::DestroyElement{small() * small()});
     }
@@ -223,7 +223,8 @@ TEST_F(Garbage, ScrambledRingsHarmOnlyTheirOwner) {
               .produced = random.Chance(0.8) ? random.Below(17) : random.Next(),
               .qp = qp.number,
               .thread = 0,
-              .kind = abi::DoorbellKind::kSend});
+              .kind = abi::DoorbellKind::kSend,
+              .work_ps = static_cast<uint32_t>(random.Next())});
     RoundTrip();
     if (raw.Make(channel::QueryQp{qp.handle}).qp_state == IBV_QPS_ERR) ++failed;
   }
@@ -264,7 +265,7 @@ TEST_F(Garbage, AnotherProcesssHandlesQueuePairsAndKeysAreOfNoUse) {
                 raw.Try(channel::DestroyRegion{client.mr->handle}) == EINVAL &&
                 raw.Try(channel::CreateRegion{client.pd->handle, 0, 4096, 8, 4096, 0}) == EINVAL,
             "refusing the handles");
-    raw.Ring({0, 1000, client.qp->qp_num, 0, abi::DoorbellKind::kSend});
+    raw.Ring({0, 1000, client.qp->qp_num, 0, abi::DoorbellKind::kSend, 0});
     Require(raw.connected(), "ignoring the doorbell");
 
     const ConnectedPair own;

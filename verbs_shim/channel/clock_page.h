@@ -48,6 +48,7 @@ struct alignas(abi::kCacheLine) ThreadSlot {
   std::atomic<uint32_t> calls;  // Into the library. They show that it isn't spinning on memory.
   std::atomic<bool> in_futex;
   std::atomic<bool> after_verbs;  // Its last call was a post or a poll.
+  std::atomic<bool> has_spun;     // On memory, ever.
 
   // These describe a wait.
   bool reads_clock;  // It may be polling until some time.
@@ -73,11 +74,17 @@ struct ClockPage {
     return std::span(slots).first(std::min<size_t>(slots_used.load(), kMaxThreads));
   }
 
+  // A tick between two readings mustn't set a clock apart from its coarse form.
+  void AlignCoarseClocks() {
+    origins_ns[CLOCK_REALTIME_COARSE] = origins_ns[CLOCK_REALTIME];
+    origins_ns[CLOCK_MONOTONIC_COARSE] = origins_ns[CLOCK_MONOTONIC];
+  }
+
   uint32_t version;
   std::atomic<int32_t> fabric_pid;
   HostCosts costs;
-  // What each clock showed at model time 0, in whole seconds so that rounding is repeatable.
-  std::array<int64_t, CLOCK_TAI + 1> origins_s;
+  // What each clock showed at model time 0. They are round, so that rounding is repeatable.
+  std::array<int64_t, CLOCK_TAI + 1> origins_ns;
   uint64_t counter_lead;  // Of the time-stamp counter over CLOCK_MONOTONIC's nanoseconds.
 
   alignas(abi::kCacheLine) std::atomic<int64_t> now_ps;

@@ -17,7 +17,7 @@ inline channel::ClockPage* RunningPage() {
   return page != nullptr && page->ended_at_ns.load() == 0 ? page : nullptr;
 }
 
-// Returns an errno value. No clock goes back for it.
+// Moves to a page that nobody else has used. No clock goes back for it. Returns an errno value.
 int Follow(const char* path);
 
 // Whether the clock is one of those that follow model time. There must be a page for the rest.

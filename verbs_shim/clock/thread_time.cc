@@ -101,6 +101,7 @@ void ThreadTime::Join(ClockPage& page) {
     slot.host = (slot.host * 10) + (*digit - '0');
   }
   slot.after_verbs = false;
+  slot.has_spun = false;
   *this = {};
   slot_ = &slot;
   page_ = &page;
@@ -162,6 +163,7 @@ void ThreadTime::FindNothing(const void* source) {
 }
 
 void ThreadTime::AwaitChangeOfMemory() {
+  slot_->has_spun = true;
   slot_->reads_clock = false;
   Park(ThreadState::kSpinning);
   if (slot_->has_news) Spend(page_->costs.poll_ps);
@@ -233,8 +235,11 @@ void ThreadTime::Announce(ThreadState state, int64_t due_ps) {
 void ThreadTime::Park(ThreadState state) {
   // This may be a signal's handler, after which a sleep goes on.
   const std::optional<int64_t> sleep_due_ps = EndSleep();
+  // A thread that is slow to wake mustn't be taken for one that spins.
+  const bool after_verbs = slot_->after_verbs.exchange(false, std::memory_order_relaxed);
   Announce(state, state == ThreadState::kPaying ? TimePs() : ThreadSlot::kUndecided);
   AwaitRelease(state);
+  NoteCall(after_verbs);
   time_ps_ = std::max(time_ps_, slot_->ready_ps);
   // What it polls may have changed meanwhile.
   empty_rounds_ = state == ThreadState::kPolling ? kRoundsBeforeWaiting - kRoundsBetweenWaits : 0;

@@ -36,6 +36,10 @@ Variables Effective() { return Current().socket_address != nullptr ? Current() :
 
 bool HasFabric() { return Effective().socket_address != nullptr; }
 
+size_t HashOfFabric() {
+  return HasFabric() ? std::hash<std::string_view>()(Effective().socket_address) : 0;
+}
+
 std::optional<HostId> CurrentHost() {
   const Variables variables = Effective();
   if (variables.socket_address == nullptr) return std::nullopt;

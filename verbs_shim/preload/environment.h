@@ -10,6 +10,9 @@ namespace fauxnic::shim {
 // False outside `fauxnic run`, where the shim does nothing.
 bool HasFabric();
 
+// It differs from one fabric to the next.
+size_t HashOfFabric();
+
 // The number that FAUXNIC_HOST gives now, if there is a fabric. This doesn't ask the fabric.
 std::optional<HostId> CurrentHost();
 

@@ -98,6 +98,8 @@ void Describe(const std::string& path, NodeKind kind, struct stat& status) {
   status = {};
   status.st_ino = std::hash<std::string>()(path);
   status.st_nlink = 1;
+  // By this libibverbs tells a new device from one of the same name that it remembers.
+  status.st_mtim.tv_nsec = static_cast<long>(HashOfFabric() % 1'000'000'000);
   status.st_blksize = kPageSize;
   status.st_mode = PermissionsOf(kind);
   switch (kind) {
