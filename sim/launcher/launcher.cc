@@ -10,8 +10,11 @@
 #include <cstdlib>
 #include <iostream>
 
+#include <absl/strings/str_split.h>
+
 #include "sim/launcher/keeper.h"
 #include "sim/launcher/processes.h"
+#include "traces/tools/wording.h"
 #include "verbs_shim/channel/virtual_clock.h"
 
 namespace fauxnic {
@@ -51,7 +54,14 @@ int EndLike(int wait_status) {
 
 }  // namespace
 
-void Say(std::string_view message) { std::cerr << "fauxnic: " + std::string(message) + "\n"; }
+// It may quote a file, which mustn't get to command the terminal.
+void Say(std::string_view message) {
+  std::string text = "fauxnic: ";
+  for (const std::string_view line : absl::StrSplit(message, '\n')) {
+    text += trace::Printable(line) + "\n";
+  }
+  std::cerr << text;
+}
 
 absl::Status CheckInRealTime() {
   if (channel::VirtualClock::Get() == nullptr) return absl::OkStatus();

@@ -10,6 +10,8 @@ namespace {
 using channel::ThreadSlot;
 using channel::ThreadState;
 
+// A look at /proc takes longer than most turns, so it waits this long for one to end.
+constexpr int64_t kUsualTurnNs = 50'000;
 // A probe costs up to a millisecond. So it comes soon only for a thread that is known to spin on
 // memory, and that has just posted or polled.
 constexpr int64_t kFirstCheckAfterVerbsNs = 10'000;
@@ -26,6 +28,7 @@ QuietDetector::QuietDetector(const ClockFile& clock, std::function<bool(pid_t)> 
 bool QuietDetector::IsQuiet(int64_t now_ns) {
   // Until the command has begun there is nobody to look at.
   if (page_.slots_used == 0) return false;
+  if (now_ns < turn_ends_ns_ && on_its_turn_->state == ThreadState::kRunning) return false;
   // A thread that has just blocked must be seen so twice.
   for (int look = 0; look < 3; ++look) {
     if (Survey()) return !FreeSlotsOfTheDead();
@@ -34,6 +37,11 @@ bool QuietDetector::IsQuiet(int64_t now_ns) {
   for (const TaskTree::Awake& thread : tasks_.awake()) Check(thread, now_ns);
   if (page_.slots_used == channel::ClockPage::kMaxThreads) FreeSlotsOfTheDead();
   return false;
+}
+
+void QuietDetector::NoteTurn(const ThreadSlot& slot, int64_t now_ns) {
+  on_its_turn_ = &slot;
+  turn_ends_ns_ = now_ns + (slot.has_spun ? kFirstCheckAfterVerbsNs : kUsualTurnNs);
 }
 
 // Who is parked is read first, or a thread could wake another behind the look and then park.

@@ -24,6 +24,9 @@ class QuietDetector {
 
   bool IsQuiet(int64_t now_ns);
 
+  // The thread has just been let go, and will probably soon wait again.
+  void NoteTurn(const channel::ThreadSlot& slot, int64_t now_ns);
+
   // Whether the last answer passed over a thread that has worked for too long.
   bool someone_works() const { return someone_works_; }
 
@@ -49,6 +52,8 @@ class QuietDetector {
   std::vector<pid_t> parked_;
   std::map<std::pair<pid_t, pid_t>, Stretch> stretches_;  // By process and thread.
   bool someone_works_ = false;
+  const channel::ThreadSlot* on_its_turn_ = nullptr;
+  int64_t turn_ends_ns_ = 0;
 };
 
 }  // namespace fauxnic

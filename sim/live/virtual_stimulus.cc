@@ -136,6 +136,7 @@ void VirtualStimulus::Release(const WaitingThreads::Next& next, Time now) {
   }
   if (next.state == channel::ThreadState::kSleeping) threads_.NoteActivity(now);
   fauxnic::Release(slot, next.state);
+  quiet_.NoteTurn(slot, MonotonicNanoseconds());
   disturbed_ = true;
 }
 

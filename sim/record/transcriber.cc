@@ -160,10 +160,12 @@ class Transcriber::Translation {
     return Set(std::move(line));
   }
 
+  // A trace loses nothing with the end of an object that it never had.
   bool Fill(const entry::Destroy& in) {
     const trace::ObjectPtr object = Find(in.object);
+    if (!object) return false;
     destroyed_ = in.object;
-    destroys_context_ = object && object->kind == trace::Kind::kContext;
+    destroys_context_ = object->kind == trace::Kind::kContext;
     return Set(trace::Destroy{.id = Use(in.object)});
   }
 

@@ -316,6 +316,7 @@ test_a_bad_line_is_named_before_anything_runs() {
   refused 1d '1: this is no trace'
   refused '1s/}/,}/' '1: the line is not JSON'
   refused d '1: the trace is empty'
+  refused '1s/}/,"config":{"\\u001b[2J":"1"}}/' '1: .*\\u001b.2J'
   refused '20s/"qp"/qp/' '20: the line is not JSON'
   refused '20s/"qp":25/"qp":26/' '20: "qp" is 26, which is an unknown handle'
   refused '20s/"qp":25/"qp":24/' '20: "qp" is 24, which is a memory region and not a queue pair'
