@@ -74,6 +74,7 @@ bool QuietDetector::FreeSlotsOfTheDead() {
   for (ThreadSlot& slot : page_.used_slots()) {
     if (slot.state == ThreadState::kFree || tasks_.Has(slot.pid, slot.tid)) continue;
     if (TaskTree::IsAlive(slot.pid, slot.tid)) {
+      tasks_.ListThreadsOf(slot.pid);
       joined = true;
     } else {
       slot.state = ThreadState::kFree;

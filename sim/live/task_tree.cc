@@ -66,6 +66,10 @@ void TaskTree::Adopt(pid_t pid) {
   }
 }
 
+void TaskTree::ListThreadsOf(pid_t pid) {
+  if (const auto found = processes_.find(pid); found != processes_.end()) ListTasks(found->second);
+}
+
 bool TaskTree::Has(pid_t pid, pid_t tid) const {
   const auto process = processes_.find(pid);
   if (process == processes_.end()) return false;

@@ -26,6 +26,8 @@ class TaskTree {
 
   // Adds a process from elsewhere, with its descendants.
   void Adopt(pid_t pid);
+  // Their number hides a new thread when an excused one has died, as in another's exec.
+  void ListThreadsOf(pid_t pid);
 
   // Looks at every thread but the `excused`, which are sorted. Returns true if each has been
   // blocked ever since the look before. So there was an instant when all were, and none can wake

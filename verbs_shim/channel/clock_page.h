@@ -26,6 +26,9 @@ inline constexpr int kSummons = SIGURG;
 enum class ThreadState : uint32_t {
   kFree,
   kRunning,  // Or blocked where only /proc can tell.
+  // These run too, but mustn't be probed.
+  kStepped,
+  kTransferring,  // A signal would cut its system call short.
   // A summons is on its way,
   kProbed,   // to find out whether the thread spins on memory;
   kExpired,  // or to end the system call that it sleeps in.

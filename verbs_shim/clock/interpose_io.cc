@@ -28,14 +28,31 @@ void FindNothing(intptr_t source) {
   if (thread != nullptr) thread->FindNothing(reinterpret_cast<const void*>(source));
 }
 
-ssize_t Received(int fd, ssize_t length) {
+ssize_t NoteIfInVain(int fd, ssize_t length) {
   if (length < 0 && errno == EAGAIN) FindNothing(fd);
   return length;
 }
 
+ssize_t Unprobed(ThreadTime* thread, auto transfer) {
+  if (thread != nullptr) thread->BeginTransfer();
+  const ssize_t length = transfer();
+  if (thread != nullptr) thread->EndTransfer();
+  return length;
+}
+
+ssize_t Receive(int fd, int flags, auto transfer) {
+  const bool wants_all = (flags & MSG_WAITALL) != 0;
+  return NoteIfInVain(fd, Unprobed(wants_all ? ThreadTime::OfCaller() : nullptr, transfer));
+}
+
 // What it says may be the time, which must not be in its reader's future.
-void BeforeTelling() {
-  if (ThreadTime* const thread = ThreadTime::OfCaller()) thread->Settle();
+ssize_t Tell(int fd, auto transfer) {
+  ThreadTime* const thread = ThreadTime::OfCaller();
+  if (thread == nullptr) return transfer();
+  thread->Settle();
+  const ssize_t length = Unprobed(thread, transfer);
+  if (length >= 0) thread->NoteProgress();
+  return NoteIfInVain(fd, length);
 }
 
 std::optional<timespec> SpanOf(int milliseconds) {
@@ -147,20 +164,20 @@ int epoll_wait(int fd, epoll_event* events, int room, int milliseconds) {
 }
 
 ssize_t read(int fd, void* buffer, size_t size) {
-  return Received(fd, RealRead()(fd, buffer, size));
+  return NoteIfInVain(fd, RealRead()(fd, buffer, size));
 }
 
 ssize_t recv(int fd, void* buffer, size_t size, int flags) {
-  return Received(fd, FAUXNIC_NEXT(recv)(fd, buffer, size, flags));
+  return Receive(fd, flags, [&] { return FAUXNIC_NEXT(recv)(fd, buffer, size, flags); });
 }
 
 ssize_t recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* address,
                  socklen_t* length) {
-  return Received(fd, FAUXNIC_NEXT(recvfrom)(fd, buffer, size, flags, address, length));
+  return Receive(fd, flags, [&] { return FAUXNIC_NEXT(recvfrom)(fd, buffer, size, flags, address, length); });
 }
 
 ssize_t recvmsg(int fd, msghdr* message, int flags) {
-  return Received(fd, FAUXNIC_NEXT(recvmsg)(fd, message, flags));
+  return Receive(fd, flags, [&] { return FAUXNIC_NEXT(recvmsg)(fd, message, flags); });
 }
 
 ssize_t __read_chk(int fd, void* buffer, size_t size, size_t room) {
@@ -174,29 +191,24 @@ ssize_t __recv_chk(int fd, void* buffer, size_t size, size_t room, int flags) {
 }
 
 ssize_t write(int fd, const void* data, size_t size) {
-  BeforeTelling();
-  return RealWrite()(fd, data, size);
+  return Tell(fd, [&] { return RealWrite()(fd, data, size); });
 }
 
 ssize_t writev(int fd, const iovec* pieces, int count) {
-  BeforeTelling();
-  return FAUXNIC_NEXT(writev)(fd, pieces, count);
+  return Tell(fd, [&] { return FAUXNIC_NEXT(writev)(fd, pieces, count); });
 }
 
 ssize_t send(int fd, const void* data, size_t size, int flags) {
-  BeforeTelling();
-  return RealSend()(fd, data, size, flags);
+  return Tell(fd, [&] { return RealSend()(fd, data, size, flags); });
 }
 
 ssize_t sendto(int fd, const void* data, size_t size, int flags, const sockaddr* address,
                socklen_t length) {
-  BeforeTelling();
-  return FAUXNIC_NEXT(sendto)(fd, data, size, flags, address, length);
+  return Tell(fd, [&] { return FAUXNIC_NEXT(sendto)(fd, data, size, flags, address, length); });
 }
 
 ssize_t sendmsg(int fd, const msghdr* message, int flags) {
-  BeforeTelling();
-  return FAUXNIC_NEXT(sendmsg)(fd, message, flags);
+  return Tell(fd, [&] { return FAUXNIC_NEXT(sendmsg)(fd, message, flags); });
 }
 
 // Nagle's algorithm would hold data back in real time, while its reader seemed to have none coming.

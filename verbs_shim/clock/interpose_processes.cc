@@ -1,4 +1,4 @@
-// Starting other programs.
+// Starting other programs, and ending.
 
 #include <alloca.h>
 #include <spawn.h>
@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "verbs_shim/clock/kernel.h"
 #include "verbs_shim/clock/page.h"
 #include "verbs_shim/clock/thread_time.h"
 #include "verbs_shim/clock/timers.h"
@@ -60,6 +61,15 @@ extern "C" {
 
 // Its child would share the thread's slot and the table of handlers.
 pid_t vfork() noexcept { return fork(); }
+
+// Whoever waits for the process mustn't find it in the future.
+void _exit(int status) {
+  if (ThreadTime* const thread = ThreadTime::IfJoined()) thread->Settle();
+  Kernel(SYS_exit_group, status);
+  __builtin_unreachable();
+}
+
+void _Exit(int status) noexcept { _exit(status); }
 
 int execve(const char* path, char* const* words, char* const* environment) noexcept {
   return Exec(FAUXNIC_NEXT(execve), path, words, environment);

@@ -25,9 +25,10 @@ namespace {
 // `call` takes a clock and a time, and returns an errno value.
 int WaitOn(clockid_t id, const timespec* time, auto call) {
   if (!IsVirtual(id) || !IsValid(time)) return call(id, time);
-  const Timeout timeout(Deadline::At(id, *time));
-  const int error = call(CLOCK_MONOTONIC, timeout.time());
-  return error == EINTR && timeout.expired() ? call(CLOCK_MONOTONIC, timeout.time()) : error;
+  for (const Timeout timeout(Deadline::At(id, *time));;) {
+    const int error = call(CLOCK_MONOTONIC, timeout.time());
+    if (error != EINTR || !timeout.TakeSummons()) return error;
+  }
 }
 
 int AsResult(int error) {
@@ -42,8 +43,14 @@ clockid_t ClockOf(const pthread_cond_t& condition) {
 
 using Arguments = std::array<long, 6>;
 
+// A registration cache may have hooked libc's. An allocator may call ours before that is found.
+constinit decltype(&syscall) real_syscall = nullptr;
+__attribute__((constructor)) void ResolveEarly() { real_syscall = FAUXNIC_NEXT(syscall); }
+
 long SystemCall(long number, const Arguments& with) {
-  const long result = Kernel(number, with[0], with[1], with[2], with[3], with[4], with[5]);
+  const auto [a, b, c, d, e, f] = with;
+  if (real_syscall != nullptr) return real_syscall(number, a, b, c, d, e, f);
+  const long result = Kernel(number, a, b, c, d, e, f);
   return result < 0 && result > -4096 ? AsResult(static_cast<int>(-result)) : result;
 }
 
@@ -56,11 +63,14 @@ long Futex(Arguments with) {
   }
   const bool relative = operation == FUTEX_WAIT;
   const clockid_t id = (with[1] & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
-  with[1] &= ~FUTEX_CLOCK_REALTIME;
+  with[1] = FUTEX_WAIT_BITSET | (with[1] & FUTEX_PRIVATE_FLAG);
+  if (relative) with[5] = FUTEX_BITSET_MATCH_ANY;
   return WaitUntil(relative ? Deadline::After(*time) : Deadline::At(id, *time),
                    [&](const Timeout& timeout) {
-                     with[3] = reinterpret_cast<long>(relative ? timeout.span() : timeout.time());
-                     return SystemCall(SYS_futex, with);
+                     with[3] = reinterpret_cast<long>(timeout.time());
+                     const long result = SystemCall(SYS_futex, with);
+                     if (result < 0 && errno == EINVAL && timeout.expired()) errno = ETIMEDOUT;
+                     return result;
                    });
 }
 
@@ -81,7 +91,10 @@ int clock_nanosleep(clockid_t id, int flags, const timespec* time, timespec* lef
   const timespec span = time->tv_sec == 0 && time->tv_nsec == 0 ? timespec{0, 1000} : *time;
   const Deadline deadline = absolute ? Deadline::At(id, *time) : Deadline::After(span);
   const Timeout timeout(deadline);
-  const int error = FAUXNIC_NEXT(clock_nanosleep)(CLOCK_MONOTONIC, 0, timeout.span(), nullptr);
+  int error = 0;
+  do {
+    error = FAUXNIC_NEXT(clock_nanosleep)(CLOCK_MONOTONIC, TIMER_ABSTIME, timeout.time(), nullptr);
+  } while (error == EINTR && timeout.TakeSummons());
   if (error == 0 || timeout.expired()) return 0;
   if (!absolute && left != nullptr) *left = deadline.Left();
   return error;

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <utility>
 
 namespace fauxnic::clock {
 namespace {
@@ -54,9 +53,7 @@ bool IsAtSystemCall(const mcontext_t& machine) {
 
 void EndStepping(ThreadTime& thread, mcontext_t& machine) {
   machine.gregs[REG_EFL] &= ~kTrapFlag;
-  if (!std::exchange(thread.being_stepped, false)) return;
-  ThreadState probed = ThreadState::kProbed;
-  thread.slot().state.compare_exchange_strong(probed, ThreadState::kRunning);
+  thread.Change(ThreadState::kStepped, ThreadState::kRunning);
 }
 
 }  // namespace
@@ -64,7 +61,6 @@ void EndStepping(ThreadTime& thread, mcontext_t& machine) {
 void BeginStepping(ThreadTime& thread, ucontext_t& context) {
   mcontext_t& machine = context.uc_mcontext;
   search = {.ever_begun = true, .calls = thread.slot().calls, .remembered = HashOfState(machine)};
-  thread.being_stepped = true;
   machine.gregs[REG_EFL] |= kTrapFlag;
   if (IsAtSystemCall(machine)) EndStepping(thread, machine);
 }
@@ -73,7 +69,7 @@ bool TakeStep(ucontext_t& context) {
   ThreadTime* const thread = ThreadTime::IfJoined();
   if (thread == nullptr || !search.ever_begun) return false;
   mcontext_t& machine = context.uc_mcontext;
-  if (!thread->being_stepped || thread->slot().calls != search.calls ||
+  if (thread->slot().state != ThreadState::kStepped || thread->slot().calls != search.calls ||
       ++search.steps > kMostSteps || IsAtSystemCall(machine)) {
     EndStepping(*thread, machine);
     return true;

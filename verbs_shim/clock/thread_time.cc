@@ -27,6 +27,10 @@ constexpr int64_t kHarmlessLeadPs = 500 * kNanosecond;
 // After so many rounds of empty polls, a thread has nothing else to do. Two make one whole round.
 constexpr int kRoundsBeforeWaiting = 8;
 constexpr int kRoundsBetweenWaits = 2;
+// Calls that take no time could keep it still for ever. So whenever this many have taken less than
+// a tenth of a toll, the thread pays one.
+constexpr int kCallsBetweenTolls = 256;
+constexpr int64_t kTollPs = 100 * kMicrosecond;
 // Of real time. The next turn usually comes sooner than a sleeping processor wakes.
 constexpr int64_t kYieldForNs = 200'000;
 
@@ -134,13 +138,14 @@ int64_t ThreadTime::Stamp() {
 
 void ThreadTime::Spend(int64_t work_ps) {
   NoteCall(true);
-  time_ps_ = TimePs() + work_ps;
+  time_ps_ = std::max(TimePs(), process.shown_ps.load()) + work_ps;
   NoteProgress();
 }
 
 void ThreadTime::TakeTurn(int64_t work_ps) {
   NoteCall(false);
-  time_ps_ = TimePs() + work_ps;
+  time_ps_ = std::max(TimePs(), process.shown_ps.load()) + work_ps;
+  CountFreeCall();
   Park(ThreadState::kPaying);
   NoteProgress();
 }
@@ -148,9 +153,9 @@ void ThreadTime::TakeTurn(int64_t work_ps) {
 void ThreadTime::Settle() {
   NoteCall(false);
   time_ps_ = std::max(time_ps_, process.shown_ps.load());
+  CountFreeCall();
   CatchUp();
   RaiseTo(page_->shared_stamp_ns, process.stamp_ns.load());
-  NoteProgress();
 }
 
 void ThreadTime::FindNothing(const void* source) {
@@ -174,6 +179,7 @@ void ThreadTime::BeginSleep(int64_t due_ps) {
   NoteCall(false);
   empty_rounds_ = 0;
   spun_on_clock_ps_ = 0;
+  CountFreeCall();
   Announce(ThreadState::kSleeping, std::max(due_ps, TimePs()));
 }
 
@@ -181,6 +187,16 @@ std::optional<int64_t> ThreadTime::EndSleep() {
   if (Reclaim() != ThreadState::kSleeping) return std::nullopt;
   return slot_->due_ps.load();
 }
+
+void ThreadTime::BeginTransfer() {
+  ThreadState state{};
+  do {
+    state = AwaitSummons();
+  } while ((state == ThreadState::kRunning || state == ThreadState::kStepped) &&
+           !Change(state, ThreadState::kTransferring));
+}
+
+void ThreadTime::EndTransfer() { Change(ThreadState::kTransferring, ThreadState::kRunning); }
 
 void ThreadTime::NoteCall(bool of_verbs) {
   slot_->calls.store(slot_->calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -196,39 +212,45 @@ void ThreadTime::NoteProgress() {
   if (!page_->acted.load(std::memory_order_relaxed)) page_->acted = true;
 }
 
+void ThreadTime::CountFreeCall() {
+  if (++free_calls_ < kCallsBetweenTolls) return;
+  if (TimePs() - free_calls_since_ps_ < kTollPs / 10) time_ps_ = TimePs() + kTollPs;
+  free_calls_ = 0;
+  free_calls_since_ps_ = TimePs();
+}
+
 void ThreadTime::CatchUp() {
   while (time_ps_ > page_->now_ps.load() && page_->ended_at_ns.load() == 0) {
     Park(ThreadState::kPaying);
   }
 }
 
-// Returns the state that it has left for kRunning. It lets a summons arrive first, since that could
-// otherwise interrupt one of the program's calls.
+// One that is on its way could otherwise interrupt one of the program's calls. Returns the state.
+ThreadState ThreadTime::AwaitSummons() const {
+  while (true) {
+    const ThreadState state = slot_->state.load();
+    const bool summoned = state == ThreadState::kExpired || state == ThreadState::kProbed;
+    if (!summoned || page_->ended_at_ns.load() != 0) return state;
+    UnblockOurSignals();
+    Yield();
+  }
+}
+
+// Returns the state that it has left for kRunning.
 ThreadState ThreadTime::Reclaim() {
   while (true) {
-    ThreadState state = slot_->state.load();
-    const bool summoned =
-        state == ThreadState::kExpired || (state == ThreadState::kProbed && !being_stepped);
-    if (summoned && page_->ended_at_ns.load() == 0) {
-      UnblockOurSignals();
-      Yield();
-    } else if (slot_->state.compare_exchange_strong(state, ThreadState::kRunning)) {
-      being_stepped = false;
-      return state;
-    }
+    if (const ThreadState state = AwaitSummons(); Change(state, ThreadState::kRunning)) return state;
   }
 }
 
 void ThreadTime::Announce(ThreadState state, int64_t due_ps) {
-  ThreadState running{};
   do {
     Reclaim();
     slot_->ready_ps = TimePs();
     slot_->idle_since_ps = idle_since_ps_;
     slot_->has_news = false;
     slot_->due_ps = due_ps;
-    running = ThreadState::kRunning;
-  } while (!slot_->state.compare_exchange_strong(running, state));
+  } while (!Change(ThreadState::kRunning, state));
   SummonFabric(*page_);
 }
 

@@ -36,6 +36,8 @@ class ThreadTime {
   void TakeTurn(int64_t work_ps);
   // Comes before whatever another process could notice.
   void Settle();
+  // It has done something, and so isn't merely polling.
+  void NoteProgress();
   void FindNothing(const void* source);
   void AwaitChangeOfMemory();
 
@@ -44,13 +46,21 @@ class ThreadTime {
   // Returns when it was due, if the thread was still sleeping.
   std::optional<int64_t> EndSleep();
 
-  bool being_stepped = false;
+  // Around a system call that a probe would cut short.
+  void BeginTransfer();
+  void EndTransfer();
+
+  // Returns whether the state was `from`.
+  bool Change(channel::ThreadState from, channel::ThreadState to) const {
+    return slot_->state.compare_exchange_strong(from, to);
+  }
 
  private:
   void Join(channel::ClockPage& page);
   void NoteCall(bool of_verbs);
-  void NoteProgress();
+  void CountFreeCall();
   void CatchUp();
+  channel::ThreadState AwaitSummons() const;
   channel::ThreadState Reclaim();
   void Announce(channel::ThreadState state, int64_t due_ps);
   void Park(channel::ThreadState state);
@@ -62,6 +72,8 @@ class ThreadTime {
   int64_t idle_since_ps_ = 0;
   int64_t spun_on_clock_ps_ = 0;  // Since it last did anything else.
   int empty_rounds_ = 0;
+  int free_calls_ = 0;
+  int64_t free_calls_since_ps_ = 0;
   RoundDetector rounds_;
   Yielder yielder_;
 };

@@ -32,11 +32,14 @@ constinit thread_local Timeout::State Timeout::innermost_ = {};
 Timeout::Timeout(Deadline deadline) {
   ThreadTime* const thread = ThreadTime::OfCaller();
   if (thread != nullptr) outer_due_ps_ = thread->EndSleep();
-  const timespec span = thread != nullptr ? TimespecOf(kFarOffNs) : deadline.Left();
   outer_ = innermost_;
-  innermost_ = {
-      .span = span, .time = TimespecOf(RealNanoseconds() + NanosecondsOf(span)), .expired = false};
-  if (thread != nullptr) thread->BeginSleep(ModelTimeOf(deadline.id, deadline.shown_ns));
+  innermost_.deadline = deadline;
+  innermost_.summoned = false;
+  if (thread != nullptr) {
+    WaitFor(TimespecOf(kFarOffNs));
+    thread->BeginSleep(ModelTimeOf(deadline.id, deadline.shown_ns));
+  }
+  if (thread == nullptr || thread->page().ended_at_ns.load() != 0) WaitFor(deadline.Left());
 }
 
 Timeout::~Timeout() {
@@ -46,6 +49,16 @@ Timeout::~Timeout() {
   if (thread != nullptr && outer_due_ps_) thread->BeginSleep(*outer_due_ps_);
 }
 
-void Timeout::ExpireInnermost() { innermost_ = {.span = {}, .time = {}, .expired = true}; }
+void Timeout::AnswerSummons(const ThreadTime& thread) {
+  innermost_.summoned = true;
+  if (thread.page().ended_at_ns.load() != 0) return WaitFor(innermost_.deadline.Left());
+  innermost_.span = {};
+  innermost_.time = {.tv_sec = -1, .tv_nsec = 0};
+}
+
+void Timeout::WaitFor(const timespec& real_span) {
+  innermost_.span = real_span;
+  innermost_.time = TimespecOf(RealNanoseconds() + NanosecondsOf(real_span));
+}
 
 }  // namespace fauxnic::clock

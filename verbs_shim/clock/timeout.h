@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <ctime>
 #include <optional>
+#include <utility>
 
 #include "verbs_shim/channel/monotonic_clock.h"
 
 namespace fauxnic::clock {
+
+class ThreadTime;
 
 inline bool IsValid(const timespec* time) {
   return time != nullptr && time->tv_sec >= 0 && time->tv_nsec >= 0 &&
@@ -28,7 +31,7 @@ struct Deadline {
 
 // Lets a real call wait until a virtual deadline. The call is given a real one that is far off.
 // When the model gets there, the fabric's summons interrupts the call and moves that into the past,
-// so a call that libc restarts ends too.
+// so a call that libc restarts ends too. If the clock ends first, the rest of the wait is real.
 class Timeout {
  public:
   explicit Timeout(Deadline deadline);
@@ -37,17 +40,24 @@ class Timeout {
   Timeout& operator=(const Timeout&) = delete;
 
   const timespec* span() const { return &innermost_.span; }
-  const timespec* time() const { return &innermost_.time; }  // On CLOCK_MONOTONIC.
-  bool expired() const { return innermost_.expired; }
+  // On CLOCK_MONOTONIC. Once expired it is negative, since for any other the kernel may sleep a
+  // moment, which the fabric would take for a wait. libc then reports a timeout, the kernel EINVAL.
+  const timespec* time() const { return &innermost_.time; }
+  bool expired() const { return innermost_.time.tv_sec < 0; }
+  // Whether a summons is what interrupted the call, which must then be made again.
+  bool TakeSummons() const { return std::exchange(innermost_.summoned, false); }
 
-  static void ExpireInnermost();
+  static void AnswerSummons(const ThreadTime& thread);
 
  private:
   struct State {
+    Deadline deadline;
     timespec span;
     timespec time;
-    bool expired;
+    bool summoned;
   };
+
+  static void WaitFor(const timespec& real_span);
 
   // A signal's handler may wait in the middle of another wait.
   static constinit thread_local State innermost_;
@@ -55,12 +65,12 @@ class Timeout {
   std::optional<int64_t> outer_due_ps_;
 };
 
-// For a call that fails with -1 and errno. Once interrupted by its timeout it is made again, to
-// give its own answer to that.
+// For a call that fails with -1 and errno.
 auto WaitUntil(Deadline deadline, auto call) {
-  const Timeout timeout(deadline);
-  const auto result = call(timeout);
-  return result < 0 && errno == EINTR && timeout.expired() ? call(timeout) : result;
+  for (const Timeout timeout(deadline);;) {
+    const auto result = call(timeout);
+    if (result >= 0 || errno != EINTR || !timeout.TakeSummons()) return result;
+  }
 }
 
 }  // namespace fauxnic::clock

@@ -109,7 +109,8 @@ Deadline FireThoseDue() {
   while (true) {
     const uint32_t changes = table.changes.load();
     const Timeout timeout(FireThoseDue());
-    Kernel(SYS_futex, &table.changes, FUTEX_WAIT_PRIVATE, changes, timeout.span());
+    Kernel(SYS_futex, &table.changes, FUTEX_WAIT_BITSET_PRIVATE, changes, timeout.time(), 0,
+ FUTEX_BITSET_MATCH_ANY);
   }
 }
 
@@ -185,8 +186,9 @@ void MakeAlarmVirtual() {
   itimerspec left{};
   TIMEVAL_TO_TIMESPEC(&real.it_interval, &left.it_interval);
   TIMEVAL_TO_TIMESPEC(&real.it_value, &left.it_value);
-  AddTimer(kAlarm, CLOCK_MONOTONIC);
-  ExchangeTimer(kAlarm, &left, false, nullptr);
+  // One that was set under an earlier fabric goes on.
+  if (!ExchangeTimer(kAlarm, nullptr, false, nullptr)) AddTimer(kAlarm, CLOCK_MONOTONIC);
+  if (timerisset(&real.it_value)) ExchangeTimer(kAlarm, &left, false, nullptr);
 }
 
 }  // namespace fauxnic::clock

@@ -61,14 +61,13 @@ bool EmulateCounter(const siginfo_t& cause, greg_t* registers) {
 bool AnswerSummons(ucontext_t& context) {
   ThreadTime* const thread = ThreadTime::IfJoined();
   if (thread == nullptr) return false;
-  const ThreadState state = thread->slot().state.load();
-  if (state == ThreadState::kProbed && !under_valgrind) {
-    BeginStepping(*thread, context);
+  if (thread->Change(ThreadState::kProbed,
+                     under_valgrind ? ThreadState::kRunning : ThreadState::kStepped)) {
+    if (!under_valgrind) BeginStepping(*thread, context);
     return true;
   }
-  if (state != ThreadState::kProbed && state != ThreadState::kExpired) return false;
-  if (state == ThreadState::kExpired) Timeout::ExpireInnermost();
-  thread->slot().state = ThreadState::kRunning;
+  if (!thread->Change(ThreadState::kExpired, ThreadState::kRunning)) return false;
+  Timeout::AnswerSummons(*thread);
   return true;
 }
 

@@ -1,6 +1,9 @@
 // What programs see of the virtual clock: its readings, the costs of verbs, spinning, and children.
 
+#include <fcntl.h>
+#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +15,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -139,6 +143,71 @@ TEST_F(VirtualTime, ALoopOnAClockEndsOnTime) {
   EXPECT_EQ(TimeOf(loop) / 10us, 200ms / 10us);
 }
 
+TEST_F(VirtualTime, ALoopOfCallsThatCostNothingLetsItPass) {
+  const Peer peer(0);
+  const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  const std::function<void()> calls[] = {
+      [&] { ibv_req_notify_cq(peer.send_cq.get(), 0); }, [&] { std::ignore = write(nowhere, "", 1); },
+      [] {
+        const sigset_t none{};
+        const timespec no_time{};
+        sigtimedwait(&none, nullptr, &no_time);
+      }};
+  for (const std::function<void()>& call : calls) {
+    std::atomic<bool> done = false;
+    const std::jthread sleeper([&] {
+      AdvanceTime(1ms);
+      done = true;
+    });
+    while (!done) call();
+  }
+  EXPECT_LT(now(), 10ms);
+}
+
+TEST_F(VirtualTime, AWriterThatFindsAPipeFullWaits) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_NONBLOCK), 0);
+  std::array<char, 4096> page{};
+  while (write(ends[1], page.data(), page.size()) > 0) {
+  }
+  const std::jthread reader([&] {
+    AdvanceTime(1min);
+    std::ignore = read(ends[0], page.data(), page.size());
+  });
+  while (write(ends[1], "", 1) < 0) {
+  }
+  EXPECT_EQ(now() / 1min, 1);
+}
+
+// Once a thread has spun, it is probed within microseconds of each verb.
+TEST_F(VirtualTime, AProbeMayComeAtAnyPoint) {
+  ConnectedPair pair;
+  const volatile uint64_t& word = pair.server.Word(0);
+  for (int round = 0; round < 1000; ++round) {
+    const uint64_t wanted = ++pair.client.Word(0);
+    ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 8), 0);
+    while (word != wanted) {
+    }
+    for (volatile int work = 0; work < round * 20; work = work + 1) {
+    }
+    ASSERT_EQ(pair.client.NextSend().status, IBV_WC_SUCCESS);
+  }
+}
+
+TEST_F(VirtualTime, AProbeCutsNoTransferShort) {
+  const Peer has_the_device(0);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  std::vector<char> sent(200 << 20);
+  std::vector<char> received(sent.size());
+  const std::jthread reader([&] {
+    EXPECT_EQ(recv(ends[0], received.data(), received.size(), MSG_WAITALL), received.size());
+    close(ends[0]);
+  });
+  EXPECT_EQ(send(ends[1], sent.data(), sent.size(), MSG_NOSIGNAL), sent.size());
+  close(ends[1]);
+}
+
 TEST_F(VirtualTime, NeverGoesBackBetweenThreads) {
   std::atomic<int64_t> latest = 0;
   std::atomic<int> reversals = 0;
@@ -193,6 +262,38 @@ TEST_F(VirtualTime, ChildrenFollowIt) {
   // NOLINTNEXTLINE(cert-env33-c): it is what is tested.
   EXPECT_EQ(WEXITSTATUS(std::system("timeout 1h sleep 2h")), 124);
   EXPECT_EQ(now() / 1s, 3 * 3600);
+
+  // NOLINTNEXTLINE(cert-env33-c)
+  EXPECT_EQ(pclose(popen("sleep 1h", "r")), 0);
+  EXPECT_EQ(now() / 1s, 4 * 3600);
+
+  pid_t spawned = 0;
+  std::array<const char*, 3> words = {"sleep", "1h", nullptr};
+  ASSERT_EQ(posix_spawnp(&spawned, "sleep", nullptr, nullptr, const_cast<char**>(words.data()), environ), 0);
+  waitpid(spawned, nullptr, 0);
+  EXPECT_EQ(now() / 1s, 5 * 3600);
+}
+
+TEST_F(VirtualTime, AnAlarmOutlivesAnExec) {
+  ChildProcess child([](ChildProcess&) {
+    (void)std::signal(SIGALRM, SIG_DFL);
+    alarm(600);
+    execlp("sleep", "sleep", "1h", nullptr);
+  });
+  EXPECT_EQ(child.Wait(), SIGALRM);
+  EXPECT_NEAR(now() / 1s, 600, 1);
+}
+
+TEST_F(VirtualTime, AnExecEndsAThreadThatPolls) {
+  ChildProcess child([](ChildProcess&) {
+    std::thread([] {
+      while (true) sched_yield();
+    }).detach();
+    AdvanceTime(1s);
+    execlp("python3", "python3", "-c", "import threading; threading.Timer(3600, int).start()", nullptr);
+  });
+  EXPECT_EQ(child.Wait(), 0);
+  EXPECT_EQ(now() / 1s, 3601);
 }
 
 TEST_F(VirtualTime, GoesOnWhenAProcessIsKilledWhileItPolls) {
@@ -207,6 +308,18 @@ TEST_F(VirtualTime, GoesOnWhenAProcessIsKilledWhileItPolls) {
   EXPECT_EQ(poller.Wait(), SIGKILL);
   AdvanceTime(1h);
   EXPECT_EQ(now() / 1s, 3601);
+}
+
+TEST_F(VirtualTime, TheSignalsThatItUsesStillReachTheProgramsHandlers) {
+  static volatile sig_atomic_t caught = 0;
+  for (const int signal : {SIGTRAP, SIGURG}) {
+    const sighandler_t before = std::signal(signal, [](int number) { caught = number; });
+    AdvanceTime(1s);
+    EXPECT_NE(caught, signal);
+    (void)raise(signal);
+    EXPECT_EQ(caught, signal);
+    (void)std::signal(signal, before);
+  }
 }
 
 // The clock has its own use for SIGSEGV.

@@ -68,6 +68,9 @@ test_the_timeout_is_in_real_time() {
 test_a_process_that_outlives_the_run_goes_on_in_real_time() {
   virtually -- sh -c '(sleep 1; echo woke >late) & sleep 0.9'
   eventually test -s late
+  virtually -- sh -c '(sleep 5; echo woke >early) & sleep 1'
+  sleep 0.3
+  [[ ! -e early ]] || fail "the end of the run cut a sleep short"
 }
 
 test_a_recording_has_virtual_times_and_replays() {

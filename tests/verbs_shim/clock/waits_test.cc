@@ -158,6 +158,28 @@ TEST_F(Waits, APeriodicTimerCountsWhatWasMissed) {
   close(fd);
 }
 
+TEST_F(Waits, OutlastTheFabric) {
+  pollfd event = {.fd = eventfd(0, EFD_CLOEXEC), .events = POLLIN, .revents = 0};
+  std::future<int> ready = std::async(std::launch::async, [&] { return poll(&event, 1, -1); });
+  alarm(kHourS);
+  AdvanceTime(1s);
+  Restart({});
+  AdvanceTime(1s);
+  eventfd_write(event.fd, 1);
+  EXPECT_EQ(ready.get(), 1);
+  EXPECT_EQ(alarm(0), kHourS - 2);
+}
+
+TEST_F(Waits, ATimerPastTheLimitIsRefused) {
+  std::vector<timer_t> timers;
+  for (timer_t timer{}; timers.size() < 2000 && timer_create(CLOCK_MONOTONIC, nullptr, &timer) == 0;) {
+    timers.push_back(timer);
+  }
+  EXPECT_EQ(errno, EAGAIN);
+  EXPECT_NEAR(timers.size(), 1020, 4);
+  for (timer_t timer : timers) timer_delete(timer);
+}
+
 TEST_F(Waits, ThreadsWakeInTheOrderOfTheirTimes) {
   std::mutex mutex;
   std::vector<int> woken;

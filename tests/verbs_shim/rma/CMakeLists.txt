@@ -8,6 +8,9 @@ if(NOT FAUXNIC_SANITIZE)
   add_test(NAME RmaUnmap.BesideUcx COMMAND rma_cache_tests --gtest_filter=RmaUnmap.*-*Mremap*)
   set_tests_properties(RmaUnmap.BesideUcx PROPERTIES
     ENVIRONMENT LD_PRELOAD=libucs.so.0 FAIL_REGULAR_EXPRESSION "cannot be preloaded" LABELS rma)
+  add_test(NAME RmaUnmap.OnTheVirtualClock COMMAND $<TARGET_FILE:fauxnic> run --clock virtual --
+    $<TARGET_FILE:rma_cache_tests> --gtest_filter=RmaUnmap.*)
+  set_tests_properties(RmaUnmap.OnTheVirtualClock PROPERTIES LABELS rma)
 endif()
 
 # These call stock libibverbs.
