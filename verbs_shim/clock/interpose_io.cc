@@ -173,7 +173,8 @@ ssize_t recv(int fd, void* buffer, size_t size, int flags) {
 
 ssize_t recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* address,
                  socklen_t* length) {
-  return Receive(fd, flags, [&] { return FAUXNIC_NEXT(recvfrom)(fd, buffer, size, flags, address, length); });
+  return Receive(fd, flags,
+                 [&] { return FAUXNIC_NEXT(recvfrom)(fd, buffer, size, flags, address, length); });
 }
 
 ssize_t recvmsg(int fd, msghdr* message, int flags) {

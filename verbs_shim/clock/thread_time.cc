@@ -239,7 +239,8 @@ ThreadState ThreadTime::AwaitSummons() const {
 // Returns the state that it has left for kRunning.
 ThreadState ThreadTime::Reclaim() {
   while (true) {
-    if (const ThreadState state = AwaitSummons(); Change(state, ThreadState::kRunning)) return state;
+    if (const ThreadState state = AwaitSummons(); Change(state, ThreadState::kRunning))
+      return state;
   }
 }
 

@@ -110,7 +110,7 @@ Deadline FireThoseDue() {
     const uint32_t changes = table.changes.load();
     const Timeout timeout(FireThoseDue());
     Kernel(SYS_futex, &table.changes, FUTEX_WAIT_BITSET_PRIVATE, changes, timeout.time(), 0,
- FUTEX_BITSET_MATCH_ANY);
+           FUTEX_BITSET_MATCH_ANY);
   }
 }
 

@@ -146,13 +146,13 @@ TEST_F(VirtualTime, ALoopOnAClockEndsOnTime) {
 TEST_F(VirtualTime, ALoopOfCallsThatCostNothingLetsItPass) {
   const Peer peer(0);
   const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-  const std::function<void()> calls[] = {
-      [&] { ibv_req_notify_cq(peer.send_cq.get(), 0); }, [&] { std::ignore = write(nowhere, "", 1); },
-      [] {
-        const sigset_t none{};
-        const timespec no_time{};
-        sigtimedwait(&none, nullptr, &no_time);
-      }};
+  const std::function<void()> calls[] = {[&] { ibv_req_notify_cq(peer.send_cq.get(), 0); },
+                                         [&] { std::ignore = write(nowhere, "", 1); },
+                                         [] {
+                                           const sigset_t none{};
+                                           const timespec no_time{};
+                                           sigtimedwait(&none, nullptr, &no_time);
+                                         }};
   for (const std::function<void()>& call : calls) {
     std::atomic<bool> done = false;
     const std::jthread sleeper([&] {
@@ -269,7 +269,9 @@ TEST_F(VirtualTime, ChildrenFollowIt) {
 
   pid_t spawned = 0;
   std::array<const char*, 3> words = {"sleep", "1h", nullptr};
-  ASSERT_EQ(posix_spawnp(&spawned, "sleep", nullptr, nullptr, const_cast<char**>(words.data()), environ), 0);
+  ASSERT_EQ(
+      posix_spawnp(&spawned, "sleep", nullptr, nullptr, const_cast<char**>(words.data()), environ),
+      0);
   waitpid(spawned, nullptr, 0);
   EXPECT_EQ(now() / 1s, 5 * 3600);
 }
@@ -290,7 +292,8 @@ TEST_F(VirtualTime, AnExecEndsAThreadThatPolls) {
       while (true) sched_yield();
     }).detach();
     AdvanceTime(1s);
-    execlp("python3", "python3", "-c", "import threading; threading.Timer(3600, int).start()", nullptr);
+    execlp("python3", "python3", "-c", "import threading; threading.Timer(3600, int).start()",
+           nullptr);
   });
   EXPECT_EQ(child.Wait(), 0);
   EXPECT_EQ(now() / 1s, 3601);

@@ -172,7 +172,8 @@ TEST_F(Waits, OutlastTheFabric) {
 
 TEST_F(Waits, ATimerPastTheLimitIsRefused) {
   std::vector<timer_t> timers;
-  for (timer_t timer{}; timers.size() < 2000 && timer_create(CLOCK_MONOTONIC, nullptr, &timer) == 0;) {
+  for (timer_t timer{};
+       timers.size() < 2000 && timer_create(CLOCK_MONOTONIC, nullptr, &timer) == 0;) {
     timers.push_back(timer);
   }
   EXPECT_EQ(errno, EAGAIN);

@@ -7,10 +7,11 @@ if(NOT FAUXNIC_SANITIZE)
   # UCX patches the same functions first. Its mremap loses the argument of MREMAP_FIXED.
   add_test(NAME RmaUnmap.BesideUcx COMMAND rma_cache_tests --gtest_filter=RmaUnmap.*-*Mremap*)
   set_tests_properties(RmaUnmap.BesideUcx PROPERTIES
-    ENVIRONMENT LD_PRELOAD=libucs.so.0 FAIL_REGULAR_EXPRESSION "cannot be preloaded" LABELS rma)
+    ENVIRONMENT LD_PRELOAD=libucs.so.0 FAIL_REGULAR_EXPRESSION "cannot be preloaded"
+    LABELS rma TIMEOUT 120)
   add_test(NAME RmaUnmap.OnTheVirtualClock COMMAND $<TARGET_FILE:fauxnic> run --clock virtual --
     $<TARGET_FILE:rma_cache_tests> --gtest_filter=RmaUnmap.*)
-  set_tests_properties(RmaUnmap.OnTheVirtualClock PROPERTIES LABELS rma)
+  set_tests_properties(RmaUnmap.OnTheVirtualClock PROPERTIES LABELS rma TIMEOUT 120)
 endif()
 
 # These call stock libibverbs.
