@@ -57,9 +57,8 @@ int EndLike(int wait_status) {
 // It may quote a file, which mustn't get to command the terminal.
 void Say(std::string_view message) {
   std::string text = "fauxnic: ";
-  for (const std::string_view line : absl::StrSplit(message, '\n')) {
-    text += trace::Printable(line) + "\n";
-  }
+  const std::vector<std::string> lines = absl::StrSplit(std::string(message), '\n');
+  for (const std::string& line : lines) text += trace::Printable(line) + "\n";
   std::cerr << text;
 }
 

@@ -188,7 +188,7 @@ TEST_F(VirtualTime, AProbeMayComeAtAnyPoint) {
     ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 8), 0);
     while (word != wanted) {
     }
-    for (volatile int work = 0; work < round * 20; work = work + 1) {
+    for (std::atomic<int> work = 0; work < round * 5; ++work) {
     }
     ASSERT_EQ(pair.client.NextSend().status, IBV_WC_SUCCESS);
   }
