@@ -18,7 +18,7 @@ namespace fauxnic::recorder {
 namespace {
 
 struct Settings {
-  const char* address = nullptr;
+  char* address = nullptr;
   bool keeps_payloads = false;
 };
 
@@ -107,8 +107,8 @@ void RecordTo(const char* address) {
   if (process.connection) close(process.connection->fd());
   process.connection.reset();
   ++process.incarnation;
-  // Another thread may still be reading the old one.
-  CurrentSettings().address = address != nullptr ? strdup(address) : nullptr;
+  char* const copy = address != nullptr ? strdup(address) : nullptr;
+  std::free(std::exchange(CurrentSettings().address, copy));
 }
 
 void ExplainNotRecorded(const char* reason) {

@@ -33,9 +33,9 @@ test_ucx_runs() {
   virtually --require-traffic -- \
     env UCX_NET_DEVICES=faux0:1 UCX_TLS=rc_verbs,ud_verbs:aux pair.sh ucx_perftest -f -b tests.txt
   if grep -E 'ERROR|WARN' out err; then fail "UCX complained"; fi
-  # The median latency is the model's.
-  expect_text out '^ *tag[ |]+200 +[12]\.[0-9]+ '
-  expect_text out '^ *put[ |]+200 +[12]\.[0-9]+ '
+  # The mean latency is the model's.
+  expect_text out '^ *tag[ |]+200 +[0-9.]+ +[12]\.[0-9]+ '
+  expect_text out '^ *put[ |]+200 +[0-9.]+ +[12]\.[0-9]+ '
   expect_json result.json '[.flows[].bytes] | add >= 200 * 200000'
 }
 
