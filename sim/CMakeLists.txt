@@ -29,8 +29,8 @@ add_subdirectory(runner)
 
 fauxnic_layer(live FOLDER live
   SOURCES
-    clock_file.cc live_stimulus.cc quiet_detector.cc server.cc task_tree.cc virtual_stimulus.cc
-    waiting_threads.cc
+    clock_file.cc live_stimulus.cc quiet_detector.cc server.cc task_tree.cc trapped_counter.cc
+    virtual_stimulus.cc waiting_threads.cc
   USES fauxnic_driver fauxnic_report
   HIDES fauxnic_record)
 

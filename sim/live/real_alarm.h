@@ -18,8 +18,8 @@ class RealAlarm {
         watch_(reactor, timer_.get(), EPOLLIN | EPOLLET, nullptr) {}
 
   // An alarm that is too early costs one needless wake, and setting one costs a system call.
-  void SetNoLaterThan(int64_t at_ns) {
-    const bool pending = at_ns_ > MonotonicNanoseconds();
+  void SetNoLaterThan(int64_t at_ns, int64_t now_ns = MonotonicNanoseconds()) {
+    const bool pending = at_ns_ > now_ns;
     if (at_ns == INT64_MAX || (pending && at_ns_ <= at_ns)) return;
     at_ns_ = at_ns;
     const itimerspec when = {.it_interval = {}, .it_value = TimespecOf(at_ns)};

@@ -22,7 +22,7 @@ namespace {
 using Buffer = std::array<char, 1 << 15>;
 
 // Empty once the thread has gone.
-std::string_view Reread(const UniqueFd& file, Buffer& buffer) {
+std::string_view Reread(const UniqueFd& file, std::span<char> buffer) {
   const ssize_t length = pread(file.get(), buffer.data(), buffer.size(), 0);
   return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
 }
@@ -57,12 +57,14 @@ TaskTree::TaskTree(pid_t keeper)
     : keeper_(keeper),
       self_(getpid()),
       keepers_children_(
-          Open(AT_FDCWD, absl::StrCat("/proc/", keeper, "/task/", keeper, "/children"))) {}
+          Open(AT_FDCWD, absl::StrCat("/proc/", keeper, "/task/", keeper, "/children"))),
+      latest_id_(Open(AT_FDCWD, "/proc/sys/kernel/ns_last_pid")) {}
 
 void TaskTree::Adopt(pid_t pid) {
   if (pid == self_ || pid == keeper_ || processes_.contains(pid)) return;
   if (UniqueFd folder = Open(AT_FDCWD, absl::StrCat("/proc/", pid, "/task"))) {
     processes_.emplace(pid, Process{std::move(folder)});
+    latest_id_when_quiet_ = 0;
   }
 }
 
@@ -79,7 +81,10 @@ bool TaskTree::Has(pid_t pid, pid_t tid) const {
 
 // Discovery comes first: a thread that ends unseen has by then woken whomever it will.
 bool TaskTree::Look(std::span<const pid_t> excused) {
-  bool changed = Discover();
+  // While all were blocked none was forking, so there is nobody new until another id is taken.
+  std::array<char, 16> digits;
+  const uint64_t latest_id = NumberAt(Reread(latest_id_, digits));
+  bool changed = (latest_id == 0 || latest_id != latest_id_when_quiet_) && Discover();
   awake_.clear();
   for (auto& [pid, process] : processes_) {
     for (auto& [tid, task] : process.tasks) {
@@ -88,6 +93,7 @@ bool TaskTree::Look(std::span<const pid_t> excused) {
     std::erase_if(process.tasks, [](const auto& entry) { return !entry.second.status; });
   }
   std::erase_if(processes_, [](const auto& entry) { return entry.second.tasks.empty(); });
+  if (!changed) latest_id_when_quiet_ = latest_id;
   return !changed;
 }
 

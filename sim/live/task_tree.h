@@ -66,6 +66,8 @@ class TaskTree {
   pid_t keeper_;
   pid_t self_;
   UniqueFd keepers_children_;
+  UniqueFd latest_id_;
+  uint64_t latest_id_when_quiet_ = 0;
   std::map<pid_t, Process> processes_;
   std::vector<Awake> awake_;
 };

@@ -6,8 +6,6 @@
 #include <csignal>
 #include <utility>
 
-#include "verbs_shim/channel/monotonic_clock.h"
-
 namespace fauxnic {
 namespace {
 
@@ -25,6 +23,11 @@ constexpr Time kLastJump = std::chrono::days(50);
 
 // A model that is busy for long must still hear that it is to stop.
 constexpr uint32_t kInstantsBetweenLooks = 1 << 16;
+
+int64_t Yield() {
+  sched_yield();
+  return NanosecondsFromKernel();
+}
 
 UniqueFd ReceiveSummonses() {
   sigset_t set;
@@ -84,9 +87,9 @@ std::optional<Time> VirtualStimulus::Step() {
 // Returns false if the fabric is to stop.
 bool VirtualStimulus::AwaitQuiet() {
   free_until_ = {};
-  for (int64_t since_ns = MonotonicNanoseconds(); !stopping();) {
+  for (int64_t since_ns = NanosecondsFromKernel(); !stopping();) {
     const uint32_t waits_seen = page_.waits_begun;
-    const int64_t now_ns = MonotonicNanoseconds();
+    const int64_t now_ns = NanosecondsFromKernel();
     // The sockets come second, since a thread that waits for a reply is blocked too.
     const bool quiet = quiet_.IsQuiet(now_ns);
     if (ServeSockets()) {
@@ -94,7 +97,7 @@ bool VirtualStimulus::AwaitQuiet() {
     } else if (quiet) {
       disturbed_ = false;
       return true;
-    } else if (now_ns - since_ns > kLingerNs || !yielder_.TryYield(now_ns)) {
+    } else if (now_ns - since_ns > kLingerNs || !yielder_.TryYield(now_ns, Yield)) {
       Sleep(waits_seen,
             now_ns + std::clamp((now_ns - since_ns) / 4, kShortestNapNs, kLongestNapNs));
     }
@@ -111,7 +114,7 @@ bool VirtualStimulus::ServeSockets() {
 // Either a thread that begins to wait sees that we are asleep, or we see that it has.
 void VirtualStimulus::Sleep(uint32_t waits_seen, int64_t until_ns) {
   before_sleeping_();
-  alarm_.SetNoLaterThan(until_ns);
+  alarm_.SetNoLaterThan(until_ns, NanosecondsFromKernel());
   page_.fabric_asleep = true;
   if (page_.waits_begun == waits_seen) reactor_.Wait();
   page_.fabric_asleep = false;
@@ -122,8 +125,8 @@ void VirtualStimulus::Sleep(uint32_t waits_seen, int64_t until_ns) {
 
 // Returns when the driver next has something to do.
 Time VirtualStimulus::Attend(Time now) {
-  return driver_.Attend(now, [&](pid_t pid) {
-    threads_.Tell(pid, now);
+  return driver_.Attend(now, [&](pid_t pid, bool of_completion) {
+    threads_.Tell(pid, now, of_completion);
     free_until_ = {};
   });
 }
@@ -136,7 +139,7 @@ void VirtualStimulus::Release(const WaitingThreads::Next& next, Time now) {
   }
   if (next.state == channel::ThreadState::kSleeping) threads_.NoteActivity(now);
   fauxnic::Release(slot, next.state);
-  quiet_.NoteTurn(slot, MonotonicNanoseconds());
+  quiet_.NoteTurn(slot, NanosecondsFromKernel());
   disturbed_ = true;
 }
 
@@ -148,7 +151,7 @@ bool VirtualStimulus::MustFollowTheWall(Time work, Time target) const {
 // Returns nothing if it has slept instead.
 std::optional<Time> VirtualStimulus::FollowTheWall(Time now, Time target) {
   const uint32_t waits_seen = page_.waits_begun;
-  const int64_t now_ns = MonotonicNanoseconds();
+  const int64_t now_ns = NanosecondsFromKernel();
   if (!anchor_) anchor_ = {now, now_ns};
   const int64_t elapsed_ns = now_ns - anchor_->real_ns;
   const Time reached = anchor_->model + (elapsed_ns * 1ns);

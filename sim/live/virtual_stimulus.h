@@ -9,6 +9,7 @@
 #include "sim/live/quiet_detector.h"
 #include "sim/live/real_alarm.h"
 #include "sim/live/stoppable_stimulus.h"
+#include "sim/live/trapped_counter.h"
 #include "sim/live/waiting_threads.h"
 #include "verbs_shim/channel/yielder.h"
 #include "verbs_shim/driver/driver.h"
@@ -52,6 +53,7 @@ class VirtualStimulus final : public StoppableStimulus {
   UniqueFd summons_;
   driver::Reactor::Watch summons_watch_;
   Yielder yielder_;
+  TrappedCounter trapped_counter_;
   bool disturbed_ = true;  // A thread may be running.
   Time free_until_{};      // No thread is due before this, unless it gets news.
   uint32_t free_instants_ = 0;

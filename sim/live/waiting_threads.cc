@@ -26,11 +26,14 @@ Time Bounded(int64_t time_ps, Time least) { return std::clamp(Time(time_ps), lea
 
 }  // namespace
 
-void WaitingThreads::Tell(pid_t pid, Time now) {
+void WaitingThreads::Tell(pid_t pid, Time now, bool of_completion) {
   for (ThreadSlot& slot : page_.used_slots()) {
     if (!Polls(slot.state) || slot.pid != pid) continue;
+    // One that polls queues sees memory change a poll later, and by then often has the completion.
+    const bool at_once = of_completion || slot.state == ThreadState::kSpinning;
+    const Time due = Bounded(slot.ready_ps, at_once ? now : now + poll_);
+    slot.due_ps = slot.has_news ? std::min(slot.due_ps.load(), due.count()) : due.count();
     slot.has_news = true;
-    slot.due_ps = Bounded(slot.ready_ps, now).count();
   }
   NoteActivity(now);
 }

@@ -20,10 +20,10 @@ class WaitingThreads {
     channel::ThreadState state = channel::ThreadState::kFree;
   };
 
-  explicit WaitingThreads(channel::ClockPage& page) : page_(page) {}
+  explicit WaitingThreads(channel::ClockPage& page) : page_(page), poll_(page.costs.poll_ps) {}
 
   // The NIC has written a completion or some memory of this process.
-  void Tell(pid_t pid, Time now);
+  void Tell(pid_t pid, Time now, bool of_completion);
   // Something has happened that a thread could be polling for.
   void NoteActivity(Time now);
   // Gives each thread that polls a look soon after this time.
@@ -39,6 +39,7 @@ class WaitingThreads {
   Time PatienceOf(const channel::ThreadSlot& slot, Time since) const;
 
   channel::ClockPage& page_;
+  Time poll_;
   Time last_activity_{};
 };
 

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "verbs_shim/channel/counter_trap.h"
 #include "verbs_shim/clock/kernel.h"
 #include "verbs_shim/clock/page.h"
 #include "verbs_shim/clock/spin_detector.h"
@@ -43,19 +44,6 @@ uint64_t CounterFor(uint64_t instruction) {
     return __rdtsc();
   }
   return Page()->counter_lead + ReadClock(CLOCK_MONOTONIC);
-}
-
-bool EmulateCounter(const siginfo_t& cause, greg_t* registers) {
-  if (cause.si_code != SI_KERNEL) return false;
-  const auto* const code = reinterpret_cast<const uint8_t*>(registers[REG_RIP]);
-  const bool with_processor = code[0] == 0x0f && code[1] == 0x01 && code[2] == 0xf9;  // rdtscp
-  if (!with_processor && (code[0] != 0x0f || code[1] != 0x31)) return false;
-  const uint64_t count = CounterFor(registers[REG_RIP]);
-  registers[REG_RAX] = static_cast<uint32_t>(count);
-  registers[REG_RDX] = static_cast<uint32_t>(count >> 32);
-  if (with_processor) registers[REG_RCX] = 0;
-  registers[REG_RIP] += with_processor ? 3 : 2;
-  return true;
 }
 
 bool AnswerSummons(ucontext_t& context) {
@@ -92,7 +80,7 @@ void PassOn(int signal, siginfo_t* cause, void* context) {
 
 void OnSignal(int signal, siginfo_t* cause, void* raw_context) {
   auto& context = *static_cast<ucontext_t*>(raw_context);
-  const bool ours = signal == SIGSEGV   ? EmulateCounter(*cause, context.uc_mcontext.gregs)
+  const bool ours = signal == SIGSEGV   ? EmulateCounter(*cause, context, CounterFor)
                     : signal == SIGTRAP ? cause->si_code == TRAP_TRACE && TakeStep(context)
                                         : AnswerSummons(context);
   if (!ours) PassOn(signal, cause, raw_context);

@@ -135,7 +135,7 @@ bool Driver::Sleep() {
   return quiet;
 }
 
-Time Driver::Attend(Time now, absl::FunctionRef<void(pid_t)> tell) {
+Time Driver::Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)> tell) {
   SeeDoorbells();
   Time next = kNever;
   for (Session* session : open_sessions_) next = std::min(next, session->Attend(now, tell));

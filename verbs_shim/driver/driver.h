@@ -59,7 +59,7 @@ class Driver {
   // when the next of those is due.
   void UseVirtualClock() { has_virtual_clock_ = true; }
   bool has_virtual_clock() const { return has_virtual_clock_; }
-  Time Attend(Time now, absl::FunctionRef<void(pid_t)> tell);
+  Time Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)> tell);
   // Copies now what is on its way to a process. Returns when that would have landed, or 0.
   Time LandStores(pid_t pid);
 

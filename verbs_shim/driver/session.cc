@@ -88,11 +88,12 @@ void Session::EndPause() {
   watch_.NoteOutput();
 }
 
-Time Session::Attend(Time now, absl::FunctionRef<void(pid_t)> tell) {
+Time Session::Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)> tell) {
   const Time next_doorbell = open_->doorbells.RingDue(now);
   const bool landed = open_->memory.landing() <= now;
   if (landed) LandStores();
-  if (open_->context.TakeCompletionNews() || landed) tell(pid());
+  const bool completed = open_->context.TakeCompletionNews();
+  if (completed || landed) tell(pid(), completed);
   return std::min(next_doorbell, open_->memory.landing());
 }
 

@@ -37,7 +37,7 @@ class Session {
   DoorbellReader* doorbells();
 
   // As those of the Driver, once it has.
-  Time Attend(Time now, absl::FunctionRef<void(pid_t)> tell);
+  Time Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)> tell);
   Time LandStores();
 
  private:
