@@ -1,14 +1,11 @@
 #include "sim/live/task_tree.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <fstream>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,12 +17,6 @@ namespace fauxnic {
 namespace {
 
 using Buffer = std::array<char, 1 << 15>;
-
-// Empty once the thread has gone.
-std::string_view Reread(const UniqueFd& file, std::span<char> buffer) {
-  const ssize_t length = pread(file.get(), buffer.data(), buffer.size(), 0);
-  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
-}
 
 // The rest of a status, after a field's name.
 std::string_view After(std::string_view status, std::string_view name) {
@@ -39,15 +30,14 @@ uint64_t NumberAt(std::string_view text) {
   return number;
 }
 
-UniqueFd Open(int folder, const std::string& path) {
-  return UniqueFd(openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC));
+ProcFile FileOf(pid_t pid, pid_t tid, const char* name) {
+  return ProcFile(absl::StrCat("/proc/", pid, "/task/", tid, "/", name));
 }
 
 // As a zombie's, if it has gone.
 char StateOf(pid_t pid, pid_t tid) {
   Buffer buffer;
-  const UniqueFd file = Open(AT_FDCWD, absl::StrCat("/proc/", pid, "/task/", tid, "/status"));
-  const std::string_view state = After(Reread(file, buffer), "\nState:\t");
+  const std::string_view state = After(FileOf(pid, tid, "status").Read(buffer), "\nState:\t");
   return state.empty() ? 'Z' : state[0];
 }
 
@@ -56,20 +46,20 @@ char StateOf(pid_t pid, pid_t tid) {
 TaskTree::TaskTree(pid_t keeper)
     : keeper_(keeper),
       self_(getpid()),
-      keepers_children_(
-          Open(AT_FDCWD, absl::StrCat("/proc/", keeper, "/task/", keeper, "/children"))),
-      latest_id_(Open(AT_FDCWD, "/proc/sys/kernel/ns_last_pid")) {}
+      keepers_children_(FileOf(keeper, keeper, "children")),
+      latest_id_("/proc/sys/kernel/ns_last_pid") {}
 
 void TaskTree::Adopt(pid_t pid) {
   if (pid == self_ || pid == keeper_ || processes_.contains(pid)) return;
-  if (UniqueFd folder = Open(AT_FDCWD, absl::StrCat("/proc/", pid, "/task"))) {
+  if (ProcFile folder(absl::StrCat("/proc/", pid, "/task")); folder.Links() != 0) {
     processes_.emplace(pid, Process{std::move(folder)});
     latest_id_when_quiet_ = 0;
   }
 }
 
 void TaskTree::ListThreadsOf(pid_t pid) {
-  if (const auto found = processes_.find(pid); found != processes_.end()) ListTasks(found->second);
+  if (const auto found = processes_.find(pid); found != processes_.end())
+    ListTasks(pid, found->second);
 }
 
 bool TaskTree::Has(pid_t pid, pid_t tid) const {
@@ -83,14 +73,14 @@ bool TaskTree::Has(pid_t pid, pid_t tid) const {
 bool TaskTree::Look(std::span<const pid_t> excused) {
   // While all were blocked none was forking, so there is nobody new until another id is taken.
   std::array<char, 16> digits;
-  const uint64_t latest_id = NumberAt(Reread(latest_id_, digits));
+  const uint64_t latest_id = NumberAt(latest_id_.Read(digits));
   bool changed = (latest_id == 0 || latest_id != latest_id_when_quiet_) && Discover();
   awake_.clear();
   for (auto& [pid, process] : processes_) {
     for (auto& [tid, task] : process.tasks) {
       if (!std::ranges::binary_search(excused, tid)) changed |= Inspect(pid, tid, task);
     }
-    std::erase_if(process.tasks, [](const auto& entry) { return !entry.second.status; });
+    std::erase_if(process.tasks, [](const auto& entry) { return entry.second.gone; });
   }
   std::erase_if(processes_, [](const auto& entry) { return entry.second.tasks.empty(); });
   if (!changed) latest_id_when_quiet_ = latest_id;
@@ -101,37 +91,36 @@ bool TaskTree::Look(std::span<const pid_t> excused) {
 bool TaskTree::Discover() {
   bool found = false;
   for (auto& [pid, process] : processes_) {
-    struct stat folder{};
-    fstat(process.folder.get(), &folder);
-    if (folder.st_nlink != 2 + process.tasks.size()) found |= ListTasks(process);
+    if (process.folder.Links() != 2 + process.tasks.size()) found |= ListTasks(pid, process);
     for (const auto& [tid, task] : process.tasks) found |= AdoptChildren(task.children);
   }
   found |= AdoptChildren(keepers_children_);
   for (auto& [pid, process] : processes_) {
-    if (process.tasks.empty()) found |= ListTasks(process);
+    if (process.tasks.empty()) found |= ListTasks(pid, process);
   }
   return found;
 }
 
-bool TaskTree::AdoptChildren(const UniqueFd& list) {
+bool TaskTree::AdoptChildren(const ProcFile& list) {
   const size_t known = processes_.size();
   Buffer buffer;
-  for (std::string_view rest = Reread(list, buffer); !rest.empty(); rest = After(rest, " ")) {
+  for (std::string_view rest = list.Read(buffer); !rest.empty(); rest = After(rest, " ")) {
     Adopt(static_cast<pid_t>(NumberAt(rest)));
   }
   return processes_.size() > known;
 }
 
-bool TaskTree::ListTasks(Process& process) {
-  const int folder = process.folder.get();
-  const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(Open(folder, ".").Release()),
+bool TaskTree::ListTasks(pid_t pid, Process& process) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(process.folder.path().c_str()),
                                                     closedir);
   bool found = false;
   while (const dirent* const entry = entries ? readdir(entries.get()) : nullptr) {
     const auto tid = static_cast<pid_t>(NumberAt(entry->d_name));
     if (tid == 0 || process.tasks.contains(tid)) continue;
-    process.tasks[tid] = {.status = Open(folder, absl::StrCat(tid, "/status")),
-                          .children = Open(folder, absl::StrCat(tid, "/children"))};
+    process.tasks.emplace(tid, Task{.status = FileOf(pid, tid, "status"),
+                                    .children = FileOf(pid, tid, "children"),
+                                    .wait_channel = FileOf(pid, tid, "wchan"),
+                                    .schedule = FileOf(pid, tid, "schedstat")});
     found = true;
   }
   return found;
@@ -139,12 +128,16 @@ bool TaskTree::ListTasks(Process& process) {
 
 bool TaskTree::Inspect(pid_t pid, pid_t tid, Task& task) {
   Buffer buffer;
-  const std::string_view status = Reread(task.status, buffer);
+  // These two take half the time of a status, but not every kernel has them.
+  const bool waits = task.switches != UINT64_MAX && task.wait_channel.Read(buffer).size() > 1;
+  const uint64_t times_run = NumberAt(After(After(task.schedule.Read(buffer), " "), " "));
+  if (std::exchange(task.times_run, times_run) == times_run && times_run != 0 && waits)
+    return false;
+
+  const std::string_view status = task.status.Read(buffer);
   const std::string_view state = After(status, "\nState:\t");
-  if (state.empty()) {
-    task.status.Reset();
-    return true;
-  }
+  task.gone = state.empty();
+  if (task.gone) return true;
   task.ended = state[0] == 'Z';
   // One that waits for a disk will soon go on by itself.
   if (!task.ended && state[0] != 'S' && state[0] != 'T') {
@@ -162,9 +155,9 @@ bool TaskTree::IsAlive(pid_t pid, pid_t tid) { return StateOf(pid, tid) != 'Z'; 
 bool TaskTree::IsRunning(pid_t pid, pid_t tid) { return StateOf(pid, tid) == 'R'; }
 
 std::optional<int64_t> TaskTree::ProcessorTimeNs(const Awake& thread) {
-  std::ifstream file(absl::StrCat("/proc/", thread.pid, "/task/", thread.tid, "/schedstat"));
-  int64_t nanoseconds = 0;
-  return file >> nanoseconds ? std::optional(nanoseconds) : std::nullopt;
+  Buffer buffer;
+  const uint64_t nanoseconds = NumberAt(FileOf(thread.pid, thread.tid, "schedstat").Read(buffer));
+  return nanoseconds != 0 ? std::optional<int64_t>(nanoseconds) : std::nullopt;
 }
 
 }  // namespace fauxnic

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "verbs_shim/channel/unique_fd.h"
+#include "sim/live/proc_file.h"
 
 namespace fauxnic {
 
@@ -46,27 +46,31 @@ class TaskTree {
 
  private:
   struct Task {
-    UniqueFd status;
-    UniqueFd children;
+    ProcFile status;
+    ProcFile children;
+    ProcFile wait_channel;
+    ProcFile schedule;
     uint64_t switches = UINT64_MAX;  // When it was last seen blocked.
+    uint64_t times_run = 0;          // Just before that, or 0 if unknown.
     bool ended = false;
+    bool gone = false;
   };
 
   struct Process {
-    UniqueFd folder;
+    ProcFile folder;
     std::map<pid_t, Task> tasks = {};
   };
 
   // Each returns whether anything was new.
   bool Discover();
-  bool AdoptChildren(const UniqueFd& list);
-  static bool ListTasks(Process& process);
+  bool AdoptChildren(const ProcFile& list);
+  static bool ListTasks(pid_t pid, Process& process);
   bool Inspect(pid_t pid, pid_t tid, Task& task);
 
   pid_t keeper_;
   pid_t self_;
-  UniqueFd keepers_children_;
-  UniqueFd latest_id_;
+  ProcFile keepers_children_;
+  ProcFile latest_id_;
   uint64_t latest_id_when_quiet_ = 0;
   std::map<pid_t, Process> processes_;
   std::vector<Awake> awake_;

@@ -29,8 +29,9 @@ class Yielder {
     if (now_ns < shunned_until_ns_) return false;
     const int64_t back_ns = yield();
     if (back_ns - now_ns < kSlowNs) return true;
-    // One slow yield in a long while is noise.
-    const bool isolated = now_ns - shunned_until_ns_ > kTimeToEarnTrustNs;
+    // A loss that is small beside the time since the last is noise, as from a hypervisor.
+    const bool isolated =
+        now_ns - shunned_until_ns_ > std::min(kTimeToEarnTrustNs, 4 * (back_ns - now_ns));
     shun_ns_ = isolated ? 0 : std::clamp(2 * shun_ns_, kShortestShunNs, kLongestShunNs);
     shunned_until_ns_ = back_ns + shun_ns_;
     return true;
