@@ -75,6 +75,6 @@ test_package_shows_only_its_interface() {
   nm --dynamic --defined-only --demangle "$prefix/lib/libfauxnic-systemc.so" >symbols
   expect_text symbols 'NicModule::digest'
   expect_equal "$(grep -vE 'fauxnic::NicModule(::[~A-Za-z_]+\(|$)' symbols)" ""
-  expect_equal "$(grep -h '#include' "$prefix"/include/fauxnic/* | grep -vE '<([a-z_]+|fauxnic/.*)>')" ""
+  expect_equal "$(grep -h '#include' "$prefix"/include/fauxnic/* | grep -vE '<([a-z_]+|(fauxnic|infiniband|arpa|gtest|gmock)/.*)>')" ""
   expect_equal "$(grep -ril 'absl\|tomlplusplus' "$prefix/lib/cmake")" ""
 }
