@@ -18,7 +18,7 @@ namespace fauxnic {
 class ProcFile {
  public:
   explicit ProcFile(std::string path) : path_(std::move(path)), kept_(Open()) {
-    if (kept_.get() > kHighestKept) kept_.Reset();
+    if (kept_.get() > getdtablesize() / 4) kept_.Reset();
   }
 
   const std::string& path() const { return path_; }
@@ -38,8 +38,6 @@ class ProcFile {
   }
 
  private:
-  static constexpr int kHighestKept = 512;
-
   UniqueFd Open() const { return UniqueFd(open(path_.c_str(), O_RDONLY | O_CLOEXEC)); }
 
   std::string path_;

@@ -27,6 +27,7 @@ struct Trial {
   uint64_t count = 1;
   uint32_t depth = 1;
   uint32_t batch = 1;
+  uint32_t signal_every = 1;
   Operation operation = Operation::kWrite;
   Pattern pattern = Pattern::kStream;
   Waiting waiting = Waiting::kPoll;
@@ -47,6 +48,7 @@ FlowSpec SpecOf(const Trial& trial) {
   spec.count = trial.count;
   spec.depth = trial.depth;
   spec.batch = trial.batch;
+  spec.signal_every = trial.signal_every;
   spec.max_inline = trial.is_inline ? trial.size : 0;
   spec.working_set = std::max(trial.working_set, trial.size);
   spec.page_size = trial.page_size;
@@ -86,6 +88,7 @@ class Trials {
                    .count = count,
                    .depth = spec.depth,
                    .batch = spec.batch,
+                   .signal_every = spec.signal_every.value_or(spec.batch),
                    .operation = spec.operation,
                    .pattern = spec.pattern,
                    .waiting = spec.waiting,
@@ -141,7 +144,7 @@ class Trials {
 
   // A flow repeats itself with each window of messages, so the trials differ by whole windows.
   double AtAnyCount(const Trial& trial) {
-    const uint64_t window = uint64_t{trial.depth} / trial.batch * trial.batch;
+    const uint64_t window = uint64_t{trial.depth} / trial.signal_every * trial.signal_every;
     const uint64_t packets = window * (1 + (trial.size / alone_.config.nic.mtu));
     const uint64_t period = window * (1 + (kPacketsToSettle / packets));
     const uint64_t low = period + (trial.count % period);

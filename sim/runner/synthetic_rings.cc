@@ -21,7 +21,7 @@ void SyntheticSendRing::Read(uint64_t position, SendRequest& request) {
   const bool last = position + 1 == spec_.count;
   request.id = position;
   request.operation = spec_.operation;
-  request.signalled = last || (position + 1) % spec_.batch == 0;
+  request.signalled = last || (position + 1) % spec_.signal_every.value_or(spec_.batch) == 0;
   request.length = last ? spec_.last_size.value_or(spec_.size) : spec_.size;
   request.remote_address = DrawAddress(spec_, ~salt_, position);
   request.remote_key = remote_key_;

@@ -63,6 +63,7 @@ struct FlowSpec {
   std::optional<uint64_t> last_size = {};  // Of the last message, if that is shorter.
   uint32_t depth = 1;                      // The most messages that are posted and not complete.
   uint32_t batch = 1;                      // Posted in one call, with only the last signalled.
+  std::optional<uint32_t> signal_every;    // Whole batches, if not each one.
   uint64_t max_inline = 0;                 // Sends and writes up to this size go inline.
   uint8_t priority = 0;
   std::optional<RateLimit> limit = {};

@@ -52,6 +52,7 @@ void BindMessageKeys(Schema& schema, FlowSpec& flow) {
   schema.Count("count", flow.count, 1, kMaxMessages);
   schema.Count("depth", flow.depth, 1, UINT32_MAX);
   schema.Count("batch", flow.batch, 1, UINT32_MAX);
+  schema.Count("signal_every", flow.signal_every, 1, UINT32_MAX);
   schema.Choice("pattern", flow.pattern, kPatternNames);
 }
 
@@ -101,6 +102,10 @@ absl::Status Workload::CheckMessages() {
   if (model_.batch > model_.depth) {
     return schema_.Refuse("batch",
                           absl::StrCat(model_.batch, " is above the depth of ", model_.depth));
+  }
+  if (const uint32_t every = model_.signal_every.value_or(model_.batch);
+      every > model_.depth || every % model_.batch != 0) {
+    return schema_.Refuse("signal_every", "must be a multiple of the batch, and at most the depth");
   }
   if (model_.pattern != Pattern::kPingPong) return absl::OkStatus();
   if (Fetches(model_.operation)) {

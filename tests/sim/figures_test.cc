@@ -78,8 +78,9 @@ TEST_F(Figures, ALoneMessageHasASlowdownOfOne) {
 TEST_F(Figures, SoHasEveryOtherKindOfLoneFlow) {
   for (const char* keys :
        {"size='0B'", "size='230B',inline='1KiB'", "op='fetch-add',count=5000,depth=4",
-        "size='8B',count=20001,depth=20,batch=7", "size='100kB',count=300,depth=3",
-        "size='5MB',count=9,depth=2", "size='64B',count=2000,pattern='ping-pong',op='send'",
+        "size='8B',count=20001,depth=20,batch=7", "size='8B',count=20001,depth=20,signal_every=15",
+        "size='100kB',count=300,depth=3", "size='5MB',count=9,depth=2",
+        "size='64B',count=2000,pattern='ping-pong',op='send'",
         "size='10MB',register=true,wait='interrupt',start='1ms'"}) {
     EXPECT_THAT(SlowdownAlone(keys), IsNear(1, 0.02)) << keys;
   }

@@ -240,11 +240,26 @@ TEST_F(ScenarioTest, NamesAreUnique) {
 }
 
 TEST_F(ScenarioTest, AValueOutOfRangeNamesItsLineAndKey) {
-  for (const std::string line :
-       {"count = 0", "depth = 0", "batch = 0", "priority = 8", "working_set = '1025GiB'",
-        "page_size = '8KiB'", "start = 5", "copies = 0", "copies = 1048577", "threads = 0",
-        "op = 'put'", "wait = 'spin'", "pattern = 'burst'", "register = 1", "inline = '1kb'",
-        "depth = 32769", "inline = '1025B'", "batch = 2", "working_set = '1KiB'"}) {
+  for (const std::string line : {"count = 0",
+                                 "depth = 0",
+                                 "batch = 0",
+                                 "priority = 8",
+                                 "working_set = '1025GiB'",
+                                 "page_size = '8KiB'",
+                                 "start = 5",
+                                 "copies = 0",
+                                 "copies = 1048577",
+                                 "threads = 0",
+                                 "op = 'put'",
+                                 "wait = 'spin'",
+                                 "pattern = 'burst'",
+                                 "register = 1",
+                                 "inline = '1kb'",
+                                 "depth = 32769",
+                                 "inline = '1025B'",
+                                 "batch = 2",
+                                 "signal_every = 2",
+                                 "working_set = '1KiB'"}) {
     EXPECT_THAT(ErrorOf(bulk + line),
                 StartsWith("s.toml:6: flow.bulk." + line.substr(0, line.find(' ')) + ": "));
   }

@@ -179,7 +179,9 @@ TEST_F(Processes, AStalledFabricCausesNoTimeout) {
   ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 60'000), 0);
   kill(fabric, SIGSTOP);
   const std::jthread waker([fabric] {
-    std::this_thread::sleep_for(200ms);
+    // In real time, since a virtual clock stands still with its fabric.
+    const timespec stall = {.tv_sec = 0, .tv_nsec = 200'000'000};
+    syscall(SYS_nanosleep, &stall, nullptr);
     kill(fabric, SIGCONT);
   });
   for (int i = 1; i < 3000; ++i) ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 8), 0);

@@ -12,7 +12,8 @@ from typing import Any
 PAIR = Path(__file__).parents[3] / "examples/pair.sh"
 PROFILE = "--set=nic.profile=cx5-100g"
 SIZES = [2 ** power for power in range(1, 24)]
-DEPTH = 128  # perftest's own.
+DEPTH = 128  # These two are perftest's own.
+CQ_MODERATION = 100
 TOLERANCE = 0.03
 
 
@@ -29,9 +30,12 @@ def simulate(fauxnic: Path, op: str, kind: str, count: int, size: int) -> float:
     keys = {"src": 0, "dst": 1, "op": op, "size": f"{size}B", "count": count}
     ping_pong = kind == "lat" and op != "read"
     keys |= {"pattern": "ping-pong"} if ping_pong else {"depth": DEPTH if kind == "bw" else 1}
+    keys |= {"signal_every": CQ_MODERATION} if kind == "bw" else {}
+    # perftest keeps its QPs from one size to the next, so their contexts are on the chip by then.
+    warm = ["--set=nic.context_cache.entries=0"] if size > SIZES[0] else []
     scenario = "[[flow]]\n" + "".join(f"{key} = {json.dumps(keys[key])}\n" for key in keys)
     flow: dict[str, Any] = json.loads(subprocess.check_output(
-        [fauxnic, "sim", "/dev/stdin", PROFILE, "--result=-"], input=scenario, text=True)
+        [fauxnic, "sim", "/dev/stdin", PROFILE, *warm, "--result=-"], input=scenario, text=True)
     )["flows"][0]
     if kind == "bw":
         return 1000 * count / float(flow["fct_ns"])
