@@ -137,7 +137,11 @@ void VirtualStimulus::Release(const WaitingThreads::Next& next, Time now) {
   if (next.state == channel::ThreadState::kSpinning) {
     slot.ready_ps = std::max(slot.ready_ps, driver_.LandStores(slot.pid).count());
   }
-  if (next.state == channel::ThreadState::kSleeping) threads_.NoteActivity(now);
+  if (next.state == channel::ThreadState::kSleeping) {
+    threads_.NoteActivity(now);
+    // In real time the fabric would have slept too, and the thread may be waiting for its files.
+    before_sleeping_();
+  }
   fauxnic::Release(slot, next.state);
   quiet_.NoteTurn(slot, NanosecondsFromKernel());
   disturbed_ = true;

@@ -103,8 +103,13 @@ TEST_F(Processes, OneKilledAtAnyMomentLeavesItsPeerRetriesExceededAndNeverAWrong
 TEST_F(Processes, OneKilledFreesItsObjectsAndTheFabricsDescriptors) {
   const Peer observer(1);
   const std::string folder = "/proc/" + std::to_string(FabricPid()) + "/fd";
+  // The virtual clock keeps files of /proc open, for as long as it finds them useful.
   const auto descriptors = [&] {
-    return std::distance(std::filesystem::directory_iterator(folder), {});
+    return std::ranges::count_if(
+        std::filesystem::directory_iterator(folder), [](const auto& entry) {
+          std::error_code closed;
+          return !std::filesystem::read_symlink(entry, closed).string().starts_with("/proc/");
+        });
   };
   const size_t domains = CountFreeDomains(observer.context.get());
   const auto before = descriptors();

@@ -31,8 +31,9 @@ def simulate(fauxnic: Path, op: str, kind: str, count: int, size: int) -> float:
     ping_pong = kind == "lat" and op != "read"
     keys |= {"pattern": "ping-pong"} if ping_pong else {"depth": DEPTH if kind == "bw" else 1}
     keys |= {"signal_every": CQ_MODERATION} if kind == "bw" else {}
-    # perftest keeps its QPs from one size to the next, so their contexts are on the chip by then.
-    warm = ["--set=nic.context_cache.entries=0"] if size > SIZES[0] else []
+    # perftest keeps its QPs and its buffer from one size to the next, so its caches are warm.
+    caches = ["context", "translation"] if size > SIZES[0] else []
+    warm = [f"--set=nic.{cache}_cache.entries=0" for cache in caches]
     scenario = "[[flow]]\n" + "".join(f"{key} = {json.dumps(keys[key])}\n" for key in keys)
     flow: dict[str, Any] = json.loads(subprocess.check_output(
         [fauxnic, "sim", "/dev/stdin", PROFILE, *warm, "--result=-"], input=scenario, text=True)
