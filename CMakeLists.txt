@@ -31,7 +31,8 @@ install(TARGETS fauxnic RUNTIME DESTINATION bin)
 install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
 install(DIRECTORY docs DESTINATION share/doc/fauxnic)
 install(DIRECTORY
-  examples/key_value examples/plugins examples/scenarios examples/studies examples/systemc
+  examples/bugs examples/key_value examples/plugins examples/scenarios examples/studies
+  examples/systemc
   DESTINATION share/doc/fauxnic/examples)
 
 if(FAUXNIC_BUILD_TESTS)

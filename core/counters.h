@@ -48,11 +48,13 @@ enum class DropReason : uint8_t {
   kSwitchBufferFull,
   kHeadroomFull,
   kReceiveBufferFull,
+  kLinkDown,
+  kPartition,
 };
 
 inline constexpr auto kDropReasonNames = std::to_array<std::string_view>(
     {"lost_on_link", "no_route", "bad_checksum", "unknown_qp", "qp_not_ready", "wrong_service",
      "wrong_address", "wrong_qkey", "no_receive", "out_of_sequence", "refused",
-     "switch_buffer_full", "headroom_full", "receive_buffer_full"});
+     "switch_buffer_full", "headroom_full", "receive_buffer_full", "link_down", "partition"});
 
 }  // namespace fauxnic

@@ -118,12 +118,35 @@ struct SendCompleted {
   Time posted_at;
   uint64_t tag;
   Time visible_at;  // To the host, if it makes a completion; otherwise now.
+  uint64_t id = 0;
 };
 
 struct ReceiveCompleted {
   QpId qp;
   WorkStatus status;
   uint64_t bytes;
+  uint64_t id = 0;
+};
+
+// Something has gone wrong for a queue pair, which is about to fail or to refuse a request. It is
+// put in words where the details are known.
+struct Trouble {
+  QpId qp;
+  std::string_view cause;
+};
+
+// Its owner has reset it, to use it again.
+struct QpReset {
+  QpId qp;
+};
+
+// A completion has found its queue full, which breaks that for good.
+struct CqOverrun {
+  HostId host;
+  uint32_t qp;
+  uint64_t id;
+  uint64_t tag;  // Of a send.
+  bool receive;
 };
 
 }  // namespace event
@@ -147,6 +170,9 @@ class Observer {
   virtual void On(Time /*now*/, const event::SendPosted& /*event*/) {}
   virtual void On(Time /*now*/, const event::SendCompleted& /*event*/) {}
   virtual void On(Time /*now*/, const event::ReceiveCompleted& /*event*/) {}
+  virtual void On(Time /*now*/, const event::Trouble& /*event*/) {}
+  virtual void On(Time /*now*/, const event::QpReset& /*event*/) {}
+  virtual void On(Time /*now*/, const event::CqOverrun& /*event*/) {}
 };
 
 }  // namespace fauxnic

@@ -25,12 +25,18 @@ struct Simulation {
     Emit(event::PacketDropped{.reason = reason, .packet = packet});
   }
 
+  Time LagOf(Latitude::Lag what) const {
+    return latitude != nullptr ? latitude->LagOf(what, now()) : Time::zero();
+  }
+
   uint64_t seed;
   uint32_t queue_pairs_made = 0;
   PacketPool packets;
   EventQueue events;
   std::vector<Observer*> observers;
   Decisions* decisions = nullptr;  // Null in a world without faults.
+  WorkDecisions* work_decisions = nullptr;
+  Latitude* latitude = nullptr;  // Null where hardware is as prompt and orderly as it can be.
 };
 
 }  // namespace fauxnic

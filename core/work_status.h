@@ -20,6 +20,11 @@ enum class WorkStatus : uint8_t {
   kRemoteOperation = 11,
   kRetriesExceeded = 12,
   kRnrRetriesExceeded = 13,
+  // Only a fault gives the rest.
+  kRemoteAborted = 16,
+  kFatal = 19,
+  kResponseTimeout = 20,
+  kGeneral = 21,
 };
 
 // The name that verbs programmers know it by.
@@ -38,6 +43,10 @@ constexpr std::string_view NameOf(WorkStatus status) {
     case WorkStatus::kRemoteOperation: return "REM_OP_ERR";
     case WorkStatus::kRetriesExceeded: return "RETRY_EXC_ERR";
     case WorkStatus::kRnrRetriesExceeded: return "RNR_RETRY_EXC_ERR";
+    case WorkStatus::kRemoteAborted: return "REM_ABORT_ERR";
+    case WorkStatus::kFatal: return "FATAL_ERR";
+    case WorkStatus::kResponseTimeout: return "RESP_TIMEOUT_ERR";
+    case WorkStatus::kGeneral: break;
   }
   return "GENERAL_ERR";
 }

@@ -4,8 +4,8 @@ fauxnic_expose_folder(fauxnic_abi INTERFACE abi)
 
 fauxnic_layer(nic_model FOLDER . HOT
   SOURCES
-    cache.cc completion_queue.cc dma_channel.cc dma_engine.cc mmu.cc native_rings.cc nic.cc
-    page_faults.cc page_table.cc pcie.cc profile_files.cc profile_settings.cc qp_table.cc
+    cache.cc completion_queue.cc dma_channel.cc dma_engine.cc late_stores.cc mmu.cc native_rings.cc
+    nic.cc page_faults.cc page_table.cc pcie.cc profile_files.cc profile_settings.cc qp_table.cc
     queue_pair.cc receive_buffer.cc receive_claims.cc receive_queue.cc send_queue.cc transmitter.cc
     xrc.cc
     pacing/flow_heap.cc pacing/group.cc pacing/pace.cc pacing/pacer.cc pacing/policies.cc

@@ -13,6 +13,9 @@ enum class AsyncEvent : uint8_t {
   kQpAccessViolation = 3,
   kCommunicationEstablished = 4,
   kSendQueueDrained = 5,
+  kDeviceFatal = 8,
+  kPortActive = 9,
+  kPortError = 10,
   kReceiveLimitReached = 15,
   kLastReceiveReached = 16,
 };

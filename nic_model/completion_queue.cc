@@ -1,5 +1,6 @@
 #include "nic_model/completion_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "nic_model/nic.h"
@@ -17,9 +18,12 @@ CompletionQueue::CompletionQueue(Nic& nic, CompletionRing& ring, std::function<v
 
 Time CompletionQueue::Post(const Completion& completion, CompletionSource& source) {
   constexpr uint64_t kEntrySize = 64;
-  const Time visible_at = nic_.simulation().now() +
+  const Time written_at = nic_.simulation().now() +
                           (nic_.profile().completions.latency_cycles * nic_.cycle()) +
                           nic_.pcie().Write(kEntrySize) + nic_.pcie().write_latency();
+  // However the delays vary, entries keep their order.
+  const Time visible_at = newest_at_ =
+      std::max(newest_at_, written_at + nic_.simulation().LagOf(Latitude::Lag::kCompletion));
   pending_.Push(visible_at, {.completion = completion, .source = &source});
   return visible_at;
 }
@@ -37,6 +41,12 @@ void CompletionQueue::Write(const Pending& pending) {
     return;
   }
   if (!std::exchange(overrun_, true)) {
+    const Completion& lost = pending.completion;
+    nic_.simulation().Emit(event::CqOverrun{.host = nic_.host(),
+                                            .qp = lost.qp,
+                                            .id = lost.id,
+                                            .tag = lost.tag,
+                                            .receive = lost.receive});
     ring_.MarkOverrun();
     on_event_(AsyncEvent::kCompletionQueueError);
   }

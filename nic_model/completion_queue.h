@@ -33,6 +33,8 @@ class CompletionQueue {
   // Writes now what is on its way for one queue pair, so that nothing refers to it later.
   void Expedite(uint32_t qp);
 
+  bool overrun() const { return overrun_; }
+
  private:
   struct Pending {
     Completion completion;
@@ -48,6 +50,7 @@ class CompletionQueue {
   std::function<void()> notify_;
   AsyncEventHandler on_event_;
   DelayLine<Pending> pending_;
+  Time newest_at_{};
   Timer interrupt_;         // Runs while one is held back,
   uint32_t held_back_ = 0;  // for this many completions so far.
   bool overrun_ = false;

@@ -15,7 +15,7 @@ DmaChannel::DmaChannel(Nic& nic, const QpId& qp, const ProtectionDomain& local_d
     : nic_(nic),
       local_domain_(&local_domain),
       remote_domain_(&remote_domain),
-      qp_(qp.serial),
+      qp_(qp),
       footprint_(footprint),
       syncs_(nic.simulation().events, [this](const PendingSync& sync) { Answer(sync); }) {
   footprint.Add(this);
@@ -25,7 +25,19 @@ DmaChannel::DmaChannel(Nic& nic, const QpId& qp, const ProtectionDomain& local_d
 }
 
 Mmu::Client DmaChannel::ClientFor(Access access) const {
-  return {.domain = IsRemote(access) ? *remote_domain_ : *local_domain_, .qp = qp_};
+  return {.domain = IsRemote(access) ? *remote_domain_ : *local_domain_, .qp = qp_.serial};
+}
+
+std::optional<uint64_t> DmaChannel::Translate(const Segment& segment, Access access) const {
+  const std::optional<uint64_t> address = nic_.mmu().Translate(ClientFor(access), segment, access);
+  if (!address) [[unlikely]]
+    Complain(nic_.mmu().ObjectionTo(ClientFor(access), segment, access));
+  return address;
+}
+
+bool DmaChannel::Complain(std::string_view cause) const {
+  nic_.simulation().Emit(event::Trouble{.qp = qp_, .cause = cause});
+  return false;
 }
 
 bool DmaChannel::OverPcie(uint32_t key) const {
@@ -33,7 +45,7 @@ bool DmaChannel::OverPcie(uint32_t key) const {
 }
 
 bool DmaChannel::Permits(const Segment& segment, Access access) {
-  return segment.length == 0 || nic_.mmu().Translate(ClientFor(access), segment, access);
+  return segment.length == 0 || Translate(segment, access);
 }
 
 bool DmaChannel::PageIn(std::span<const Segment> segments, uint64_t length, Access access) {
@@ -74,8 +86,7 @@ bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit v
     }
     const auto length = static_cast<uint32_t>(std::min<uint64_t>(segment.length - skip, size));
     const std::optional<uint64_t> address =
-        nic_.mmu().Translate(ClientFor(placement.access),
-                             {segment.address + skip, length, segment.key}, placement.access);
+        Translate({segment.address + skip, length, segment.key}, placement.access);
     if (!address) return false;
     pieces.push_back({*address, length, segment.key});
     size -= length;
@@ -94,6 +105,7 @@ bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit v
 bool DmaChannel::Load(const Placement& from, Packet& packet) {
   AddressSpace& space = ClientFor(from.access).domain.memory;
   DmaEngine& dma = nic_.dma();
+  if (nic_.late_stores() != nullptr) nic_.Settle();
   return ForEachPiece(
       from, packet.payload_size, [&](const Segment& piece, size_t at, bool over_pcie) {
         if (over_pcie) {
@@ -118,8 +130,16 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
       ForEachPiece(to, size, [&](const Segment& piece, size_t at, bool over_pcie) {
         if (over_pcie) tally.bus = std::max(tally.bus, nic_.pcie().Write(piece.length));
         if (!copies) return;
-        dma.Store(space, {piece.address, packet->bytes().subspan(at, piece.length)},
-                  {.earliest = &earliest_fault_, .epoch = epoch_});
+        const Transfer transfer = {piece.address, packet->bytes().subspan(at, piece.length)};
+        if (LateStores* const late = nic_.late_stores()) {
+          if (to.access == Access::kRemoteWrite) {
+            const bool relaxed = nic_.mmu().RegionOf(piece.key).relaxed;
+            late_until_ = std::max(late_until_, late->Store(space, transfer, relaxed) + 1ns);
+            return;
+          }
+          late->LandAll();
+        }
+        dma.Store(space, transfer, {.earliest = &earliest_fault_, .epoch = epoch_});
         last_store_ = dma.stores_queued();
       });
   if (!permitted) return false;
@@ -132,10 +152,9 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
 
 // Atomic among all the fabric's NICs, which share one thread, though not against the CPU.
 std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpdate& update) {
-  const std::optional<uint64_t> address =
-      nic_.mmu().Translate(ClientFor(Access::kRemoteAtomic), word, Access::kRemoteAtomic);
+  const std::optional<uint64_t> address = Translate(word, Access::kRemoteAtomic);
   if (!address) return std::nullopt;
-  nic_.dma().SettleAll();
+  nic_.Settle();
   // What follows a write that faulted must not be executed.
   if (earliest_fault_ != DmaEngine::kNoFault) return std::nullopt;
   TallyWalk(word.key, *address, word.length);
@@ -159,17 +178,21 @@ std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpda
 
 // What the old binding allowed must have landed before anyone hears that it is gone.
 bool DmaChannel::Bind(uint32_t key, const WindowBinding& binding) {
-  nic_.dma().SettleAll();
-  return nic_.mmu().Bind({*remote_domain_, qp_}, key, binding);
+  nic_.Settle();
+  return nic_.mmu().Bind({*remote_domain_, qp_.serial}, key, binding) ||
+         Complain(
+             "the window is gone or bound already, or its region lacks IBV_ACCESS_MW_BIND, the "
+             "rights or the range");
 }
 
 bool DmaChannel::Invalidate(uint32_t key, bool by_peer) {
-  nic_.dma().SettleAll();
-  return nic_.mmu().Invalidate({*remote_domain_, qp_}, key, by_peer);
+  nic_.Settle();
+  return nic_.mmu().Invalidate({*remote_domain_, qp_.serial}, key, by_peer) ||
+         Complain("the key to invalidate is not that of a type 2 window of this QP");
 }
 
 void DmaChannel::Sync(SyncListener& listener) {
-  syncs_.Push(std::max(busy_until_, nic_.simulation().now()),
+  syncs_.Push(std::max({busy_until_, late_until_, nic_.simulation().now()}),
               {.listener = &listener, .epoch = epoch_++, .stores_before = last_store_});
 }
 
@@ -179,7 +202,7 @@ void DmaChannel::Answer(const PendingSync& sync) {
 }
 
 void DmaChannel::Abort() {
-  nic_.dma().SettleAll();
+  nic_.Settle();
   syncs_.Discard([](const PendingSync&) { return true; });
   earliest_fault_ = DmaEngine::kNoFault;
 }

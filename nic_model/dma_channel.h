@@ -54,6 +54,10 @@ class DmaChannel final : public MemoryPort {
   };
 
   Mmu::Client ClientFor(Access access) const;
+  // Like the MMU's, but it tells of a refusal.
+  std::optional<uint64_t> Translate(const Segment& segment, Access access) const;
+  // Returns false, for its callers to pass on.
+  bool Complain(std::string_view cause) const;
 
   // Calls `visit(piece, offset, over_pcie)` for each piece of a payload, and tallies the wait for
   // its translation, unless a key forbids any of them.
@@ -67,12 +71,13 @@ class DmaChannel final : public MemoryPort {
   Nic& nic_;
   const ProtectionDomain* local_domain_;
   const ProtectionDomain* remote_domain_;
-  uint32_t qp_;  // Its serial number.
+  QpId qp_;
   Footprint& footprint_;
   DelayLine<PendingSync> syncs_;
   Time start_{};
   Time busy_until_{};   // When the last store will have left the NIC.
   uint64_t epoch_ = 0;  // How many Syncs have been asked for.
+  Time late_until_{};   // When its late stores will have landed.
   uint64_t last_store_ = 0;
   uint64_t earliest_fault_ = DmaEngine::kNoFault;  // An epoch.
 };

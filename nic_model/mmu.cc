@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_cat.h>
+
 #include "nic_model/page_faults.h"
 
 namespace fauxnic {
@@ -9,6 +11,15 @@ namespace {
 
 PageRange RangeOf(const PageTable& pages, uint64_t address, uint32_t length) {
   return {pages.IndexOf(address), pages.IndexOf(address + length - 1) + 1};
+}
+
+const char* FlagFor(Access access) {
+  switch (access) {
+    case Access::kRemoteWrite: return "IBV_ACCESS_REMOTE_WRITE";
+    case Access::kRemoteRead: return "IBV_ACCESS_REMOTE_READ";
+    case Access::kRemoteAtomic: return "IBV_ACCESS_REMOTE_ATOMIC";
+    default: return "IBV_ACCESS_LOCAL_WRITE";
+  }
 }
 
 }  // namespace
@@ -35,6 +46,30 @@ uint32_t Mmu::NewKey() {
 bool Mmu::InUse(uint32_t key) const {
   return key >> kVariantBits < entries_.size() && At(key).key == key &&
          At(key).region.domain != nullptr;
+}
+
+std::string Mmu::ObjectionTo(const Client& client, const Segment& segment, Access access) const {
+  const std::string key =
+      absl::StrCat(IsRemote(access) ? "rkey" : "lkey", " 0x", absl::Hex(segment.key));
+  if (!InUse(segment.key)) {
+    const uint32_t index = segment.key >> kVariantBits;
+    const bool was = index > 0 && index < entries_.size() && At(segment.key).key == segment.key;
+    return key + (was ? " has been deregistered" : " names nothing on its host");
+  }
+  const Entry& entry = At(segment.key);
+  if (entry.region.domain != &client.domain)
+    return key + " is of another protection domain than the QP";
+  if (entry.window != WindowType::kNone) {
+    if (!IsRemote(access)) return key + " is a memory window's, which is only for remote access";
+    if (entry.holder == 0) return key + " is of a memory window that isn't bound";
+    if (entry.window == WindowType::kType2 && entry.qp != client.qp) {
+      return key + " is of a memory window that another QP bound";
+    }
+  }
+  if (!entry.region.rights.Allow(access)) return absl::StrCat(key, " lacks ", FlagFor(access));
+  return absl::StrCat(segment.length, " bytes at 0x", absl::Hex(segment.address),
+                      " are not within ", key, ", which has ", entry.region.length, " at 0x",
+                      absl::Hex(entry.region.iova));
 }
 
 uint32_t Mmu::Register(const Region& region) {
@@ -124,7 +159,8 @@ bool Mmu::Bind(const Client& client, uint32_t key, const WindowBinding& binding)
                         .iova = binding.zero_based ? 0 : binding.address,
                         .length = binding.length,
                         .rights = granted,
-                        .backing = region.backing},
+                        .backing = region.backing,
+                        .relaxed = region.relaxed},
              .key = key,
              .holder = index,
              .window = window->window,

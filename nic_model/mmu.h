@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/fifo.h"
@@ -32,6 +33,7 @@ struct Region {
   uint64_t length = 0;
   AccessRights rights;
   Backing backing = Backing::kPinned;
+  bool relaxed = false;  // Stores to it may pass earlier ones.
   uint64_t page_size = kSmallPage;
 };
 
@@ -69,6 +71,8 @@ class Mmu {
   std::optional<uint64_t> Translate(const Client& client, const Segment& segment,
                                     Access access) const;
 
+  // Why Translate gave nothing.
+  std::string ObjectionTo(const Client& client, const Segment& segment, Access access) const;
   // The next two take a range that Translate gave. This is how long its DMA waits for translation,
   Time Walk(uint32_t key, uint64_t address, uint32_t length);
   // and this when its pages will be present, having raised a fault for any that aren't.

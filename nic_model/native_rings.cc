@@ -114,6 +114,19 @@ void NativeSendRing::Read(uint64_t position, SendRequest& request) {
   request.malformed = !ReadData(entry, slot + sizeof(entry), request) || !known || !addressed;
 }
 
+void NativeSendRing::BeforeLanding(uint64_t position, const SendRequest& read) {
+  if (!fingerprint_of_) return;
+  auto& entry = *reinterpret_cast<abi::SendEntry*>(ring_.slot(position));
+  entry.witness.before_landing = fingerprint_of_(read);
+}
+
+void NativeSendRing::OnRetired(uint64_t position, const SendRequest& request) {
+  if (!fingerprint_of_) return;
+  auto& entry = *reinterpret_cast<abi::SendEntry*>(ring_.slot(position));
+  if (request.operation == Operation::kRead) entry.witness.after_landing = fingerprint_of_(request);
+  ring_.header().retired.store(position + 1, std::memory_order_release);
+}
+
 bool NativeSendRing::ReadData(const abi::SendEntry& entry, const std::byte* data,
                               SendRequest& request) const {
   request.segments.clear();
@@ -182,7 +195,8 @@ bool NativeCompletionRing::Write(Time now, const Completion& completion) {
       .source_qp = detail.source_qp,
       .status = static_cast<uint8_t>(detail.status),
       .opcode = static_cast<abi::SendOpcode>(detail.operation),
-      .flags = FlagsOf(completion)};
+      .flags = FlagsOf(completion),
+      .vendor_error = completion.vendor_error};
   // Sequentially consistent, like the arming: either the NIC sees a racing one, or the poll that
   // follows it sees this entry.
   ring_.header().produced.store(++produced_);

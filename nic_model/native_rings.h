@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "core/address.h"
@@ -34,6 +35,13 @@ class NativeSendRing final : public SendRing {
   uint64_t cookie() const override { return shape_.cookie; }
   void SetMode(PostingMode mode) override;
   void Read(uint64_t position, SendRequest& request) override;
+  void BeforeLanding(uint64_t position, const SendRequest& read) override;
+  void OnRetired(uint64_t position, const SendRequest& request) override;
+
+  // From now on it tells the program what it has retired, and what each read's buffer held.
+  void Witness(std::function<uint64_t(const SendRequest&)> fingerprint_of) {
+    fingerprint_of_ = std::move(fingerprint_of);
+  }
 
  private:
   bool ReadData(const abi::SendEntry& entry, const std::byte* data, SendRequest& request) const;
@@ -41,6 +49,7 @@ class NativeSendRing final : public SendRing {
   abi::WorkRing ring_;
   WorkRingShape shape_;
   std::optional<DatagramSource> datagram_source_;
+  std::function<uint64_t(const SendRequest&)> fingerprint_of_;
 };
 
 class NativeReceiveRing final : public ReceiveRing {
@@ -72,6 +81,10 @@ class NativeCompletionRing final : public CompletionRing {
 
   // Moves to zeroed memory with the entries and the arming, unless the entries would not fit.
   bool MoveTo(std::byte* memory, uint32_t depth);
+
+  // As the program's side of the ring has them.
+  uint64_t unpolled() const { return produced_ - ring_.header().consumed.load(); }
+  bool armed() const { return abi::ArmingOf(ring_.header().arm_word.load()) != abi::Arming::kNone; }
 
  private:
   abi::CompletionRing ring_;

@@ -55,6 +55,44 @@ void Nic::Detach(const QueuePair& qp) {
   recent_ = {};
 }
 
+QueuePair* Nic::FindQp(uint32_t number) const {
+  const QpTable::Slot& slot = queue_pairs_.SlotOf(number);
+  return slot.number == number ? slot.qp : nullptr;
+}
+
+std::vector<QueuePair*> Nic::ProgramsQps() const {
+  std::vector<QueuePair*> all;
+  queue_pairs_.ForEach([&all](QueuePair& qp) {
+    if (qp.number() != QpTable::kManagement) all.push_back(&qp);
+  });
+  return all;
+}
+
+// The flushes come first, so that whoever hears the event finds them.
+bool Nic::Crash() {
+  const std::vector<QueuePair*> qps = ProgramsQps();
+  for (QueuePair* qp : qps) qp->Break("an injected fault crashed the device");
+  for (const AsyncEventHandler* listener : listeners_) (*listener)(AsyncEvent::kDeviceFatal);
+  return !qps.empty() || !listeners_.empty();
+}
+
+void Nic::SetPortUp(bool up) {
+  if (std::exchange(port_up_, up) == up) return;
+  for (const AsyncEventHandler* listener : listeners_) {
+    (*listener)(up ? AsyncEvent::kPortActive : AsyncEvent::kPortError);
+  }
+}
+
+void Nic::AllowLateStores() {
+  if (simulation_.latitude == nullptr || late_stores_) return;
+  late_stores_ = std::make_unique<LateStores>(simulation_, dma_, profile_.pcie.max_payload);
+}
+
+void Nic::Settle() {
+  dma_.SettleAll();
+  if (late_stores_) late_stores_->LandAll();
+}
+
 QpCounters Nic::SumOfCounters() const {
   QpCounters sum = counters_of_destroyed_;
   queue_pairs_.ForEach([&sum](const QueuePair& qp) { Add(qp.counters(), sum); });
@@ -181,13 +219,14 @@ MemoryRegion::MemoryRegion(Nic& nic, const Region& region)
 }
 
 void MemoryRegion::Reregister(const Region& region) {
-  nic_.dma().SettleAll();
+  nic_.Settle();
   nic_.mmu().Reregister(key_, region);
   Announce();
 }
 
 // Only pinned pages have frames from the start.
 void MemoryRegion::Announce() const {
+  if (region().relaxed) nic_.AllowLateStores();
   if (region().backing != Backing::kPinned) return;
   nic_.simulation().Emit(event::RegionRegistered{
       .host = nic_.host(),
@@ -206,14 +245,14 @@ Time MemoryRegion::registration_time() const {
 }
 
 MemoryRegion::~MemoryRegion() {
-  nic_.dma().SettleAll();
+  nic_.Settle();
   nic_.mmu().Deregister(key_);
 }
 
 // A bind chooses its key's variant, so one that is still queued would take the entry's next window.
 MemoryWindow::~MemoryWindow() {
   nic_.queue_pairs_.ForEach([this](QueuePair& qp) { qp.RevokeBinds(first_key_); });
-  nic_.dma().SettleAll();
+  nic_.Settle();
   nic_.mmu().Deregister(first_key_);
 }
 

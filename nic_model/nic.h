@@ -3,14 +3,17 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "core/address.h"
 #include "core/counters.h"
 #include "core/port.h"
 #include "core/simulation.h"
+#include "nic_model/async_event.h"
 #include "nic_model/cache.h"
 #include "nic_model/dma_engine.h"
+#include "nic_model/late_stores.h"
 #include "nic_model/mmu.h"
 #include "nic_model/pacing/policies.h"
 #include "nic_model/pacing/rate_table.h"
@@ -68,6 +71,27 @@ class Nic final : public Endpoint {
   void Join(const IpAddress& group, QueuePair& qp);
   void Leave(const IpAddress& group, const QueuePair& qp);
 
+  // Null if there is none.
+  QueuePair* FindQp(uint32_t number) const;
+  // Leaves out the connection manager's.
+  std::vector<QueuePair*> ProgramsQps() const;
+
+  // Each hears of a crash, and of the port's going down and up, until it is removed.
+  void AddListener(const AsyncEventHandler& listener) { listeners_.push_back(&listener); }
+  void RemoveListener(const AsyncEventHandler& listener) { std::erase(listeners_, &listener); }
+
+  // What faults do to the whole NIC. This returns whether anybody was using it.
+  bool Crash();
+  void SetPortUp(bool up);
+  bool port_up() const { return port_up_; }
+  void SetJammed(bool jammed) { receive_buffer_.SetJammed(jammed); }
+
+  // Null until there is a region with relaxed ordering, and latitude to use it.
+  LateStores* late_stores() { return late_stores_.get(); }
+  void AllowLateStores();
+  // Carries out every transfer that is under way.
+  void Settle();
+
   Simulation& simulation() { return simulation_; }
   HostId host() const { return host_; }
   const Profile& profile() const { return profile_; }
@@ -108,6 +132,7 @@ class Nic final : public Endpoint {
   Cache translations_;
   Mmu mmu_;
   DmaEngine dma_;
+  std::unique_ptr<LateStores> late_stores_;
   Pipeline receive_pipeline_;
   Transmitter transmitter_;
   QpTable queue_pairs_;
@@ -118,6 +143,8 @@ class Nic final : public Endpoint {
   const PacingPolicies& policies_;
   RateTable rate_table_;
   std::map<IpAddress, std::vector<QueuePair*>> groups_;
+  std::vector<const AsyncEventHandler*> listeners_;
+  bool port_up_ = true;
 };
 
 // A registration. Once it is destroyed, the NIC no longer touches the memory.

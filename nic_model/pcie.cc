@@ -33,11 +33,15 @@ Rate WriteRateOf(const Profile::Pcie& pcie, uint32_t size) {
 }
 
 Pcie::Pcie(const EventQueue& events, const Profile::Pcie& settings)
-    : byte_time_(
-          settings.generation == 0 ? 0 : LinkRateOf(settings).TimeFor(1 << kFractionBits).count()),
-      events_(events),
-      settings_(settings),
-      reads_(settings.outstanding_reads) {}
+    : events_(events), settings_(settings), reads_(settings.outstanding_reads) {
+  Throttle(std::nullopt);
+}
+
+void Pcie::Throttle(std::optional<Rate> rate) {
+  if (settings_.generation > 0)
+    rate = std::min(rate.value_or(LinkRateOf(settings_)), LinkRateOf(settings_));
+  byte_time_ = rate ? rate->TimeFor(1 << kFractionBits).count() : 0;
+}
 
 Time Pcie::OnWire(uint64_t bytes) const { return Time((bytes * byte_time_) >> kFractionBits); }
 

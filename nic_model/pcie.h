@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/event_queue.h"
 #include "core/units.h"
@@ -27,6 +28,9 @@ class Pcie {
   // From the processor, until the last byte is in the NIC.
   Time Push(uint64_t bytes) { return present() ? TimePush(bytes) : Time::zero(); }
 
+  // Holds both directions to a rate, or with none gives them back their own.
+  void Throttle(std::optional<Rate> rate);
+
   Time read_backlog() const { return from_host_.Backlog(events_.now()); }
   Time read_latency() const { return present() ? settings_.read_latency : Time::zero(); }
   Time write_latency() const { return present() ? settings_.write_latency : Time::zero(); }
@@ -39,7 +43,7 @@ class Pcie {
   Time TimePush(uint64_t bytes);
   Time OnWire(uint64_t bytes) const;
 
-  uint64_t byte_time_;  // In 1/65,536 ps.
+  uint64_t byte_time_ = 0;  // In 1/65,536 ps.
   const EventQueue& events_;
   const Profile::Pcie& settings_;
   Server to_host_;

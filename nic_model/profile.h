@@ -21,6 +21,12 @@ struct Profile {
     bool mlx5dv = false;  // Whether it answers to libmlx5's calls.
   };
 
+  // What some vendors lack.
+  struct Features {
+    bool resize_cq = true;
+    bool last_wqe_event = true;
+  };
+
   // Named as in `ibv_device_attr`. Receive queues, shared or not, have the limits of send queues.
   struct Limits {
     uint32_t max_qp = 0;
@@ -109,6 +115,7 @@ struct Profile {
   Recovery recovery = Recovery::kGoBackN;
   std::optional<uint32_t> reorder_tolerance;
   Identity identity;
+  Features features;
   Limits limits;
   Host host;
   Pcie pcie;

@@ -97,6 +97,8 @@ void BindProfile(Schema& schema, const std::string& prefix, Profile& profile) {
   schema.Count(prefix + "identity.vendor_id", profile.identity.vendor_id, 0, 0xffffff);
   schema.Count(prefix + "identity.part_id", profile.identity.part_id, 0, 0xffff);
   schema.Flag(prefix + "identity.mlx5dv", profile.identity.mlx5dv);
+  schema.Flag(prefix + "features.resize_cq", profile.features.resize_cq);
+  schema.Flag(prefix + "features.last_wqe_event", profile.features.last_wqe_event);
   BindHost(schema, prefix + "host.", profile.host);
   BindPcie(schema, prefix + "pcie.", profile.pcie);
   BindPipelines(schema, prefix, profile);

@@ -81,8 +81,14 @@ void QueuePair::Modify(QpState state, const ConnectionSettings& settings) {
 
   const QpState before = state_;
   switch (state) {
-    case QpState::kReset: EnterReset(); return;
-    case QpState::kError: EnterError(); return;
+    case QpState::kReset:
+      EnterReset();
+      nic_.simulation().Emit(event::QpReset{id_});
+      return;
+    case QpState::kError:
+      OnTrouble("its program moved it to the error state, as a disconnection does");
+      EnterError();
+      return;
     case QpState::kReadyToReceive:
       AdoptPolicies();
       StartResponder();
@@ -191,7 +197,9 @@ void QueuePair::EnterError() {
   }
   // Whoever hears of the error by an event or a query must find the completions already there.
   ExpediteCompletions();
-  if (receive_queue_is_shared_) on_event_(AsyncEvent::kLastReceiveReached);
+  if (receive_queue_is_shared_ && nic_.profile().features.last_wqe_event) {
+    on_event_(AsyncEvent::kLastReceiveReached);
+  }
 }
 
 // The host removes this queue pair's completions afterwards. Claimed receives get one all the same,
@@ -333,10 +341,15 @@ void QueuePair::OnResponderFailed(ResponderAlarm alarm) {
   EnterError();
 }
 
-void QueuePair::OnQueueBroken() {
-  if (state_ != QpState::kError && state_ != QpState::kReset) {
-    OnResponderFailed(ResponderAlarm::kFatal);
-  }
+void QueuePair::OnTrouble(std::string_view cause) {
+  nic_.simulation().Emit(event::Trouble{.qp = id_, .cause = cause});
+}
+
+bool QueuePair::Break(std::string_view cause) {
+  if (state_ == QpState::kError || state_ == QpState::kReset) return false;
+  OnTrouble(cause);
+  OnResponderFailed(ResponderAlarm::kFatal);
+  return true;
 }
 
 }  // namespace fauxnic

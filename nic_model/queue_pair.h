@@ -58,6 +58,9 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   // The caller has checked that the move is legal, and that `settings` changes only what it may.
   void Modify(QpState state, const ConnectionSettings& settings);
 
+  // The device fails it, with an event and a flush. False if it is in no state to fail.
+  bool Break(std::string_view cause);
+
   // These two hold until a reset. Null means no limit, and no group.
   void SetLimit(RateTable::Reference entry);
   void JoinGroups(std::shared_ptr<Group> of_requests, std::shared_ptr<Group> of_replies);
@@ -84,6 +87,10 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   uint32_t next_send_psn() const;
   uint32_t next_receive_psn() const;
   const QpCounters& counters() const { return counters_; }
+  const Connection& connection() const { return connection_; }
+  AddressSpace& memory() const { return requester_memory_.remote_domain().memory; }
+  uint64_t sends_outstanding() const { return send_queue_.outstanding(); }
+  const ReceiveQueue& receive_queue() const { return receives_.queue(); }
 
  private:
   std::optional<DropReason> ReasonToDrop(const Packet& packet) const;
@@ -108,7 +115,8 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void SendReply(PacketPtr packet) override;
   void OnRequesterFailed() override;
   void OnResponderFailed(ResponderAlarm alarm) override;
-  void OnQueueBroken() override;
+  void OnTrouble(std::string_view cause) override;
+  void OnQueueBroken(std::string_view cause) override { Break(cause); }
   void OnRequestsFetched() override { WakeRequester(); }
   Time PageIn(const SendRequest& request) override;
   void OnSendQueueDrained() override { on_event_(AsyncEvent::kSendQueueDrained); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace fauxnic {
 namespace {
@@ -25,8 +26,14 @@ void ReceiveBuffer::Hold(uint32_t bytes, Time until) {
   held_.Push({.until = until, .bytes = bytes});
   taken_ += bytes;
   if (taken_ <= pause_above_ || resume_.running()) return;
-  port_.SendPause(kAllPriorities, true);
+  if (!jammed_) port_.SendPause(kAllPriorities, true);
   resume_.Set(held_.front().until);
+}
+
+void ReceiveBuffer::SetJammed(bool jammed) {
+  if (std::exchange(jammed_, jammed) != jammed && !resume_.running()) {
+    port_.SendPause(kAllPriorities, jammed);
+  }
 }
 
 void ReceiveBuffer::ReleaseDue() {
@@ -36,7 +43,7 @@ void ReceiveBuffer::ReleaseDue() {
 void ReceiveBuffer::ResumeIfDrained() {
   ReleaseDue();
   if (taken_ <= pause_above_ / 8 * 7) {
-    port_.SendPause(kAllPriorities, false);
+    if (!jammed_) port_.SendPause(kAllPriorities, false);
   } else {
     resume_.Set(held_.front().until);
   }

@@ -20,6 +20,8 @@ class ReceiveBuffer {
   }
   void Hold(uint32_t bytes, Time until);
 
+  // While it is jammed, it keeps the neighbour paused whatever it holds.
+  void SetJammed(bool jammed);
   uint64_t BytesHeld() const;
 
  private:
@@ -38,6 +40,7 @@ class ReceiveBuffer {
   Port& port_;
   uint64_t pause_above_;
   Timer resume_;  // Runs while the neighbour is paused.
+  bool jammed_ = false;
 };
 
 }  // namespace fauxnic

@@ -26,11 +26,13 @@ class ReceiveClaims final : public ReceiveWork, private CompletionSource {
 
   bool empty() const { return claims_.empty(); }
   ReceiveQueue& queue() { return queue_; }
+  const ReceiveQueue& queue() const { return queue_; }
   CompletionQueue& completions() { return completions_; }
 
  private:
+  bool Take(uint32_t passed_over);
   void OnCompletionWritten(const Completion& /*completion*/) override { queue_.Release(); }
-  void OnCompletionLost() override { context_.owner.OnQueueBroken(); }
+  void OnCompletionLost() override { context_.owner.OnQueueBroken(kCqHasOverrun); }
 
   QueueContext context_;
   ReceiveQueue& queue_;

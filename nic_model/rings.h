@@ -27,6 +27,10 @@ class SendRing : public WorkRing {
  public:
   // Overwrites `request`. An entry that makes no sense comes out marked as malformed.
   virtual void Read(uint64_t position, SendRequest& request) = 0;
+
+  // For a host that checks its use of buffers.
+  virtual void BeforeLanding(uint64_t /*position*/, const SendRequest& /*read*/) {}
+  virtual void OnRetired(uint64_t /*position*/, const SendRequest& /*request*/) {}
 };
 
 class ReceiveRing : public WorkRing {
@@ -40,10 +44,12 @@ class ReceiveRing : public WorkRing {
 struct Completion {
   uint64_t id = 0;
   uint64_t queue = 0;     // The work ring's cookie.
-  uint64_t position = 0;  // Of a send: one past the request's own.
+  uint64_t position = 0;  // One past the request's own.
+  uint64_t tag = 0;
   uint32_t qp = 0;
   bool receive = false;
   bool datagram = false;
+  uint32_t vendor_error = 0;
   Arrival detail;  // A send uses its status, operation and length.
 };
 

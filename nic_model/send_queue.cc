@@ -24,17 +24,22 @@ uint64_t EntrySizeOf(const SendRequest& request) {
 void SendQueue::Fetch(uint64_t produced, Time posted_at) {
   const size_t first = entries_.size();
   if (produced < oldest_ + first || produced - freed_ > ring_.depth()) {
-    context_.owner.OnQueueBroken();
+    context_.owner.OnQueueBroken("a doorbell of its send queue makes no sense");
     return;
   }
   while (oldest_ + entries_.size() < produced) {
     const uint64_t position = oldest_ + entries_.size();
-    ring_.Read(position, entries_.Extend().request);
+    SendRequest& request = entries_.Extend().request;
+    ring_.Read(position, request);
+    request.doom = {};
+    if (WorkDecisions* const decisions = context_.simulation.work_decisions) {
+      request.doom = decisions->FateOfSend(context_.qp, request.operation);
+    }
   }
   if (first == entries_.size()) return;
 
   const Time now = context_.simulation.now();
-  const Time rung_at = now + RingFor(first);
+  const Time rung_at = now + RingFor(first) + context_.simulation.LagOf(Latitude::Lag::kFetch);
   for (size_t i = first; i < entries_.size(); ++i) {
     entries_[i].posted_at = posted_at;
     entries_[i].fetched_at = rung_at;
@@ -96,9 +101,14 @@ const SendRequest* SendQueue::Find(uint64_t number) {
   return &entry.request;
 }
 
+void SendQueue::BeforeLanding(uint64_t number) {
+  ring_.BeforeLanding(number, entries_[number - oldest_].request);
+}
+
 void SendQueue::RetireOldest(WorkStatus status) {
   const SendRequest& request = entries_.front().request;
   const bool failed = status != WorkStatus::kSuccess;
+  ring_.OnRetired(oldest_, request);
   ++oldest_;
   begun_ = std::max(begun_, oldest_);  // A flush retires what was never begun.
   asked_ = std::max(asked_, oldest_);
@@ -109,7 +119,9 @@ void SendQueue::RetireOldest(WorkStatus status) {
         {.id = request.id,
          .queue = ring_.cookie(),
          .position = oldest_,
+         .tag = request.tag,
          .qp = context_.qp.number,
+         .vendor_error = status == request.doom.status ? request.doom.vendor_error : 0,
          .detail = {.status = status,
                     .operation = request.operation,
                     .length = failed ? 0 : static_cast<uint32_t>(request.length)}},
@@ -120,7 +132,8 @@ void SendQueue::RetireOldest(WorkStatus status) {
                                                 .bytes = request.length,
                                                 .posted_at = entries_.front().posted_at,
                                                 .tag = request.tag,
-                                                .visible_at = visible_at});
+                                                .visible_at = visible_at,
+                                                .id = request.id});
   entries_.DropFront();
   if (!failed) NoteIfDrained();
 }

@@ -31,6 +31,9 @@ class SendQueue final : public SendWork, private CompletionSource {
   uint64_t oldest() const override { return oldest_; }
   const SendRequest* Find(uint64_t number) override;
   void RetireOldest(WorkStatus status) override;
+  void BeforeLanding(uint64_t number) override;
+
+  uint64_t outstanding() const { return entries_.size(); }
 
   // Completes every request with the flush error.
   void Flush();
@@ -59,7 +62,7 @@ class SendQueue final : public SendWork, private CompletionSource {
   void ReadAhead();
   void NoteIfDrained();
   void OnCompletionWritten(const Completion& completion) override { freed_ = completion.position; }
-  void OnCompletionLost() override { context_.owner.OnQueueBroken(); }
+  void OnCompletionLost() override { context_.owner.OnQueueBroken(kCqHasOverrun); }
 
   QueueContext context_;
   SendRing& ring_;

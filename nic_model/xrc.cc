@@ -54,7 +54,7 @@ XrcDomain::Member::Member(XrcDomain& domain, uint32_t number, ReceiveQueue& rece
 }
 
 XrcDomain::Member::~Member() {
-  domain_.nic_.dma().SettleAll();
+  domain_.nic_.Settle();
   domain_.queues_.erase(number_);
   for (const auto& [serial, target] : domain_.targets_) target->Forget(number_);
 }
@@ -99,7 +99,8 @@ void XrcReceives::ExpediteCompletions() {
 void XrcReceives::Forget(uint32_t number) {
   const auto found = by_queue_.find(number);
   if (found == by_queue_.end()) return;
-  if (!found->second.empty()) context_.owner.OnQueueBroken();
+  if (!found->second.empty())
+    context_.owner.OnQueueBroken("an SRQ was destroyed in the middle of a message");
   found->second.completions().Expedite(context_.qp.number);
   by_queue_.erase(found);
   memory_.UseDomain(domain_.vacancy_->domain);

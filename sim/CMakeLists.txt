@@ -5,9 +5,9 @@ fauxnic_layer(network FOLDER network HOT
   USES fauxnic_core)
 
 fauxnic_layer(fabric FOLDER fabric
-  SOURCES config.cc fabric.cc pacing_config.cc policy_catalogue.cc systemc_host.cc
+  SOURCES config.cc fabric.cc fault_config.cc pacing_config.cc policy_catalogue.cc systemc_host.cc
   USES fauxnic_network fauxnic_nic_model
-  HIDES PkgConfig::systemc ${CMAKE_DL_LIBS})
+  HIDES absl::str_format PkgConfig::systemc ${CMAKE_DL_LIBS})
 target_compile_definitions(fauxnic_fabric PRIVATE SC_CPLUSPLUS=${FAUXNIC_SYSTEMC_STANDARD})
 # SystemC's library must be able to see its sc_main.
 set_source_files_properties(fabric/systemc_host.cc PROPERTIES COMPILE_OPTIONS -fvisibility=default)
@@ -20,6 +20,8 @@ fauxnic_layer(report FOLDER report
   USES fauxnic_channel fauxnic_fabric
   HIDES absl::str_format fauxnic_traces nlohmann_json::nlohmann_json)
 
+add_subdirectory(faults)
+add_subdirectory(checker)
 add_subdirectory(lab)
 add_subdirectory(model_trace)
 add_subdirectory(record)
@@ -29,19 +31,20 @@ add_subdirectory(runner)
 
 fauxnic_layer(live FOLDER live
   SOURCES
-    clock_file.cc live_stimulus.cc quiet_detector.cc server.cc task_tree.cc trapped_counter.cc
-    virtual_stimulus.cc waiting_threads.cc
-  USES fauxnic_driver fauxnic_report
+    clock_file.cc live_oversight.cc live_stimulus.cc quiet_detector.cc server.cc task_tree.cc
+    trapped_counter.cc virtual_stimulus.cc waiting_threads.cc
+  USES fauxnic_driver fauxnic_faults fauxnic_findings fauxnic_report
   HIDES fauxnic_record)
 
 fauxnic_layer(launcher FOLDER launcher
   SOURCES
-    attachment.cc command.cc fabric_process.cc hardware.cc hosts.cc interruptions.cc keeper.cc
-    lasting_fabric.cc launcher.cc lending.cc machine_listeners.cc processes.cc recording.cc
-    socket_file.cc
+    attachment.cc command.cc exploration.cc fabric_process.cc hardware.cc hosts.cc interruptions.cc
+    keeper.cc lasting_fabric.cc launcher.cc lending.cc machine_listeners.cc processes.cc
+    recording.cc socket_file.cc
   USES fauxnic_live fauxnic_record
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
+  FAUXNIC_CHECKER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_checker>"
   FAUXNIC_CLOCK_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_clock>"
   FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>"
   FAUXNIC_RECORDER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_recorder>")
@@ -54,7 +57,8 @@ fauxnic_layer(sweep FOLDER sweep
   HIDES absl::str_format fauxnic_lab PkgConfig::isal)
 
 add_executable(fauxnic
-  cli/fabric_arguments.cc cli/live_arguments.cc cli/main.cc cli/profile_command.cc
+  cli/fabric_arguments.cc cli/fault_command.cc cli/live_arguments.cc cli/main.cc
+  cli/profile_command.cc
   cli/progress_bar.cc cli/record_command.cc cli/recording_arguments.cc cli/replay_command.cc
   cli/report_command.cc cli/rsh_command.cc cli/run_command.cc cli/serve_command.cc
   cli/sim_command.cc cli/sweep_command.cc cli/trace_command.cc cli/trace_views.cc
@@ -65,7 +69,7 @@ target_link_libraries(fauxnic PRIVATE
   fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep fauxnic_trace_tools
   fauxnic_trace_views absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_dependencies(fauxnic fauxnic_clock fauxnic_preload fauxnic_recorder)
+add_dependencies(fauxnic fauxnic_checker fauxnic_clock fauxnic_preload fauxnic_recorder)
 
 # Building the program must build all that `cmake --install` installs.
 add_subdirectory(testing)

@@ -69,6 +69,7 @@ add_subdirectory(clients)
 add_subdirectory(sim/testing)
 add_subdirectory(traces)
 add_subdirectory(verbs_shim)
+add_subdirectory(sim/faults)
 
 fauxnic_script_tests(sim/backends.sh launcher)
 fauxnic_script_tests(sim/lasting_fabrics.sh launcher)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 
 #include "core/counters.h"
 #include "core/packet.h"
@@ -81,6 +82,9 @@ class TransportOwner {
   // again.
   virtual void OnRequesterFailed() = 0;
   virtual void OnResponderFailed(ResponderAlarm alarm) = 0;
+
+  // Says why a failure is coming.
+  virtual void OnTrouble(std::string_view cause) = 0;
 };
 
 // What a requester or a responder works with.

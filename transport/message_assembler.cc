@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include <absl/strings/str_cat.h>
+
 #include "transport/roce_codec.h"
 
 namespace fauxnic {
@@ -60,7 +62,11 @@ Verdict MessageAssembler::CheckShape(const Packet& packet, Opcode opcode) const 
 Verdict MessageAssembler::ClaimReceive() {
   holds_receive_ = holds_receive_ || receives_.Claim();
   if (!holds_receive_) return Verdict::kNotReady;
-  return receives_.newest_claim().malformed ? Verdict::kReceiveMalformed : Verdict::kAccepted;
+  const ReceiveRequest& receive = receives_.newest_claim();
+  if (!receive.malformed && !receive.doom) return Verdict::kAccepted;
+  context_.owner.OnTrouble(receive.doom ? "an injected fault chose the receive"
+                                        : "the receive's entry makes no sense");
+  return Verdict::kReceiveMalformed;
 }
 
 // One fault serves a whole message. A long send doesn't tell its length, so it takes all its room.
@@ -80,7 +86,12 @@ Verdict MessageAssembler::StoreSend(PacketPtr& packet) {
   const bool datagram = context_.connection.service == Service::kDatagram;
   const uint64_t offset = datagram ? kRouteHeaderSize : stored_;
   const uint64_t end = offset + packet->payload_size;
-  if (end > receive.length || end > kMaxMessageSize) return Verdict::kReceiveTooShort;
+  if (end > receive.length || end > kMaxMessageSize) {
+    context_.owner.OnTrouble(absl::StrCat(
+        "the receive has room for ", receive.length, " bytes, and the message needs ",
+        OpcodeOf(*packet).last ? "" : "over ", end, datagram ? " with its route header" : ""));
+    return Verdict::kReceiveTooShort;
+  }
 
   if (datagram) {
     PacketPtr header = context_.simulation.packets.New();

@@ -224,9 +224,11 @@ void ReliableRequester::OnFetchedData(PacketPtr packet) {
   const uint32_t due = read ? context_.connection.PayloadAt(offset, request.length) : 0;
   if (!span.fetches || atomic != IsAtomic(request.operation) || opcode.last != last ||
       packet->payload_size != due) {
+    context_.owner.OnTrouble("the response doesn't fit the request; do the path MTUs differ?");
     Fail(WorkStatus::kBadResponse);
     return;
   }
+  if (read && offset == 0) work_.BeforeLanding(oldest_);
   if (atomic) {
     context_.simulation.packets.SetPayload(*packet,
                                            std::as_bytes(std::span(&packet->atomic_value, 1)));

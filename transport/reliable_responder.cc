@@ -84,6 +84,9 @@ void ReliableResponder::OnDuplicate(const Packet& packet) {
     }
   } else if (packet.ack_request) {
     step.repeats_fetch = false;
+    // A PSN from before the connection's first was never executed, and mustn't seem to have been.
+    if (WrapPsn(expected_psn_ - packet.psn) > executed_)
+      step.reply.psn = WrapPsn(expected_psn_ - 1);
     Defer(step);
   }
 }
@@ -201,6 +204,7 @@ Verdict ReliableResponder::CheckFetch(const Segment& target, Access access) {
 
 void ReliableResponder::Executed(uint32_t packets, bool ends_message) {
   expected_psn_ = WrapPsn(expected_psn_ + packets);
+  executed_ += packets;
   if (ends_message) msn_ = WrapPsn(msn_ + 1);
 }
 

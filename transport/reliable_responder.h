@@ -65,6 +65,7 @@ class ReliableResponder final : public Responder {
   Fifo<Step> awaiting_sync_;
   Fifo<AtomicResult> atomic_results_;    // The latest few, for answering duplicates.
   std::unique_ptr<ReorderBuffer> held_;  // Made for the first packet that is held.
+  uint64_t executed_ = 0;                // In PSNs.
   uint32_t msn_ = 0;
   uint32_t queue_ = 0;  // Under XRC, that of the latest message.
   uint32_t last_replied_psn_ = expected_psn_ - 1;

@@ -1,6 +1,9 @@
 #include "transport/requester.h"
 
 #include <algorithm>
+#include <string>
+
+#include <absl/strings/str_cat.h>
 
 #include "transport/reliable_requester.h"
 #include "transport/unreliable_requester.h"
@@ -55,14 +58,27 @@ std::unique_ptr<Requester> Requester::Create(const TransportContext& context, Se
 
 WorkStatus Requester::Vet(const SendRequest& request) const {
   const Connection& connection = context_.connection;
-  if (request.malformed || !Supports(connection, request)) {
-    return WorkStatus::kLocalOperation;
+  const auto refuse = [this](WorkStatus status, const std::string& cause) {
+    context_.owner.OnTrouble(cause);
+    return status;
+  };
+  if (request.doom) return refuse(request.doom.status, "an injected fault chose it");
+  if (request.malformed) {
+    return refuse(WorkStatus::kLocalOperation,
+                  "its entry makes no sense, or has an address handle of another domain");
+  }
+  if (!Supports(connection, request)) {
+    return refuse(WorkStatus::kLocalOperation,
+                  IsReliable(connection.service) ? "reads and atomics need a max_rd_atomic above 0"
+                                                 : "this type of QP doesn't have that operation");
   }
   const uint64_t longest =
       connection.service == Service::kDatagram ? connection.mtu : kMaxMessageSize;
   const bool one_word = IsAtomic(request.operation) || request.operation == Operation::kAtomicWrite;
   if (request.length > longest || (one_word && request.length != kAtomicSize)) {
-    return WorkStatus::kLocalLength;
+    return refuse(WorkStatus::kLocalLength,
+                  absl::StrCat("it has ", request.length, " bytes, and must have ",
+                               one_word ? "" : "at most ", one_word ? kAtomicSize : longest));
   }
   const Access access = Fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead;
   const bool permitted = std::ranges::all_of(request.segments, [&](const Segment& segment) {

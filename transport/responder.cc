@@ -15,6 +15,7 @@ std::unique_ptr<Responder> Responder::Create(const TransportContext& context,
 
 Responder::Outcome Responder::Refuse(Verdict verdict) {
   refusing_ = true;
+  if (!CauseOf(verdict).empty()) context_.owner.OnTrouble(CauseOf(verdict));
   Outcome outcome{.verdict = verdict};
   if (assembler_.holds_receive()) outcome.arrival.emplace();
   return outcome;

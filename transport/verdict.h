@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "core/work_status.h"
 #include "transport/connection.h"
@@ -49,6 +50,19 @@ constexpr Refusal RefusalFor(Verdict verdict) {
     default:
       return {syndrome::kInvalidRequest, WorkStatus::kRemoteInvalidRequest,
               ResponderAlarm::kInvalidRequest};
+  }
+}
+
+// Empty where the check itself has told more.
+constexpr std::string_view CauseOf(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kOpcodeOutOfOrder: return "a packet came that can't follow the one before";
+    case Verdict::kBadLength: return "a packet has the wrong length; do the path MTUs differ?";
+    case Verdict::kNotEnabled: return "its qp_access_flags don't allow the operation";
+    case Verdict::kMisaligned: return "the address of an atomic is no multiple of 8";
+    case Verdict::kTooManyReads: return "more reads and atomics came than its max_dest_rd_atomic";
+    case Verdict::kNoSuchQueue: return "its XRC domain has no SRQ with the request's number";
+    default: return "";
   }
 }
 

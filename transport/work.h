@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/decisions.h"
 #include "core/packet.h"
 #include "core/work_status.h"
 
@@ -72,6 +73,7 @@ struct SendRequest {
   bool invalidates = false;  // A send that takes `remote_key` out of use at its target.
   bool malformed = false;    // Its entry made no sense; it fails when its turn comes.
   std::optional<uint32_t> immediate;
+  Doom doom;
 
   // The local data is in one or the other.
   std::vector<Segment> segments;
@@ -92,6 +94,8 @@ struct ReceiveRequest {
   bool malformed = false;
   std::vector<Segment> segments;
   uint64_t length = 0;
+  uint64_t position = 0;  // In its ring.
+  Doom doom = {};
 };
 
 // How a receive request was used.
@@ -118,6 +122,8 @@ class SendWork {
   virtual const SendRequest* Find(uint64_t number) = 0;
 
   virtual void RetireOldest(WorkStatus status) = 0;
+  // The first bytes that a read has fetched are about to be stored.
+  virtual void BeforeLanding(uint64_t /*number*/) {}
 };
 
 class ReceiveWork {

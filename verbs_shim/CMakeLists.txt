@@ -1,5 +1,6 @@
 fauxnic_layer(hook FOLDER hook GUEST SOURCES library_layout.cc HIDES ${CMAKE_DL_LIBS})
-fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc socket.cc USES fauxnic_abi)
+fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc fault_cues.cc socket.cc
+  USES fauxnic_abi)
 foreach(guest fauxnic_hook fauxnic_channel)
   target_include_directories(${guest} SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})
   target_compile_options(${guest} PRIVATE -fno-exceptions -ftls-model=initial-exec)
@@ -8,10 +9,11 @@ endforeach()
 
 fauxnic_layer(driver FOLDER driver
   SOURCES
-    arena.cc context.cc context_completions.cc context_memory.cc context_mlx5dv.cc
+    arena.cc context.cc context_census.cc context_completions.cc context_memory.cc context_mlx5dv.cc
     context_queue_pairs.cc device.cc doorbell_reader.cc driver.cc errors.cc event_socket.cc
-    listeners.cc memory_file.cc objects.cc port_counters.cc process_memory.cc qp_attributes.cc
-    rate_limits.cc reactor.cc session.cc sysfs.cc
+    hang_report.cc listeners.cc memory_file.cc objects.cc port_counters.cc process_memory.cc
+    qp_attributes.cc rate_limits.cc reactor.cc session.cc session_oversight.cc sysfs.cc
+    thread_waits.cc
     cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
     cm/port_table.cc cm/service.cc
   USES fauxnic_channel fauxnic_nic_model absl::function_ref
@@ -43,6 +45,7 @@ function(fauxnic_preloaded name)
   install(TARGETS ${target} LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR})
 endfunction()
 
+add_subdirectory(checker)
 add_subdirectory(clock)
 add_subdirectory(preload)
 add_subdirectory(recorder)

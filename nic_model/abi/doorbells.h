@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "nic_model/abi/rings.h"
+#include "nic_model/abi/verbs.h"
 
 // The pages through which a program and the fabric get each other's attention.
 namespace fauxnic::abi {
@@ -47,6 +48,8 @@ struct FabricPage {
 
   // The processor that it last woke on.
   std::atomic<int32_t> cpu;
+  // A fault may be waiting for these, so a program must ask before it calls one.
+  std::atomic<VerbSet> watched_verbs;
 };
 
 }  // namespace fauxnic::abi

@@ -25,6 +25,8 @@ struct WorkRingHeader {
   // Of a receive ring, written by the program. A send ring's travels in its doorbell.
   alignas(kCacheLine) std::atomic<uint64_t> produced;
   alignas(kCacheLine) std::atomic<RingMode> mode;
+  // Of a send ring whose program is checked: the NIC is done with the entries before this.
+  std::atomic<uint64_t> retired;
 };
 
 struct DataSegment {
@@ -59,6 +61,14 @@ struct RemoteAccess {
   uint64_t compare;
   uint32_t key;
   uint32_t srq;  // Under XRC.
+};
+
+// Where the program is checked, the NIC writes this into a read's entry. Each is a fingerprint of
+// its buffer, or 0.
+struct ReadWitness {
+  uint64_t address;
+  uint64_t before_landing;
+  uint64_t after_landing;
 };
 
 // A bind's, or just the key of an invalidation.
@@ -99,6 +109,7 @@ struct SendEntry {
     DatagramAddress datagram;
     RemoteAccess remote;
     WindowChange window;
+    ReadWitness witness;
   };
 };
 static_assert(sizeof(SendEntry) == kCacheLine);
@@ -137,7 +148,7 @@ inline constexpr uint8_t kInvalidated = 16;  // The key is in place of the immed
 struct alignas(kCacheLine) CompletionEntry {
   uint64_t id;
   uint64_t queue;     // The cookie that the program gave the work queue.
-  uint64_t position;  // Of a send: the slots before this position are free.
+  uint64_t position;  // One past the request's. A send's frees all the slots before it.
   int64_t visible_at_ps;
   uint32_t length;
   uint32_t immediate;
@@ -146,6 +157,7 @@ struct alignas(kCacheLine) CompletionEntry {
   uint8_t status;  // An ibv_wc_status.
   SendOpcode opcode;
   uint8_t flags;
+  uint32_t vendor_error;
 };
 static_assert(sizeof(CompletionEntry) == kCacheLine);
 

@@ -15,6 +15,9 @@ absl::StatusOr<std::vector<Assignment>> FabricArguments::FromFile() const {
 absl::StatusOr<std::vector<Assignment>> FabricArguments::Overrides() const {
   std::vector<Assignment> assignments;
   if (seed) assignments.push_back({"seed", *seed, "--seed"});
+  for (const std::string& fault : faults) {
+    FAUXNIC_ASSIGN_OR_RETURN(assignments.emplace_back(), ParseFaultOption(fault, "--fault"));
+  }
   for (const std::string& setting : settings) {
     FAUXNIC_ASSIGN_OR_RETURN(assignments.emplace_back(), ParseAssignment(setting, "--set"));
   }

@@ -20,7 +20,7 @@ inline constexpr int kBadInput = 2;
 // The options that every command with a fabric has, as typed.
 struct FabricArguments {
   absl::StatusOr<std::vector<Assignment>> FromFile() const;
-  // From --seed and --set, which nothing overrides.
+  // From --seed, --fault and --set, which nothing overrides.
   absl::StatusOr<std::vector<Assignment>> Overrides() const;
 
   // The files that `config` came from.
@@ -30,6 +30,8 @@ struct FabricArguments {
   std::optional<std::string> seed;
   std::vector<std::string> settings;
   std::vector<std::string> plugins;
+  std::vector<std::string> faults;
+  bool quiet = false;
   std::optional<std::string> pcap_file;
   std::optional<std::string> result_file;
   std::optional<std::string> frames_file;

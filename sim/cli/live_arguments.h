@@ -22,6 +22,9 @@ struct LiveArguments {
   FabricArguments fabric;
   std::optional<std::string> hosts;
   bool require_traffic = false;
+  bool check = false;
+  std::vector<std::string> suppressed;
+  std::optional<std::string> junit_file;
 };
 
 }  // namespace fauxnic

@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "sim/cli/fault_command.h"
 #include "sim/cli/options.h"
 #include "sim/cli/profile_command.h"
 #include "sim/cli/record_command.h"
@@ -46,7 +47,7 @@ Example:
     fauxnic wait --listening 127.0.0.2:18515 && ibv_rc_pingpong -g 0 127.0.0.2 && wait $!'
 
 The exit status is COMMAND's, or:
-  123  COMMAND succeeded, but --require-traffic objected
+  123  COMMAND succeeded, but --check or --require-traffic objected, or a fault never fired
   124  timed out
   125  fauxnic failed
   126  COMMAND can't be run
@@ -74,7 +75,8 @@ Example:
   fauxnic run --attach /tmp/lab.sock -- fauxnic rsh 1 ibv_devinfo
 
 The exit status is 0, or:
-  1  the fabric died, an output couldn't be written, or --require-traffic objected
+  1  the fabric died, an output couldn't be written, --check or --require-traffic objected, or
+     a fault never fired
   2  the input is bad, or the socket is in use)";
 
 constexpr const char* kRshFooter =
@@ -97,6 +99,16 @@ The exit status is 0, or:
   1  it timed out, or the fabric ended
   2  the input is bad)";
 
+constexpr const char* kFaultFooter =
+    R"(It works within `fauxnic run`. A fault is written as for --fault, and its times count from now.
+
+Example:
+  fauxnic run -- sh -c 'fauxnic fault add link-down && ibv_devinfo && fauxnic fault clear'
+
+The exit status is 0, or:
+  1  the fabric has ended
+  2  a fault is malformed, or there is no fabric)";
+
 constexpr const char* kSimFooter =
     R"(A FILE of "-" is standard output, in place of the summary.
 
@@ -104,7 +116,7 @@ Example:
   fauxnic sim examples/scenarios/incast.toml --set nic.profile=cx6-200g --csv flows.csv
 
 The exit status is 0, or:
-  1  flows were stuck or failed, or the run was interrupted
+  1  flows were stuck or failed, a fault never fired, or the run was interrupted
   2  the input is bad, or a file can't be written)";
 
 constexpr const char* kReplayFooter =
@@ -114,7 +126,7 @@ Example:
   fauxnic replay run.jsonl --set network.link_rate=25Gbps
 
 The exit status is 0, or:
-  1  the replay diverged, or was interrupted
+  1  the replay diverged or was interrupted, or a fault never fired
   2  the input is bad, or a file can't be written)";
 
 constexpr const char* kSweepFooter =
@@ -147,6 +159,13 @@ void AddLiveOptions(CLI::App& command, LiveArguments& arguments) {
   AddFabricOptions(command, arguments.fabric);
   command.add_flag("--require-traffic", arguments.require_traffic,
                    "Fail unless some RDMA message was delivered");
+  command.add_flag("--check", arguments.check,
+                   "Find misused buffers, registrations, queues and events");
+  command.add_option("--suppress", arguments.suppressed, "Leave these kinds out of --check")
+      ->type_name("KIND,...")
+      ->allow_extra_args(false);
+  AddValue(command, "--junit", arguments.junit_file, "FILE",
+           "Write the findings of --check as JUnit XML");
 }
 
 std::vector<std::string> LiveOptionsGiven(const CLI::App& command) {
@@ -252,6 +271,8 @@ CLI::App& AddRun(CLI::App& app, RunArguments& arguments) {
   AddLiveOptions(run, arguments.live);
   AddValue(run, "--clock", arguments.clock, "KIND",
            "real (default), or virtual: the programs' clocks show model time");
+  AddValue(run, "--explore", arguments.explore, "N",
+           "Look for races: run under N seeds, until one fails");
   // These work on any backend.
   AddPayloads(run, arguments.live.fabric.recording)->group(kRecordingGroup);
   for (const char* name : {"--record", "--keep", "--stop-on"}) {
@@ -308,6 +329,20 @@ CLI::App& AddWait(CLI::App& app, WaitArguments& arguments) {
   return wait;
 }
 
+CLI::App& AddFault(CLI::App& app, FaultArguments& arguments) {
+  CLI::App& fault = *app.add_subcommand("fault", "Change the faults of the running fabric");
+  fault.require_subcommand(1);
+  fault.add_subcommand("add", "Add some")
+      ->add_option("SPEC", arguments.added, "As in link-down:host=1,for=500ms")
+      ->required()
+      ->type_name("");
+  fault.add_subcommand("clear", "End them")
+      ->add_option("KIND", arguments.cleared_kind, "Only those of this kind")
+      ->type_name("");
+  fault.footer(kFaultFooter);
+  return fault;
+}
+
 // Where the words begin that are another program's, and that CLI11 must not see.
 std::vector<std::string>::const_iterator EndOfOurs(const std::vector<std::string>& words) {
   if (words.size() < 2) return words.end();
@@ -353,6 +388,7 @@ struct Arguments {
   ServeArguments serve;
   RshArguments rsh;
   WaitArguments wait;
+  FaultArguments fault;
   SimArguments sim;
   RecordArguments record;
   ReplayArguments replay;
@@ -367,6 +403,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   AddServe(app, arguments.serve);
   AddRsh(app, arguments.rsh);
   AddWait(app, arguments.wait);
+  AddFault(app, arguments.fault);
   AddSim(app, arguments.sim);
   AddRecord(app, arguments.record);
   AddReplay(app, arguments.replay);
@@ -400,6 +437,7 @@ int Execute(const CLI::App& command, const Arguments& arguments,
   if (name == "serve") return ServeCommand(arguments.serve, command_line);
   if (name == "rsh") return RshCommand(arguments.rsh);
   if (name == "wait") return WaitCommand(arguments.wait);
+  if (name == "fault") return FaultCommand(arguments.fault);
   if (name == "sim") return SimCommand(arguments.sim, command_line);
   if (name == "record") return RecordCommand(arguments.record, command_line);
   if (name == "replay") return ReplayCommand(arguments.replay, command_line);

@@ -30,6 +30,10 @@ inline void AddSettingOptions(CLI::App& command, FabricArguments& arguments) {
                   "Load schedulers or congestion controls of your own")
       ->type_name("FILE.so")
       ->allow_extra_args(false);
+  command
+      .add_option("--fault", arguments.faults, "Make something fail, as in drop:probability=0.01")
+      ->type_name("SPEC")
+      ->allow_extra_args(false);
   AddValue(command, "--seed", arguments.seed, "N", "Seed the model's random choices (default 1)");
 }
 
@@ -40,6 +44,7 @@ inline void AddRecordingOptions(CLI::App& command, RecordingArguments& arguments
 
 inline void AddFabricOptions(CLI::App& command, FabricArguments& arguments) {
   AddSettingOptions(command, arguments);
+  command.add_flag("--quiet", arguments.quiet, "Don't explain errors on stderr");
   AddValue(command, "--result", arguments.result_file, "FILE",
            "Write each flow's figures and counters as JSON");
   AddValue(command, "--pcap", arguments.pcap_file, "FILE", "Capture every packet, for Wireshark");

@@ -11,6 +11,7 @@
 #include "core/status_macros.h"
 #include "sim/launcher/attachment.h"
 #include "sim/launcher/command.h"
+#include "sim/launcher/exploration.h"
 #include "sim/launcher/hardware.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
@@ -30,7 +31,10 @@ absl::Status CheckInheritedHost(uint32_t hosts) {
 }
 
 absl::StatusOr<bool> WantsVirtualClock(const RunArguments& arguments) {
-  const std::string choice = arguments.clock.value_or("real");
+  const std::string choice = arguments.clock.value_or(arguments.explore ? "virtual" : "real");
+  if (choice == "real" && arguments.explore) {
+    return absl::InvalidArgumentError("--explore needs the virtual clock, so that a seed repeats");
+  }
   if (choice == "real" || choice == "virtual") return choice == "virtual";
   return absl::InvalidArgumentError(
       absl::StrCat("--clock: \"", choice, "\" is not real or virtual"));
@@ -119,20 +123,80 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
 
   FAUXNIC_ASSIGN_OR_RETURN(options.server, arguments.live.Configure(std::move(command_line)));
   FAUXNIC_ASSIGN_OR_RETURN(options.server.virtual_clock, WantsVirtualClock(arguments));
+  options.server.scrutiny.varies = arguments.explore ? 1 : 0;
   FAUXNIC_RETURN_IF_ERROR(CheckInheritedHost(options.server.config.network.hosts));
   options.trace.header.settings = options.server.config.given;
   FAUXNIC_RETURN_IF_ERROR(arguments.live.OpenOutputsOf(options.server, options.trace.file, inputs));
   return options;
 }
 
+int Refuse(const absl::Status& status) {
+  Say(std::string(status.message()));
+  return exit_status::kFailed;
+}
+
+int RunOnce(const RunArguments& arguments, std::vector<std::string> command_line) {
+  const absl::StatusOr<RunOptions> options = OptionsFrom(arguments, std::move(command_line));
+  return options.ok() ? Launch(*options) : Refuse(options.status());
+}
+
+// The same command, for one seed.
+std::vector<std::string> CommandFor(uint64_t seed, const std::vector<std::string>& typed,
+                                    size_t command_size) {
+  std::vector<std::string> words = {typed[0], typed[1], "--explore",
+                                    "1",      "--seed", std::to_string(seed)};
+  const auto command = typed.end() - static_cast<ptrdiff_t>(command_size);
+  for (auto word = typed.begin() + 2; word < command; ++word) {
+    const std::string option = word->substr(0, word->find('='));
+    if (option != "--explore" && option != "--seed") {
+      words.push_back(*word);
+    } else if (option == *word) {
+      ++word;
+    }
+  }
+  words.insert(words.end(), command, typed.end());
+  return words;
+}
+
+absl::StatusOr<Exploration> ExplorationFrom(const RunArguments& arguments,
+                                            const std::vector<std::string>& typed) {
+  constexpr uint64_t kMostSeeds = 1'000'000;
+  const std::string count = arguments.explore.value_or("");
+  const uint64_t seeds = ParseCount(count).value_or(0);
+  if (seeds < 1 || seeds > kMostSeeds) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--explore: \"", count, "\" is not a whole number from 1 to ", kMostSeeds));
+  }
+  if (arguments.lend) return absl::InvalidArgumentError("--explore needs a command to run again");
+  const FabricArguments& fabric = arguments.live.fabric;
+  if (std::ranges::any_of(fabric.settings, [](const std::string& setting) {
+        return setting.starts_with("seed=");
+      })) {
+    return absl::InvalidArgumentError("--explore: give its first seed with --seed, not with --set");
+  }
+  const absl::StatusOr<uint64_t> first_seed = ParseCount(fabric.seed.value_or("1"));
+  if (!first_seed.ok())
+    return absl::InvalidArgumentError(absl::StrCat("--seed: ", first_seed.status().message()));
+
+  const auto command_for = [&](uint64_t seed) {
+    return CommandFor(seed, typed, arguments.command.size());
+  };
+  const auto run = [&arguments, command_for](uint64_t seed) {
+    RunArguments seeded = arguments;
+    seeded.live.fabric.seed = std::to_string(seed);
+    return RunOnce(seeded, command_for(seed));
+  };
+  return Exploration{
+      .first_seed = *first_seed, .seeds = seeds, .run = run, .command_to_repeat = command_for};
+}
+
 }  // namespace
 
 int RunCommand(const RunArguments& arguments, std::vector<std::string> command_line) {
   ReserveStandardStreams();
-  const absl::StatusOr<RunOptions> options = OptionsFrom(arguments, std::move(command_line));
-  if (options.ok()) return Launch(*options);
-  Say(std::string(options.status().message()));
-  return exit_status::kFailed;
+  if (!arguments.explore) return RunOnce(arguments, std::move(command_line));
+  const absl::StatusOr<Exploration> exploration = ExplorationFrom(arguments, command_line);
+  return exploration.ok() ? Explore(*exploration) : Refuse(exploration.status());
 }
 
 }  // namespace fauxnic

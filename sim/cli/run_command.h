@@ -17,6 +17,7 @@ struct RunArguments {
   std::optional<std::string> backend;
   std::optional<std::string> clock;
   std::optional<std::string> timeout;
+  std::optional<std::string> explore;
   bool lend = false;
 };
 

@@ -51,7 +51,7 @@ int ServeCommand(const ServeArguments& arguments, std::vector<std::string> comma
   if (arguments.live.require_traffic && summary->requests_executed == 0) {
     return Fail(kBadOutcome, "--require-traffic: no RDMA message was delivered");
   }
-  return 0;
+  return summary->findings > 0 || summary->missed_faults > 0 ? kBadOutcome : 0;
 }
 
 }  // namespace fauxnic

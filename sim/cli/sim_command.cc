@@ -13,6 +13,7 @@
 
 #include "core/status_macros.h"
 #include "sim/cli/progress_bar.h"
+#include "sim/faults/explainer.h"
 #include "sim/launcher/interruptions.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
@@ -94,8 +95,9 @@ void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
   std::erase(simulation.observers, &waveforms);
 }
 
-absl::StatusOr<Outcome> Simulate(const Scenario& scenario, const SimArguments& arguments,
-                                 const std::vector<std::string>& command_line) {
+// Returns whether all went as it should.
+absl::StatusOr<bool> Simulate(const Scenario& scenario, const SimArguments& arguments,
+                              const std::vector<std::string>& command_line) {
   FAUXNIC_ASSIGN_OR_RETURN(const RecordingOptions recording, arguments.fabric.recording.Check());
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
   const Interruptions interruptions;
@@ -112,7 +114,10 @@ absl::StatusOr<Outcome> Simulate(const Scenario& scenario, const SimArguments& a
   FAUXNIC_RETURN_IF_ERROR(
       recordings.Start(run.fabric().simulation(), outputs.pcap, 0ns, outputs.frames));
   SeriesWriter* const series = outputs.series ? &run.WriteSeriesTo(outputs.series) : nullptr;
+  std::optional<Explainer> explainer;
+  if (!arguments.fabric.quiet) explainer.emplace(run.fabric(), Say);
   RunToEnd(arguments, run);
+  explainer.reset();
 
   // One file that can't be written doesn't lose the others.
   const Report report = run.Finish(command_line);
@@ -123,8 +128,10 @@ absl::StatusOr<Outcome> Simulate(const Scenario& scenario, const SimArguments& a
   if (outputs.csv) written.Update(WriteFlowTable(report, outputs.csv));
   if (!outputs.UseStandardOutput()) written.Update(WriteToStandardOutput(Summarise(report)));
   for (const std::string& trouble : ListTroubles(report)) Say(trouble);
+  const std::vector<std::string> misses = ListMisses(report.faults);
+  for (const std::string& miss : misses) Say(miss);
   FAUXNIC_RETURN_IF_ERROR(written);
-  return report.outcome;
+  return report.outcome == Outcome::kComplete && misses.empty();
 }
 
 }  // namespace
@@ -178,9 +185,9 @@ int SimCommand(const SimArguments& arguments, const std::vector<std::string>& co
 
 int RunScenario(const absl::StatusOr<Scenario>& scenario, const SimArguments& arguments,
                 const std::vector<std::string>& command_line) {
-  const absl::StatusOr<Outcome> outcome =
+  const absl::StatusOr<bool> outcome =
       scenario.ok() ? Simulate(*scenario, arguments, command_line) : scenario.status();
-  if (outcome.ok()) return *outcome == Outcome::kComplete ? 0 : kBadOutcome;
+  if (outcome.ok()) return *outcome ? 0 : kBadOutcome;
   Say(std::string(outcome.status().message()));
   return kBadInput;
 }

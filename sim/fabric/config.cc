@@ -109,7 +109,7 @@ void WarnOfHeadroom(Config& config) {
 
 }  // namespace
 
-absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
+absl::StatusOr<Config> MakeConfig(std::vector<Assignment> assignments,
                                   const std::function<void(Schema&)>& bind_more,
                                   const std::vector<std::string>& plugins) {
   Config config;
@@ -117,6 +117,7 @@ absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
   Schema schema = SchemaOf(config);
   if (bind_more) bind_more(schema);
   if (!bind_more) FAUXNIC_RETURN_IF_ERROR(RefuseScenarioKeys(assignments));
+  FAUXNIC_ASSIGN_OR_RETURN(const std::vector<Assignment> faults, TakeFaultTables(assignments));
 
   // The profile supplies defaults for other keys, so it is chosen first wherever it stands.
   const auto chosen =
@@ -132,6 +133,10 @@ absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
   config.nic.name = profile_name;
   FAUXNIC_RETURN_IF_ERROR(SettleNic(schema, config));
   FAUXNIC_RETURN_IF_ERROR(SettlePacing(schema, config));
+  for (const Assignment& table : faults) {
+    FAUXNIC_ASSIGN_OR_RETURN(config.faults.emplace_back(),
+                             ReadFault(table, config.network, !bind_more));
+  }
   for (const auto& [key, value] : EffectiveSettings(config)) {
     if (!schema.OriginOf(key).empty()) config.given[key] = TextOf(value);
   }

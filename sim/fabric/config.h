@@ -11,6 +11,7 @@
 #include "core/assignments.h"
 #include "core/schema.h"
 #include "nic_model/profile.h"
+#include "sim/fabric/fault_config.h"
 #include "sim/fabric/pacing_config.h"
 #include "sim/network/network_config.h"
 #include "sim/network/topology.h"
@@ -26,6 +27,7 @@ struct Config {
   NetworkConfig network;
   Profile nic;
   PacingConfig pacing;
+  std::vector<Fault> faults;
 
   // What was asked for, rather than left to a default, in a form that MakeConfig accepts.
   std::map<std::string, std::string> given;
@@ -36,8 +38,8 @@ struct Config {
 };
 
 // Starts from the defaults and the chosen profile; later assignments win. `bind_more` adds the keys
-// that only one command has. `plugins` are the files of --plugin.
-absl::StatusOr<Config> MakeConfig(const std::vector<Assignment>& assignments,
+// that only a scenario has. `plugins` are the files of --plugin.
+absl::StatusOr<Config> MakeConfig(std::vector<Assignment> assignments,
                                   const std::function<void(Schema&)>& bind_more = nullptr,
                                   const std::vector<std::string>& plugins = {});
 

@@ -20,6 +20,7 @@ class Attachment final : public Backend {
   uint32_t host_count() const { return connection_.host_count(); }
 
   std::string address() const override { return address_; }
+  bool checks() const override { return !connection_.scrutiny().checks.empty(); }
   int lifeline() const override { return connection_.fd(); }
   absl::Status ExplainDeath(int wait_status) override;
   absl::StatusOr<ServerSummary> Stop(Outcome outcome) override;

@@ -153,7 +153,8 @@ absl::StatusOr<Installation> Installation::Find() {
     found.programs = absl::StrCat("/proc/", getpid(), "/fd/", found.keeps_names_valid.get());
   for (const auto& [library, relative] : {std::pair(&found.shim, FAUXNIC_PRELOAD_FROM_BIN),
                                           std::pair(&found.recorder, FAUXNIC_RECORDER_FROM_BIN),
-                                          std::pair(&found.clock, FAUXNIC_CLOCK_FROM_BIN)}) {
+                                          std::pair(&found.clock, FAUXNIC_CLOCK_FROM_BIN),
+                                          std::pair(&found.checker, FAUXNIC_CHECKER_FROM_BIN)}) {
     const std::string path = (folder / relative).lexically_normal();
     if (access(path.c_str(), R_OK) != 0) {
       return absl::NotFoundError(absl::StrCat("cannot read ", path, ": ", std::strerror(errno),
@@ -190,6 +191,7 @@ void ExecCommand(const std::vector<std::string>& command, const Installation& in
   if (!connections.fabric.empty()) {
     Preload(installation.shim, channel::kSocketVariable, connections.fabric);
   }
+  if (connections.checked) SetList("LD_PRELOAD", Variable("LD_PRELOAD"), installation.checker);
 
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

@@ -22,6 +22,7 @@ struct Installation {
   std::string shim;
   std::string recorder;
   std::string clock;
+  std::string checker;
   UniqueFd keeps_names_valid;
 };
 
@@ -31,6 +32,7 @@ struct Connections {
   std::string clock = {};
   std::string collector;
   bool payloads = false;
+  bool checked = false;
 };
 
 // Tells the user if the loader will not put those into this program. It is run all the same, since

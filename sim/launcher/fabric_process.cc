@@ -14,6 +14,7 @@
 
 #include "core/quantity.h"
 #include "core/status_macros.h"
+#include "sim/launcher/launcher.h"
 #include "verbs_shim/channel/socket.h"
 
 namespace fauxnic {
@@ -25,7 +26,7 @@ struct LastWords {
 };
 
 void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd listener, int control,
-              const ServerLinks& links) {
+              ServerLinks links) {
   prctl(PR_SET_NAME, "fauxnic-fabric");
   // Ctrl-C and the like are for the command, which may use the device while it shuts down.
   setpgid(0, 0);
@@ -37,6 +38,7 @@ void BeFabric(const ServerOptions& options, const Signals& signals, UniqueFd lis
   (void)std::signal(SIGCHLD, SIG_DFL);
   LeaveInputAndOutput();
 
+  links.say = Say;
   const absl::StatusOr<ServerSummary> summary = Serve(options, std::move(listener), control, links);
   LastWords words{.summary = summary.value_or(ServerSummary{})};
   summary.status().message().copy(words.error.data(), words.error.size() - 1);
@@ -92,7 +94,7 @@ absl::StatusOr<ServerSummary> FabricProcess::ReadLastWords(int wait_status) {
     return words.summary;
   }
   // The figures died with it, but whatever reads the result should still find one.
-  WriteResult(options_, Outcome::kInterrupted, Statistics()).IgnoreError();
+  WriteResult(options_, ReportOf(options_, Outcome::kInterrupted, Statistics())).IgnoreError();
   return absl::InternalError(absl::StrCat(
       "the fabric died (",
       WIFSIGNALED(wait_status) ? strsignal(WTERMSIG(wait_status))

@@ -29,6 +29,7 @@ class FabricProcess final : public Backend {
 
   pid_t pid() const override { return child_.pid; }
   std::string address() const override { return address_; }
+  bool checks() const override { return !options_.scrutiny.checks.empty(); }
 
  private:
   FabricProcess(const ServerOptions& options, std::string address, Child child)

@@ -19,6 +19,7 @@
 #include "sim/launcher/fabric_process.h"
 #include "sim/launcher/lending.h"
 #include "sim/live/clock_file.h"
+#include "verbs_shim/channel/client.h"
 
 namespace fauxnic {
 namespace {
@@ -105,7 +106,33 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, Backend& backend, 
     Say("--require-traffic: the command succeeded, but no RDMA message was delivered");
     return Exited(exit_status::kObjection);
   }
-  return wait_status;
+  if (summary.findings > 0) {
+    Say(absl::StrCat("--check: ", summary.findings,
+                     summary.findings == 1 ? " finding" : " findings"));
+  }
+  const bool objects = summary.findings > 0 || summary.missed_faults > 0;
+  return objects && wait_status == Exited(0) ? Exited(exit_status::kObjection) : wait_status;
+}
+
+// A child asks, since a fabric that is stuck would never answer.
+void SayWhoWaits(const std::string& fabric) {
+  constexpr int kPatienceMs = 3000;
+  const absl::StatusOr<Child> asker = Fork([&](int /*socket*/) {
+    channel::Client client;
+    channel::Descriptors report;
+    channel::Nothing nothing;
+    if (client.Open(fabric.c_str(), 0) != 0 ||
+        client.Call(channel::DescribeWaits{}, nothing, {.receive = &report}) != 0) {
+      return;
+    }
+    const std::string text = channel::TextOfFile(report[0].get(), channel::kMaxReportSize);
+    if (!text.empty()) Say("who waits for what:" + text);
+  });
+  if (!asker.ok()) return;
+  pollfd done = {.fd = asker->socket.get(), .events = POLLIN, .revents = 0};
+  poll(&done, 1, kPatienceMs);
+  kill(asker->pid, SIGKILL);
+  waitpid(asker->pid, nullptr, 0);
 }
 
 absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& recording,
@@ -114,7 +141,8 @@ absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& r
   const Connections connections = {.fabric = backend.address(),
                                    .clock = clock != nullptr ? clock->path() : "",
                                    .collector = recording.address(),
-                                   .payloads = options.trace.options.payloads};
+                                   .payloads = options.trace.options.payloads,
+                                   .checked = backend.checks()};
   const bool lent = options.command.empty();
   if (!lent) WarnIfBeyondPreloading(options.command.front(), connections);
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {
@@ -127,6 +155,7 @@ absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& r
   recording.Start(backend.pid(), clock != nullptr ? &clock->page() : nullptr);
 
   const auto [cause, wait_status] = Supervise(options, signals, launcher, command.pid, backend);
+  if (cause == Cause::kTimedOut && !backend.address().empty()) SayWhoWaits(backend.address());
   // Whoever is left mustn't wait for a fabric that has ended.
   if (clock != nullptr) clock->End();
   if (cause == Cause::kCommandEnded && WIFEXITED(wait_status)) {

@@ -39,6 +39,8 @@ std::optional<int> ReadWaitStatus(const Child& keeper) {
   return length > 0 ? std::optional(wait_status) : std::nullopt;
 }
 
+}  // namespace
+
 int EndLike(int wait_status) {
   if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
   const int signal = WTERMSIG(wait_status);
@@ -51,8 +53,6 @@ int EndLike(int wait_status) {
   (void)raise(signal);
   return 128 + signal;
 }
-
-}  // namespace
 
 // It may quote a file, which mustn't get to command the terminal.
 void Say(std::string_view message) {

@@ -41,6 +41,9 @@ struct RunOptions {
 // other ends the rest, so even SIGKILL leaves nothing behind.
 int Launch(const RunOptions& options);
 
+// Returns a child's exit status, or dies of the signal that it died of.
+int EndLike(int wait_status);
+
 // A keeper, a fabric or a collector can't itself be a program on the virtual clock.
 absl::Status CheckInRealTime();
 

@@ -9,13 +9,16 @@
 #include <vector>
 
 #include "core/status_macros.h"
+#include "sim/checker/junit.h"
 #include "sim/fabric/fabric.h"
 #include "sim/fabric/systemc_host.h"
+#include "sim/live/live_oversight.h"
 #include "sim/live/live_stimulus.h"
 #include "sim/live/virtual_stimulus.h"
 #include "sim/record/model_feed.h"
 #include "sim/report/recordings.h"
 #include "sim/report/result.h"
+#include "sim/report/summary.h"
 #include "verbs_shim/channel/monotonic_clock.h"
 #include "verbs_shim/driver/driver.h"
 
@@ -29,13 +32,13 @@ struct Ending {
 
 absl::StatusOr<Ending> ServePrograms(Fabric& fabric, UniqueFd listener, int control,
                                      ClockPolicy& real_clock, const ClockFile* virtual_clock,
-                                     Recordings& recordings) {
+                                     Recordings& recordings, driver::Oversight& oversight) {
   std::vector<Nic*> nics;
   nics.reserve(fabric.host_count());
   for (HostId host = 0; host < fabric.host_count(); ++host) nics.push_back(&fabric.nic(host));
   driver::Reactor reactor;
   FAUXNIC_ASSIGN_OR_RETURN(const auto driver,
-                           driver::Driver::Create(reactor, std::move(listener), nics));
+                           driver::Driver::Create(reactor, std::move(listener), nics, oversight));
   EventQueue& events = fabric.simulation().events;
   // So that the capture of a run that hangs can be read. An error is reported at the end.
   const auto flush = [&recordings] { recordings.Flush().IgnoreError(); };
@@ -86,14 +89,28 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
   FAUXNIC_RETURN_IF_ERROR(
       recordings.Start(fabric.simulation(), options.pcap, epoch, options.frames));
 
-  FAUXNIC_ASSIGN_OR_RETURN(const Ending ending, ServePrograms(fabric, std::move(listener), control,
-                                                              clock, links.clock, recordings));
+  LiveOversight oversight(fabric, options.scrutiny, links.say);
+  FAUXNIC_ASSIGN_OR_RETURN(const Ending ending,
+                           ServePrograms(fabric, std::move(listener), control, clock, links.clock,
+                                         recordings, oversight));
 
-  absl::Status written = WriteResult(options, ending.outcome, statistics, fabric.PacerTotals());
+  Report report = ReportOf(options, ending.outcome, statistics);
+  report.pacer = fabric.PacerTotals();
+  oversight.AddTo(report);
+  const std::vector<std::string> misses = ListMisses(report.faults);
+  for (const std::string& miss : misses) links.say(miss);
+  const std::vector<Finding> findings = report.findings.value_or(std::vector<Finding>());
+
+  absl::Status written = WriteResult(options, report);
+  if (options.junit)
+    written.Update(options.junit.Write(JunitOf(findings, options.scrutiny.checks)));
   written.Update(recordings.Flush());
   FAUXNIC_RETURN_IF_ERROR(written);
 
-  ServerSummary summary{.processes_left = static_cast<uint32_t>(ending.processes_left.size())};
+  ServerSummary summary{
+      .processes_left = static_cast<uint32_t>(ending.processes_left.size()),
+      .findings = static_cast<uint32_t>(std::ranges::count(findings, false, &Finding::note)),
+      .missed_faults = static_cast<uint32_t>(misses.size())};
   if (!ending.processes_left.empty()) summary.first_process_left = ending.processes_left.front();
   for (HostId host = 0; host < fabric.host_count(); ++host) {
     summary.requests_executed += fabric.nic(host).totals().requests_executed;
@@ -108,18 +125,19 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
-                         const Statistics& statistics, const Pacer::Totals& pacer) {
+Report ReportOf(const ServerOptions& options, Outcome outcome, const Statistics& statistics) {
+  return {.command = options.command_line,
+          .seed = options.config.seed,
+          .settings = EffectiveSettings(options.config),
+          .outcome = outcome,
+          .statistics = statistics,
+          .flows = FlowsOfQueuePairs(statistics)};
+}
+
+absl::Status WriteResult(const ServerOptions& options, const Report& report) {
   if (!options.result) return absl::OkStatus();
   options.result.Empty();
-  return WriteResult({.command = options.command_line,
-                      .seed = options.config.seed,
-                      .settings = EffectiveSettings(options.config),
-                      .outcome = outcome,
-                      .statistics = statistics,
-                      .pacer = pacer,
-                      .flows = FlowsOfQueuePairs(statistics)},
-                     options.result);
+  return WriteResult(report, options.result);
 }
 
 }  // namespace fauxnic

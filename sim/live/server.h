@@ -12,6 +12,7 @@
 #include "sim/fabric/config.h"
 #include "sim/report/output_file.h"
 #include "sim/report/report.h"
+#include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic {
@@ -24,6 +25,8 @@ struct ServerOptions {
   OutputFile pcap;
   OutputFile result;
   OutputFile frames;
+  OutputFile junit;
+  channel::Scrutiny scrutiny;
   bool virtual_clock = false;
 };
 
@@ -31,12 +34,15 @@ struct ServerOptions {
 struct ServerLinks {
   std::string collector = {};        // Where the model's events go, if anywhere.
   const ClockFile* clock = nullptr;  // Null for real time.
+  void (*say)(std::string_view) = nullptr;
 };
 
 struct ServerSummary {
   uint64_t requests_executed = 0;  // Sends, writes, reads and atomics that reached their target.
   uint32_t processes_left = 0;     // That still had the device open.
   pid_t first_process_left = 0;
+  uint32_t findings = 0;  // Without the notes.
+  uint32_t missed_faults = 0;
 };
 
 // Is the fabric process: serves programs that connect to `listener`, until an Outcome arrives on
@@ -47,7 +53,8 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
 // The usual soft limit is too low for a process that serves many others.
 void RaiseDescriptorLimit();
 
-absl::Status WriteResult(const ServerOptions& options, Outcome outcome,
-                         const Statistics& statistics, const Pacer::Totals& pacer = {});
+// It refers to `statistics`.
+Report ReportOf(const ServerOptions& options, Outcome outcome, const Statistics& statistics);
+absl::Status WriteResult(const ServerOptions& options, const Report& report);
 
 }  // namespace fauxnic

@@ -59,7 +59,7 @@ void Link::SendAtRisk(PacketPtr packet) {
                               ? simulation.decisions->FateOf(simulation.now(), *packet)
                               : PacketFate{};
   if (fate.lost || (lossy_ && cabling_.losses[id_].Chance(cabling_.topology.CableOf(id_).loss))) {
-    simulation.Drop(*packet, DropReason::kLostOnLink);
+    simulation.Drop(*packet, fate.reason);
     return;
   }
   const Time arrival = free_at_ + delay_;

@@ -62,6 +62,30 @@ struct StuckPort {
   uint64_t bytes = 0;
 };
 
+struct FaultTally {
+  bool missed() const { return fired == 0 && !optional; }
+
+  std::string fault;
+  uint64_t fired = 0;
+  uint64_t occasions = 0;  // That its selectors matched.
+  bool optional = false;
+};
+
+// A mistake that --check has found.
+struct Finding {
+  struct Stack {
+    std::string title;
+    std::vector<std::string> frames;
+  };
+
+  std::string_view kind;
+  bool note = false;  // It doesn't fail the run.
+  HostId host = 0;
+  int pid = 0;
+  std::string message;
+  std::vector<Stack> stacks = {};
+};
+
 // Queue pairs give their counters when they are destroyed, so that comes first.
 struct Report {
   std::vector<std::string> command;
@@ -72,6 +96,8 @@ struct Report {
   Pacer::Totals pacer = {};
   std::vector<FlowReport> flows = {};
   std::vector<StuckPort> stuck_ports = {};
+  std::vector<FaultTally> faults = {};
+  std::optional<std::vector<Finding>> findings = {};  // Of a run that was checked.
   // A scenario's run has these.
   std::optional<Timeline> timeline = {};
   std::optional<double> fairness = {};

@@ -147,6 +147,14 @@ Json ToJson(const Schema::Values& settings) {
   return tables;
 }
 
+Json ToJson(const Finding& finding) {
+  Json stacks = Json::array();
+  for (const auto& [title, frames] : finding.stacks)
+    stacks.push_back({{"title", title}, {"frames", frames}});
+  return {{"kind", finding.kind}, {"note", finding.note},       {"host", finding.host},
+          {"pid", finding.pid},   {"message", finding.message}, {"stacks", stacks}};
+}
+
 // An argument need not be UTF-8, but JSON must.
 std::string Dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
@@ -169,6 +177,14 @@ absl::Status WriteResult(const Report& report, const OutputFile& file) {
                {"stuck_ports", Json::array()},
                {"config", ToJson(report.settings)}};
   if (!report.divergences.empty()) head["divergences"] = report.divergences;
+  for (const FaultTally& tally : report.faults) {
+    head["faults"].push_back(
+        {{"fault", tally.fault}, {"fired", tally.fired}, {"occasions", tally.occasions}});
+  }
+  if (report.findings) {
+    head["findings"] = Json::array();
+    for (const Finding& finding : *report.findings) head["findings"].push_back(ToJson(finding));
+  }
   for (const StuckPort& port : report.stuck_ports) {
     head["stuck_ports"].push_back(
         {{"port", port.name}, {"priority", port.priority}, {"bytes", port.bytes}});

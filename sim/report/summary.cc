@@ -160,6 +160,20 @@ std::string Summarise(const Report& report) {
              totals.context_misses, totals.translation_misses, statistics.digest());
 }
 
+std::vector<std::string> ListMisses(const std::vector<FaultTally>& faults) {
+  std::vector<std::string> lines;
+  for (const FaultTally& tally : faults) {
+    if (!tally.missed()) continue;
+    lines.push_back(absl::StrCat(
+        "the fault ", tally.fault, " never fired: ",
+        tally.occasions == 0 ? "its time never came, or nothing matched it"
+                             : absl::StrCat("it had only ", tally.occasions,
+                                            tally.occasions == 1 ? " occasion" : " occasions"),
+        "; if that may be, give it optional=true"));
+  }
+  return lines;
+}
+
 std::vector<std::string> ListTroubles(const Report& report) {
   std::vector<std::string> lines = report.divergences;
   size_t flows = 0;

@@ -23,6 +23,7 @@ ScenarioRun::ScenarioRun(const Scenario& scenario)
     : scenario_(scenario),
       statistics_(scenario.warmup, scenario.duration.value_or(kNever)),
       fabric_(scenario.config),
+      injector_(fabric_),
       traffic_(scenario, fabric_),
       replays_(scenario, fabric_),
       timeline_(statistics_, scenario.sample_interval) {
@@ -154,7 +155,8 @@ Report ScenarioRun::Finish(std::vector<std::string> command) {
                    .settings = EffectiveSettings(scenario_.config),
                    .outcome = outcome_,
                    .statistics = statistics_,
-                   .pacer = fabric_.PacerTotals()};
+                   .pacer = fabric_.PacerTotals(),
+                   .faults = injector_.Tallies()};
   report.settings.insert(report.settings.end(), scenario_.settings.begin(),
                          scenario_.settings.end());
   std::set<uint32_t> deadlocked_qps;

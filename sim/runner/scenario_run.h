@@ -8,6 +8,7 @@
 
 #include "sim/fabric/fabric.h"
 #include "sim/fabric/systemc_host.h"
+#include "sim/faults/injector.h"
 #include "sim/report/report.h"
 #include "sim/report/statistics.h"
 #include "sim/report/timeline_recorder.h"
@@ -46,6 +47,7 @@ class ScenarioRun final : public Stimulus {
   const Scenario& scenario_;
   Statistics statistics_;
   Fabric fabric_;
+  Injector injector_;
   TraceNumbers trace_numbers_;
   Traffic traffic_;
   Replays replays_;

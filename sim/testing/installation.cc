@@ -35,7 +35,7 @@ std::vector<std::filesystem::path> LibrariesToPreload() {
     return std::filesystem::path(FAUXNIC_PRELOAD_DIR) / (kPrefix + name + ".so");
   };
   if (Variable(kBackendVariable) == "hardware") return {library("recorder")};
-  return {library("recorder"), library("clock"), library("preload")};
+  return {library("recorder"), library("clock"), library("preload"), library("checker")};
 }
 
 std::string UsersPreloads() {

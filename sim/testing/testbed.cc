@@ -13,6 +13,7 @@
 #include "sim/testing/borrowed_fabric.h"
 #include "sim/testing/device.h"
 #include "sim/testing/installation.h"
+#include "verbs_shim/channel/fault_cues.h"
 #include "verbs_shim/channel/protocol.h"
 
 namespace fauxnic::testing {
@@ -131,6 +132,22 @@ std::pair<Peer, Peer> Testbed::Connect(const PairOptions& options) {
 std::chrono::nanoseconds Testbed::now() const { return Clock::now() - run().start; }
 
 void Testbed::AdvanceTime(std::chrono::nanoseconds span) { std::this_thread::sleep_for(span); }
+
+void Testbed::AddFault(const std::string& fault) {
+  if (!on_model()) skip_("a fault");
+  std::string complaint;
+  if (channel::AddFaults(Variable(channel::kSocketVariable).c_str(), {&fault, 1}, complaint) != 0) {
+    throw std::invalid_argument("fauxnic: " + complaint);
+  }
+}
+
+void Testbed::ClearFaults(const std::string& kind) {
+  if (!on_model()) skip_("a fault");
+  std::string complaint;
+  if (channel::ClearFaultsOf(Variable(channel::kSocketVariable).c_str(), kind, complaint) != 0) {
+    throw std::invalid_argument("fauxnic: " + complaint);
+  }
+}
 
 // On the virtual clock, a thread that only yields waits for the model.
 bool Testbed::RunUntil(const std::function<bool()>& holds, std::chrono::nanoseconds patience) {

@@ -1,6 +1,6 @@
 // Two processes move data by every operation and at many sizes, and check every byte of both
 // buffers, including those that should not have changed. usage: byte_checker SERVER_HOST
-// [GID_INDEX]
+// [GID_INDEX [reliable]]
 
 #include <algorithm>
 #include <iostream>
@@ -63,9 +63,10 @@ void Perform(Peer& peer, bool client, const Step& step, ChildProcess& other) {
   other.Meet();
 }
 
-size_t Run(int host, bool client, uint8_t gid_index, ChildProcess& other) {
+size_t Run(int host, bool client, uint8_t gid_index, bool only_reliable, ChildProcess& other) {
   size_t steps = 0;
   for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
+    if (only_reliable && type != IBV_QPT_RC) break;
     Peer peer(host, {.type = type, .buffer_size = 1 << 22, .gid_index = gid_index});
     other.Connect(peer);
     for (const Step& step : StepsFor(type)) {
@@ -95,8 +96,10 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   const int server_host = std::stoi(arguments.at(0));
   const auto gid_index = static_cast<uint8_t>(arguments.size() > 1 ? std::stoi(arguments[1]) : 0);
-  ChildProcess server([&](ChildProcess& client) { Run(server_host, false, gid_index, client); });
-  const size_t steps = Run(0, true, gid_index, server);
+  const bool only_reliable = arguments.size() > 2;
+  ChildProcess server(
+      [&](ChildProcess& client) { Run(server_host, false, gid_index, only_reliable, client); });
+  const size_t steps = Run(0, true, gid_index, only_reliable, server);
   fauxnic::test::Require(server.Wait() == 0, "the server");
   std::cout << steps << " transfers were right in every byte\n";
   return 0;

@@ -16,6 +16,7 @@ for program in byte_checker dlopen_verbs fabric_loser libfabric_rma libpost_coun
   if [[ -e $build/tests/$program ]]; then cp "$build/tests/$program" "$scratch/moved/bin"; fi
 done
 cp "$source_root"/examples/*.sh "$scratch/moved/bin"
+if [[ $2 == sim/faults/* ]]; then cp "$build"/tests/bugs/* "$scratch/moved/bin"; fi
 cat "$source_root/tests/support/script_helpers.sh" "$source_root/tests/$2" >"$scratch/test.sh"
 echo "$3" >>"$scratch/test.sh"
 cp -r "$source_root"/{tests/bench,tests/transport/captures,traces/samples} "$scratch"

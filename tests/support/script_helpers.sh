@@ -58,3 +58,9 @@ free_port() {
 call_server() {
   if fauxnic wait --listening "$2" && "${@:3}"; then wait "$1"; else kill "$1"; false; fi
 }
+
+# Open MPI over UCX, with a rank on each of four hosts.
+# shellcheck disable=SC2034,SC2054
+mpirun_on_four=(mpirun -H faux-host-0,faux-host-1,faux-host-2,faux-host-3 --bind-to none
+  --mca plm_rsh_agent 'fauxnic rsh' --mca oob_tcp_if_include fauxeth0 --mca btl self --mca pml ucx
+  --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_NET_DEVICES=faux0:1)

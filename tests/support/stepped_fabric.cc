@@ -17,6 +17,7 @@
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/channel/socket.h"
 #include "verbs_shim/driver/driver.h"
+#include "verbs_shim/driver/oversight.h"
 
 namespace fauxnic::test::stepped_fabric {
 namespace {
@@ -30,7 +31,8 @@ class Server {
     const std::string address = absl::StrCat(std::getenv(channel::kSocketVariable), "-stepped");
     setenv(channel::kSocketVariable, address.c_str(), 1);
     const std::array nics = {&rig_.fabric.nic(0), &rig_.fabric.nic(1)};
-    driver_ = driver::Driver::Create(reactor_, channel::Listen(address.c_str()), nics).value();
+    driver_ = driver::Driver::Create(reactor_, channel::Listen(address.c_str()), nics, oversight_)
+                  .value();
     driver_->PublishClockOrigin(MonotonicNanoseconds());
     rig_.fate_of = std::bind_front(&Server::FateOf, this);
     std::thread(&Server::Serve, this).detach();
@@ -89,6 +91,7 @@ class Server {
   }
 
   ModelRig rig_;
+  driver::Oversight oversight_;
   driver::Reactor reactor_;
   std::unique_ptr<driver::Driver> driver_;
   UniqueFd wake_{eventfd(0, EFD_CLOEXEC)};

@@ -33,6 +33,12 @@ void Client::Finish() {
   if (shutdown(fd(), SHUT_WR) == 0) ReceiveMessage(fd(), {}, ignored);
 }
 
+int Client::Tell(const Report& report, std::string_view text) {
+  const UniqueFd file = FileHolding(text);
+  Nothing nothing;
+  return file ? Call(report, nothing, {.send = std::array{file.get()}}) : errno;
+}
+
 int Client::Exchange(CommandType type, std::span<const std::byte> command,
                      std::span<std::byte> reply, const CallOptions& options) {
   const NoCancellation uninterrupted;

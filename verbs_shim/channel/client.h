@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/channel/socket.h"
@@ -40,6 +41,8 @@ class Client {
                     options);
   }
 
+  int Tell(const Report& report, std::string_view text);
+
   // Why the last call failed.
   const char* complaint() const { return complaint_.data(); }
 
@@ -49,6 +52,8 @@ class Client {
   uint32_t host_count() const { return greeting_.host_count; }
   bool mlx5dv() const { return greeting_.mlx5dv != 0; }
   bool has_virtual_clock() const { return greeting_.has_virtual_clock != 0; }
+  const Scrutiny& scrutiny() const { return greeting_.scrutiny; }
+  abi::VerbSet watched_verbs() const { return greeting_.watched_verbs; }
 
  private:
   int Exchange(CommandType type, std::span<const std::byte> command, std::span<std::byte> reply,
@@ -58,7 +63,7 @@ class Client {
   UniqueFd socket_;
   Hello::Reply greeting_{};
   uint64_t sequence_ = 0;
-  std::array<char, 200> complaint_{};
+  std::array<char, kMaxMessageSize> complaint_{};
 };
 
 }  // namespace fauxnic::channel

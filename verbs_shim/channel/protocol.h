@@ -7,13 +7,15 @@
 #include <infiniband/verbs.h>
 
 #include "nic_model/abi/rings.h"
+#include "nic_model/abi/verbs.h"
+#include "verbs_shim/channel/flaws.h"
 
 // The commands that the shim sends to the driver. Each is one message, a CommandHeader and one of
 // the structures below, and gets one in return: a ReplyHeader and either its Reply or, after an
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 6;
+inline constexpr uint32_t kProtocolVersion = 7;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -67,6 +69,11 @@ enum class CommandType : uint32_t {
   kLeaveGroup,
   kOpenCm,
   kCmCommand,
+  kConsult,
+  kReport,
+  kAddFault,
+  kClearFaults,
+  kDescribeWaits,
 };
 
 struct CommandHeader {
@@ -89,6 +96,14 @@ struct Created {
   Handle handle;
 };
 
+// How closely a fabric's programs are watched.
+struct Scrutiny {
+  uint32_t explains = 0;
+  FlawSet checks;
+  uint64_t varies = 0;  // Under a race search, and then the seed says how.
+  uint64_t seed = 0;
+};
+
 // Comes first on every connection.
 struct Hello {
   static constexpr CommandType kType = CommandType::kHello;
@@ -99,6 +114,8 @@ struct Hello {
     uint32_t host_count;
     uint32_t mlx5dv;  // Whether the device answers to libmlx5's calls.
     uint32_t has_virtual_clock;
+    Scrutiny scrutiny;
+    abi::VerbSet watched_verbs;
   };
 };
 
@@ -125,6 +142,55 @@ struct FindListener {
   struct Reply {
     uint32_t found;
   };
+};
+
+// Whether a call that is watched is to fail.
+struct Consult {
+  static constexpr CommandType kType = CommandType::kConsult;
+  uint32_t verb;
+  uint32_t qp;
+
+  struct Reply {
+    int32_t error;
+  };
+};
+
+// Brings a file of text: a line that says what is wrong, and then stacks, each after a line with
+// its title.
+struct Report {
+  enum class When : uint32_t {
+    kNow,
+    kIfItLasts,    // The thread is about to wait, and closes the connection when that is over.
+    kIfAPeerUses,  // The range below.
+  };
+
+  static constexpr CommandType kType = CommandType::kReport;
+  Flaw flaw;
+  When when = When::kNow;
+  int32_t thread = 0;
+  uint32_t key = 0;
+  uint64_t iova = 0;
+  uint64_t length = 0;
+  using Reply = Nothing;
+};
+
+struct AddFault {
+  static constexpr CommandType kType = CommandType::kAddFault;
+  uint32_t only_check;
+  std::array<char, 1020> text;
+  using Reply = Nothing;
+};
+
+struct ClearFaults {
+  static constexpr CommandType kType = CommandType::kClearFaults;
+  std::array<char, 64> kind;  // Empty for all.
+  using Reply = Nothing;
+};
+
+// The reply brings a file of text.
+struct DescribeWaits {
+  static constexpr CommandType kType = CommandType::kDescribeWaits;
+  using Reply = Nothing;
 };
 
 inline constexpr const char* kCmDeviceFile = "/dev/infiniband/rdma_cm";

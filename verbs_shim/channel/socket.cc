@@ -1,9 +1,12 @@
 #include "verbs_shim/channel/socket.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -103,6 +106,18 @@ ssize_t ReceiveMessage(int socket, std::span<std::byte> buffer, Descriptors& des
     }
   }
   return length;
+}
+
+UniqueFd FileHolding(std::string_view text) {
+  UniqueFd file(memfd_create("fauxnic-text", MFD_CLOEXEC));
+  if (file && pwrite(file.get(), text.data(), text.size(), 0) != std::ssize(text)) file.Reset();
+  return file;
+}
+
+std::string TextOfFile(int fd, size_t most) {
+  std::string text(most, '\0');
+  text.resize(std::max<ssize_t>(pread(fd, text.data(), most, 0), 0));
+  return text;
 }
 
 }  // namespace fauxnic::channel

@@ -5,6 +5,8 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "verbs_shim/channel/unique_fd.h"
 
@@ -25,6 +27,10 @@ bool SendMessage(int socket, std::span<const std::byte> header, std::span<const 
 
 // Returns the message's whole length, even if it didn't fit; 0 at the end; -1 on an error.
 ssize_t ReceiveMessage(int socket, std::span<std::byte> buffer, Descriptors& descriptors);
+
+// Text that is too long for a message travels as a file. Reading gives at most `most` bytes.
+UniqueFd FileHolding(std::string_view text);
+std::string TextOfFile(int fd, size_t most);
 
 template <typename T>
 std::span<const std::byte> BytesOf(const T& value) {

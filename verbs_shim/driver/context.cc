@@ -44,14 +44,25 @@ absl::StatusOr<std::shared_ptr<Xrcd>> XrcdOfFile(Device& device, int fd, int fla
 }  // namespace
 
 Context::Context(Device& device, Reactor& reactor, Arena& arena, AddressSpace& memory,
-                 std::shared_ptr<EventSocket> async_events)
+                 std::shared_ptr<EventSocket> async_events, Supervision supervision)
     : device_(device),
       reactor_(reactor),
       arena_(arena),
       memory_(memory),
-      async_events_(std::move(async_events)) {}
+      async_events_(std::move(async_events)),
+      supervision_(std::move(supervision)),
+      device_listener_([this](AsyncEvent event) { OnDeviceEvent(event); }) {
+  device.nic.AddListener(device_listener_);
+}
 
-Context::~Context() = default;
+Context::~Context() { device_.nic.RemoveListener(device_listener_); }
+
+void Context::OnDeviceEvent(AsyncEvent event) {
+  if (lost_) return;
+  lost_ = event == AsyncEvent::kDeviceFatal;
+  async_events_->Send(
+      {.element = lost_ ? 0U : channel::kPortNumber, .type = static_cast<uint32_t>(event)});
+}
 
 Context::Result<channel::QueryDevice> Context::Execute(const channel::QueryDevice& /*command*/) {
   return device_.extended_attributes();

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -13,6 +15,7 @@
 #include "verbs_shim/driver/device.h"
 #include "verbs_shim/driver/event_socket.h"
 #include "verbs_shim/driver/handle_table.h"
+#include "verbs_shim/driver/oversight.h"
 
 namespace fauxnic {
 class QueuePair;
@@ -40,6 +43,12 @@ struct Attachments {
   Time delay{};
 };
 
+struct Supervision {
+  bool checks_buffers = false;
+  // Whether the process may lock this many more bytes.
+  std::function<absl::Status(uint64_t bytes)> may_lock;
+};
+
 // One ibv_context: a program's objects on one device, and the commands that act on them.
 // Destroying it frees them all.
 class Context {
@@ -48,7 +57,7 @@ class Context {
   using Result = absl::StatusOr<typename Command::Reply>;
 
   Context(Device& device, Reactor& reactor, Arena& arena, AddressSpace& memory,
-          std::shared_ptr<EventSocket> async_events);
+          std::shared_ptr<EventSocket> async_events, Supervision supervision);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -104,6 +113,16 @@ class Context {
   // Whether a completion was written since the last call.
   bool TakeCompletionNews() { return std::exchange(completion_written_, false); }
 
+  // The device has crashed since it was opened.
+  bool lost() const { return lost_; }
+  uint64_t locked_bytes() const { return locked_bytes_; }
+
+  // As in "2 QPs, 1 CQ".
+  std::string ListObjects() const;
+  // What could wake a thread that reads this socket.
+  std::vector<std::string> SourcesOf(uint64_t inode) const;
+  std::vector<std::string> DescribeQueues(const Oversight& oversight) const;
+
  private:
   struct ReceiveQueueSpec {
     std::shared_ptr<Domain> domain;
@@ -114,6 +133,8 @@ class Context {
   };
 
   absl::StatusOr<Region> Describe(const channel::CreateRegion& command);
+  uint64_t FingerprintOf(const ProtectionDomain& domain, const SendRequest& read);
+  void OnDeviceEvent(AsyncEvent event);
   absl::StatusOr<Qp*> FindQp(channel::Handle handle) const;
   Result<channel::CreateQp> CreateXrcTarget(const channel::CreateQp& command);
   channel::CreateQp::Reply AddHandle(const std::shared_ptr<Qp>& qp,
@@ -131,6 +152,10 @@ class Context {
   AddressSpace& memory_;
   std::shared_ptr<EventSocket> async_events_;
   bool completion_written_ = false;
+  Supervision supervision_;
+  AsyncEventHandler device_listener_;
+  bool lost_ = false;
+  uint64_t locked_bytes_ = 0;
 
   HandleTable<Domain> domains_;
   HandleTable<XrcdHandle> xrcds_;

@@ -46,6 +46,9 @@ Context::Result<channel::CreateCq> Context::Execute(const channel::CreateCq& com
 }
 
 Context::Result<channel::ResizeCq> Context::Execute(const channel::ResizeCq& command) {
+  if (!device_.nic.profile().features.resize_cq) {
+    return absl::UnimplementedError("this NIC can't resize a CQ; see nic.features.resize_cq");
+  }
   FAUXNIC_ASSIGN_OR_RETURN(const auto cq, cqs_.Find(command.handle));
   FAUXNIC_ASSIGN_OR_RETURN(Arena::Block memory, AllocateCompletionRing(command.depth));
   if (!cq->ring.MoveTo(memory.get(), command.depth)) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "nic_model/abi/fingerprint.h"
 #include "verbs_shim/driver/context.h"
 #include "verbs_shim/driver/objects.h"
 
@@ -55,6 +56,12 @@ absl::Status CheckRange(const channel::CreateRegion& region, const DeviceMemory&
   return absl::OkStatus();
 }
 
+// As Linux counts it: in whole pages, and again for each registration of the same ones.
+uint64_t LockedBy(const Region& region) {
+  if (region.backing != Backing::kPinned) return 0;
+  return ((region.address % kSmallPage) + region.length + kSmallPage - 1) / kSmallPage * kSmallPage;
+}
+
 absl::Status CheckNoWindows(const Registration& registration) {
   if (!registration.model.has_windows()) return absl::OkStatus();
   return absl::FailedPreconditionError("a memory window is bound to it");
@@ -73,6 +80,7 @@ absl::StatusOr<Region> Context::Describe(const channel::CreateRegion& command) {
                    .iova = (command.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : command.iova,
                    .length = command.length,
                    .rights = {static_cast<uint8_t>(command.access)},
+                   .relaxed = (command.access & IBV_ACCESS_RELAXED_ORDERING) != 0,
                    .page_size = device_.nic.profile().host.page_size};
   // The shim has checked every page to be pinned. Checking the last again keeps a wild length from
   // costing minutes of pinning.
@@ -92,7 +100,9 @@ absl::StatusOr<Region> Context::Describe(const channel::CreateRegion& command) {
 Context::Result<channel::CreateRegion> Context::Execute(const channel::CreateRegion& command,
                                                         Attachments& reply) {
   FAUXNIC_ASSIGN_OR_RETURN(const Region region, Describe(command));
+  if (LockedBy(region) > 0) FAUXNIC_RETURN_IF_ERROR(supervision_.may_lock(LockedBy(region)));
   FAUXNIC_ASSIGN_OR_RETURN(Quota::Share share, device_.regions.Take());
+  locked_bytes_ += LockedBy(region);
   const std::shared_ptr<Registration> registration(
       new Registration{.share = std::move(share),
                        .domain = *domains_.Find(command.domain),
@@ -112,6 +122,11 @@ Context::Result<channel::ModifyRegion> Context::Execute(const channel::ModifyReg
   }
   FAUXNIC_RETURN_IF_ERROR(CheckNoWindows(*registration));
   FAUXNIC_ASSIGN_OR_RETURN(const Region region, Describe(command.becomes));
+  const uint64_t locked_before = LockedBy(registration->model.region());
+  if (LockedBy(region) > locked_before) {
+    FAUXNIC_RETURN_IF_ERROR(supervision_.may_lock(LockedBy(region) - locked_before));
+  }
+  locked_bytes_ += LockedBy(region) - locked_before;
   registration->model.Reregister(region);
   registration->domain = *domains_.Find(command.becomes.domain);
   reply.delay = registration->model.registration_time();
@@ -122,8 +137,26 @@ Context::Result<channel::DestroyRegion> Context::Execute(const channel::DestroyR
   FAUXNIC_ASSIGN_OR_RETURN(auto registration, regions_.Find(command.handle));
   FAUXNIC_RETURN_IF_ERROR(CheckNoWindows(*registration));
   registration.reset();
-  FAUXNIC_RETURN_IF_ERROR(regions_.Remove(command.handle).status());
+  FAUXNIC_ASSIGN_OR_RETURN(const auto removed, regions_.Remove(command.handle));
+  locked_bytes_ -= LockedBy(removed->model.region());
   return Nothing{};
+}
+
+uint64_t Context::FingerprintOf(const ProtectionDomain& domain, const SendRequest& read) {
+  device_.nic.Settle();
+  abi::Fingerprint fingerprint;
+  std::vector<std::byte> block(std::min<uint64_t>(read.length, abi::Fingerprint::kBlockSize));
+  for (const Segment& segment : read.segments) {
+    const std::optional<uint64_t> start =
+        device_.nic.mmu().Translate({domain}, segment, Access::kLocalWrite);
+    for (uint64_t done = 0; done < segment.length; done += block.size()) {
+      const auto bytes =
+          std::span(block).first(std::min<uint64_t>(block.size(), segment.length - done));
+      if (!start || memory_.Read({{{*start + done, bytes}}}) == 0) return 0;
+      fingerprint.Add(bytes);
+    }
+  }
+  return fingerprint.value();
 }
 
 // The errors are those of ibv_advise_mr(3).

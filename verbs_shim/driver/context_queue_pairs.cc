@@ -61,6 +61,7 @@ Context::Result<channel::CreateSrq> Context::Execute(const channel::CreateSrq& c
                                              command.element, command.cookie},
                                             std::move(share)));
   srq->ring.SetMode(PostingMode::kOpen);
+  srq->model.Share();
   if (xrcd) {
     XrcDomain& model = xrcd->xrcd->model;
     uint32_t& number = device_.last_srq_number;
@@ -147,6 +148,10 @@ Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& com
                                        static_cast<ibv_qp_type>(command.type), capacities);
   qp->queues = std::make_unique<QpQueues>(domain, send_cq, receive_cq, receives, std::move(memory),
                                           NativeSendRing(ring, shape, source));
+  if (supervision_.checks_buffers) {
+    qp->queues->send_ring.Witness(
+        std::bind_front(&Context::FingerprintOf, this, std::cref(domain->model())));
+  }
   const QueuePairParts parts = {.service = service,
                                 .domain = domain->model(),
                                 .send_ring = qp->queues->send_ring,

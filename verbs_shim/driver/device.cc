@@ -120,11 +120,12 @@ ibv_device_attr_ex Device::extended_attributes() const {
 }
 
 ibv_port_attr Device::port_attributes() const {
+  constexpr uint8_t kPhysicalDisabled = 3;
   constexpr uint8_t kPhysicalLinkUp = 5;
   const LinkMode mode = LinkModeFor(nic.port_rate());
   ibv_port_attr port{};
-  port.state = IBV_PORT_ACTIVE;
-  port.phys_state = kPhysicalLinkUp;
+  port.state = nic.port_up() ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+  port.phys_state = nic.port_up() ? kPhysicalLinkUp : kPhysicalDisabled;
   port.link_layer = IBV_LINK_LAYER_ETHERNET;
   port.flags = IBV_QPF_GRH_REQUIRED;
   port.port_cap_flags = IBV_PORT_IP_BASED_GIDS;

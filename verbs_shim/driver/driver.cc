@@ -19,7 +19,8 @@
 namespace fauxnic::driver {
 
 absl::StatusOr<std::unique_ptr<Driver>> Driver::Create(Reactor& reactor, UniqueFd listener,
-                                                       std::span<Nic* const> nics) {
+                                                       std::span<Nic* const> nics,
+                                                       Oversight& oversight) {
   // Every program maps this page, so it is sealed against all writers but ourselves.
   constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
   UniqueFd file(memfd_create("fauxnic-fabric", MFD_CLOEXEC | MFD_ALLOW_SEALING));
@@ -30,12 +31,13 @@ absl::StatusOr<std::unique_ptr<Driver>> Driver::Create(Reactor& reactor, UniqueF
   if (!page || fcntl(file.get(), F_ADD_SEALS, kSeals) != 0)
     return SystemError("seal shared memory");
   return std::unique_ptr<Driver>(
-      new Driver(reactor, std::move(listener), nics, std::move(file), std::move(page)));
+      new Driver(reactor, std::move(listener), nics, oversight, std::move(file), std::move(page)));
 }
 
-Driver::Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, UniqueFd page_file,
-               Mapping page)
+Driver::Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics,
+               Oversight& oversight, UniqueFd page_file, Mapping page)
     : reactor_(reactor),
+      oversight_(oversight),
       listener_(std::move(listener)),
       spare_descriptor_(dup(listener_.get())),
       listener_watch_(reactor, listener_.get(), EPOLLIN, [this](uint32_t /*events*/) { Accept(); }),
@@ -44,6 +46,7 @@ Driver::Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, 
   for (Nic* nic : nics) devices_.push_back(std::make_unique<Device>(*nic));
   cm_ = std::make_unique<CmService>(reactor, devices_);
   listeners_ = std::make_unique<Listeners>(*cm_);
+  PublishWatchedVerbs();
 }
 
 Driver::~Driver() = default;
@@ -93,8 +96,20 @@ std::vector<pid_t> Driver::processes() const {
   return pids;
 }
 
+void Driver::PublishWatchedVerbs() { page().watched_verbs = oversight_.WatchedVerbs(); }
+
+uint64_t Driver::LockedBytesOf(const Session& process) const {
+  uint64_t bytes = 0;
+  for (const Session* session : open_sessions_) {
+    const bool same =
+        session == &process || (process.pid() != 0 && session->pid() == process.pid());
+    if (same) bytes += session->context().locked_bytes();
+  }
+  return bytes;
+}
+
 void Driver::End(Session& session) {
-  std::erase(open_sessions_, &session);
+  if (std::erase(open_sessions_, &session) > 0) session.ReportLeaks();
   sessions_.erase(&session);
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -28,6 +29,8 @@ class CmService;
 struct Device;
 class Listeners;
 class Session;
+class Oversight;
+struct ThreadWait;
 
 // Stands where the kernel would for live programs: it admits them, and gives them the NICs.
 class Driver {
@@ -38,7 +41,8 @@ class Driver {
 
   // `nics` has host N's at index N. The process must ignore SIGPIPE.
   static absl::StatusOr<std::unique_ptr<Driver>> Create(Reactor& reactor, UniqueFd listener,
-                                                        std::span<Nic* const> nics);
+                                                        std::span<Nic* const> nics,
+                                                        Oversight& oversight);
   ~Driver();
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
@@ -71,6 +75,7 @@ class Driver {
 
   // For sessions.
   Reactor& reactor() { return reactor_; }
+  Oversight& oversight() { return oversight_; }
   CmService& cm() { return *cm_; }
   Listeners& listeners() { return *listeners_; }
   uint32_t host_count() const { return static_cast<uint32_t>(devices_.size()); }
@@ -79,15 +84,21 @@ class Driver {
   absl::Status CheckRoomFor(pid_t pid) const;
   void NoteOpened(Session& session) { open_sessions_.push_back(&session); }
   void End(Session& session);
+  void PublishWatchedVerbs();
+  uint64_t LockedBytesOf(const Session& process) const;
+  // Each line follows a line break.
+  std::string DescribeWaits() const;
 
  private:
-  Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, UniqueFd page_file,
-         Mapping page);
+  Driver(Reactor& reactor, UniqueFd listener, std::span<Nic* const> nics, Oversight& oversight,
+         UniqueFd page_file, Mapping page);
 
   abi::FabricPage& page() { return *reinterpret_cast<abi::FabricPage*>(page_.get()); }
   void Accept();
+  std::string DescribeWait(const ThreadWait& wait, std::span<Session* const> sessions) const;
 
   Reactor& reactor_;
+  Oversight& oversight_;
   UniqueFd listener_;
   UniqueFd spare_descriptor_;
   Reactor::Watch listener_watch_;

@@ -17,6 +17,7 @@ int ErrnoOf(const absl::Status& status) {
     case absl::StatusCode::kOutOfRange: return EFAULT;
     case absl::StatusCode::kUnauthenticated: return EPERM;
     case absl::StatusCode::kAborted: return EAGAIN;
+    case absl::StatusCode::kDataLoss: return EIO;
     default: return EINVAL;
   }
 }

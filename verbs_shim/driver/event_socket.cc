@@ -1,6 +1,7 @@
 #include "verbs_shim/driver/event_socket.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <utility>
@@ -31,12 +32,15 @@ absl::StatusOr<std::shared_ptr<EventSocket>> EventSocket::Create(Reactor& reacto
   }
   shutdown(ends[0], SHUT_RD);
   program_end.Reset(ends[1]);
-  return std::make_shared<EventSocket>(reactor, kind, UniqueFd(ends[0]));
+  struct stat status{};
+  fstat(ends[1], &status);
+  return std::make_shared<EventSocket>(reactor, kind, UniqueFd(ends[0]), status.st_ino);
 }
 
-EventSocket::EventSocket(Reactor& reactor, Kind kind, UniqueFd socket)
+EventSocket::EventSocket(Reactor& reactor, Kind kind, UniqueFd socket, uint64_t program_inode)
     : record_size_(kind == Kind::kAsync ? sizeof(Record) : sizeof(ib_uverbs_comp_event_desc)),
       socket_(std::move(socket)),
+      program_inode_(program_inode),
       watch_(std::make_unique<Reactor::Watch>(reactor, socket_.get(), 0,
                                               [this](uint32_t events) { OnReady(events); })) {}
 

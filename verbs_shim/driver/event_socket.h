@@ -28,7 +28,7 @@ class EventSocket {
   // `program_end` receives the descriptor to hand over.
   static absl::StatusOr<std::shared_ptr<EventSocket>> Create(Reactor& reactor, Kind kind,
                                                              UniqueFd& program_end);
-  EventSocket(Reactor& reactor, Kind kind, UniqueFd socket);
+  EventSocket(Reactor& reactor, Kind kind, UniqueFd socket, uint64_t program_inode);
 
   // Returns false if the event had to be dropped.
   bool Send(const Record& record);
@@ -38,6 +38,7 @@ class EventSocket {
   uint32_t Revoke(uint64_t element, int program_end);
 
   bool abandoned() const { return !watch_; }
+  uint64_t program_inode() const { return program_inode_; }
 
  private:
   void Flush();
@@ -45,6 +46,7 @@ class EventSocket {
 
   size_t record_size_;
   UniqueFd socket_;
+  uint64_t program_inode_;
   std::unique_ptr<Reactor::Watch> watch_;
   Fifo<Record> backlog_;  // What the socket has no room for.
   bool awaiting_room_ = false;
@@ -63,6 +65,8 @@ class EventSource {
   AsyncEventHandler Handler() {
     return [this](AsyncEvent event) { Raise(static_cast<uint32_t>(event)); };
   }
+
+  const EventSocket* socket() const { return socket_.get(); }
 
   // Returns how many events the program has read.
   uint32_t Finish(int program_end) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <unordered_map>
 #include <utility>
@@ -44,6 +45,13 @@ class HandleTable {
   }
 
   size_t size() const { return objects_.size(); }
+
+  // In the order of their handles.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (const auto& [handle, object] : std::map(objects_.begin(), objects_.end()))
+      visit(handle, *object);
+  }
 
   template <typename Predicate>
   void RemoveIf(Predicate doomed) {

@@ -27,7 +27,9 @@ struct Session::OpenState {
       : arena(std::move(shared_memory)),
         memory(session.pid()),
         context(*session.device_, session.driver_.reactor(), *arena, memory,
-                std::move(async_events)),
+                std::move(async_events),
+                {.checks_buffers = !session.driver_.oversight().scrutiny().checks.empty(),
+                 .may_lock = [&session](uint64_t bytes) { return session.MayLock(bytes); }}),
         doorbells(arena->context_page(), context),
         wake(std::move(wake_event)),
         wake_watch(session.driver_.reactor(), wake.get(), EPOLLIN | EPOLLET, nullptr),
@@ -64,6 +66,12 @@ Session::Session(Driver& driver, UniqueFd socket, const ucred& peer)
 Session::~Session() = default;
 
 DoorbellReader* Session::doorbells() { return open_ ? &open_->doorbells : nullptr; }
+
+const Context& Session::context() const { return open_->context; }
+
+AddressSpace& Session::memory() { return open_->memory; }
+
+HostId Session::host() const { return device_->nic.host(); }
 
 // On hardware a command takes far longer than a small send, and programs rely on that: they post a
 // last message and tear down at once. So a command, or the end, waits for what was posted before
@@ -126,13 +134,13 @@ bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> bod
     return DispatchAmong<Hello>(type, hello, fds) && device_ != nullptr;
   }
   if (!open_) {
-    return DispatchAmong<channel::ReadNode, FindListener, OpenCm, CmCommand, OpenContext>(
-        type, body, fds);
+    return DispatchAmong<channel::ReadNode, FindListener, OpenCm, CmCommand, OpenContext, Consult,
+                         Report, AddFault, ClearFaults, DescribeWaits>(type, body, fds);
   }
   return DispatchAmong<
-      EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion, DestroyRegion,
-      CreateAddress, DestroyAddress, CreateChannel, CreateCq, ResizeCq, DestroyCq, CreateSrq,
-      ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp, LimitQp,
+      Consult, EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
+      DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq, ResizeCq, DestroyCq,
+      CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp, LimitQp,
       CreateRateEntry, DestroyRateEntry, CreateElement, ModifyElement, DestroyElement, AttachQp,
       QueryClock, ModifyRegion, channel::Prefetch, CreateWindow, DestroyWindow, CreateDeviceMemory,
       DestroyDeviceMemory, OpenXrcd, CloseXrcd, OpenQp, JoinGroup, LeaveGroup>(type, body, fds);
@@ -184,6 +192,8 @@ bool Session::Reply(const absl::Status& status, std::span<const std::byte> body,
 
 template <typename Command>
 Context::Result<Command> Session::Execute(const Command& command, Attachments& fds) {
+  if (open_->context.lost())
+    return absl::DataLossError("the device has crashed; close it and open it again");
   if constexpr (requires { open_->context.Execute(command, fds); }) {
     return open_->context.Execute(command, fds);
   } else {
@@ -202,7 +212,9 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
   return channel::Hello::Reply{.fabric_pid = pid() != 0 ? getpid() : 0,
                                .host_count = driver_.host_count(),
                                .mlx5dv = device_->mlx5dv() ? 1U : 0U,
-                               .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U};
+                               .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U,
+                               .scrutiny = driver_.oversight().scrutiny(),
+                               .watched_verbs = driver_.oversight().WatchedVerbs()};
 }
 
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,

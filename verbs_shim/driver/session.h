@@ -40,8 +40,21 @@ class Session {
   Time Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)> tell);
   Time LandStores();
 
+  const Context& context() const;
+  AddressSpace& memory();
+  HostId host() const;
+  void ReportLeaks();
+
+  // What this thread has said that it waits for, if anything.
+  std::string VigilOf(pid_t thread) const;
+
  private:
   struct OpenState;
+  struct Vigil {
+    pid_t thread;
+    std::string message;
+    Timer too_long;
+  };
 
   bool CaughtUpWithPosts();
   void EndPause();
@@ -68,6 +81,16 @@ class Session {
                                                 Attachments& fds);
   Context::Result<channel::EnableDma> Execute(const channel::EnableDma& command, Attachments& fds);
 
+  // session_oversight.cc
+  Context::Result<channel::Consult> Execute(const channel::Consult& command, Attachments& fds);
+  Context::Result<channel::Report> Execute(const channel::Report& command, Attachments& fds);
+  Context::Result<channel::AddFault> Execute(const channel::AddFault& command, Attachments& fds);
+  Context::Result<channel::ClearFaults> Execute(const channel::ClearFaults& command,
+                                                Attachments& fds);
+  Context::Result<channel::DescribeWaits> Execute(const channel::DescribeWaits& command,
+                                                  Attachments& fds);
+  absl::Status MayLock(uint64_t bytes);
+
   Driver& driver_;
   UniqueFd socket_;
   ucred peer_;
@@ -75,6 +98,7 @@ class Session {
   Device* device_ = nullptr;  // Null until Hello.
   std::unique_ptr<OpenState> open_;
   std::unique_ptr<DelayLine<std::vector<std::byte>>> held_replies_;
+  std::unique_ptr<Vigil> vigil_;
 };
 
 }  // namespace fauxnic::driver

@@ -43,13 +43,13 @@ void AddNetdev(const Device& device, const std::string& folder, Files& files) {
       {folder + "addr_len", absl::StrCat(mac.size())},
       {folder + "address", absl::StrJoin(mac, ":", octet)},
       {folder + "broadcast", "ff:ff:ff:ff:ff:ff"},
-      {folder + "carrier", "1"},
+      {folder + "carrier", device.nic.port_up() ? "1" : "0"},
       {folder + "dev_id", "0x0"},
       {folder + "dev_port", "0"},
       {folder + "duplex", "full"},
       {folder + "ifindex", absl::StrCat(channel::netdev::kIndex)},
       {folder + "mtu", absl::StrCat(channel::netdev::kMtu)},
-      {folder + "operstate", "up"},
+      {folder + "operstate", device.nic.port_up() ? "up" : "down"},
       {folder + "speed", absl::StrCat(device.nic.port_rate().bits_per_second() / 1'000'000)},
       {folder + "type", absl::StrCat(ARPHRD_ETHER)},
   });
@@ -76,10 +76,10 @@ Files FilesOf(const Device& device, std::string_view path) {
       {root + "node_type", "1: CA"},
       {root + "sys_image_guid", FormatGuid(device.guid())},
       {port + "link_layer", "Ethernet"},
-      {port + "phys_state", "5: LinkUp"},
+      {port + "phys_state", device.nic.port_up() ? "5: LinkUp" : "3: Disabled"},
       {port + "pkeys/0", "0xffff"},
       {port + "rate", absl::StrCat(gbps, " Gb/sec")},
-      {port + "state", "4: ACTIVE"},
+      {port + "state", device.nic.port_up() ? "4: ACTIVE" : "1: DOWN"},
   };
   for (uint32_t index = 0; index < kGidCount; ++index) {
     files[absl::StrCat(port, "gids/", index)] = FormatGid(GidOf(device.nic.host(), index));

@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <optional>
 
 #include <rdma/rdma_user_cm.h>
 
@@ -17,6 +18,7 @@
 #include "verbs_shim/channel/no_cancellation.h"
 #include "verbs_shim/hook/next_symbol.h"
 #include "verbs_shim/preload/environment.h"
+#include "verbs_shim/preload/refusals.h"
 #include "verbs_shim/preload/waiting.h"
 
 namespace fauxnic::shim {
@@ -54,6 +56,33 @@ ResponsePlace PlaceFor(const CmCommand& command) {
   }
 }
 
+// Those that the library makes by itself, or that can't be refused, have none.
+std::optional<abi::Verb> VerbOf(const CmCommand& command) {
+  using enum abi::Verb;
+  switch (command.operation) {
+    case RDMA_USER_CM_CMD_CREATE_ID:
+      // It tries whether the kernel has AF_IB.
+      if (BodyOf<rdma_ucm_create_id>(command).ps == RDMA_PS_IB) return std::nullopt;
+      return kCreateId;
+    case RDMA_USER_CM_CMD_BIND_IP: return kBindAddr;
+    case RDMA_USER_CM_CMD_LISTEN: return kListen;
+    case RDMA_USER_CM_CMD_RESOLVE_IP: return kResolveAddr;
+    case RDMA_USER_CM_CMD_RESOLVE_ROUTE: return kResolveRoute;
+    case RDMA_USER_CM_CMD_CONNECT: return kConnect;
+    case RDMA_USER_CM_CMD_ACCEPT:
+      // Without parameters, it is confirming a reply.
+      if (BodyOf<rdma_ucm_accept>(command).conn_param.valid == 0) return std::nullopt;
+      return kAccept;
+    case RDMA_USER_CM_CMD_REJECT: return kReject;
+    case RDMA_USER_CM_CMD_DISCONNECT: return kDisconnect;
+    case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return kJoinMulticast;
+    case RDMA_USER_CM_CMD_LEAVE_MCAST: return kLeaveMulticast;
+    case RDMA_USER_CM_CMD_MIGRATE_ID: return kMigrateId;
+    case RDMA_USER_CM_CMD_SET_OPTION: return kSetOption;
+    default: return std::nullopt;
+  }
+}
+
 // Each command has a connection of its own, so threads and forked children share nothing.
 int Relay(int fd, const CmCommand& command, CmCommand::Reply& reply) {
   const channel::NoCancellation uninterrupted;
@@ -63,9 +92,21 @@ int Relay(int fd, const CmCommand& command, CmCommand::Reply& reply) {
   TakeTurn(&channel::HostCosts::command_ps);
   channel::Client client;
   if (const int error = ConnectToFabric(client)) return error;
-  const int error =
-      client.Call(command, reply, {.send = std::span(descriptors).first(migrating ? 2 : 1)});
-  return error != 0 ? error : reply.error;
+  const std::optional<abi::Verb> verb = VerbOf(command);
+  channel::Consult::Reply fault{};
+  if (verb && (client.watched_verbs() & Only(*verb)) != 0) {
+    client.Call(channel::Consult{static_cast<uint32_t>(*verb), 0}, fault);
+  }
+  int error = fault.error;
+  if (error == 0)
+    error = client.Call(command, reply, {.send = std::span(descriptors).first(migrating ? 2 : 1)});
+  if (error == 0) error = reply.error;
+  if (error == 0 || !verb) return error;
+  if (const uint64_t ordinal = CountRefusal(client.scrutiny(), *verb, error)) {
+    Explain(CurrentHost().value_or(0), *verb, error, fault.error != 0 ? kInjected : nullptr,
+            ordinal);
+  }
+  return error;
 }
 
 void CloseAt(void* fd) { close(*static_cast<int*>(fd)); }

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <array>
+#include <cstring>
 #include <ctime>
 #include <memory>
 
@@ -20,8 +21,11 @@ abi::CompletionEntry& EntryAt(const abi::CompletionRing& ring, uint64_t position
   return *reinterpret_cast<abi::CompletionEntry*>(ring.slot(position));
 }
 
-void FreeSlots(const abi::CompletionEntry& entry) {
-  std::atomic<uint64_t>& freed = reinterpret_cast<WorkQueue*>(entry.queue)->freed;
+void FreeSlots(const abi::CompletionEntry& entry, uint8_t status) {
+  WorkQueue& queue = *reinterpret_cast<WorkQueue*>(entry.queue);
+  if (queue.checker != nullptr)
+    queue.checker->OnPolled(queue.ring.header(), entry.position, status);
+  std::atomic<uint64_t>& freed = queue.freed;
   if ((entry.flags & flag::kReceive) != 0) {
     freed.fetch_add(1, std::memory_order_release);
   } else {
@@ -44,6 +48,7 @@ void Translate(const abi::CompletionEntry& entry, ibv_wc& wc) {
   wc.opcode = OpcodeOf(entry);
   wc.byte_len = entry.length;
   wc.qp_num = entry.qp;
+  wc.vendor_err = entry.vendor_error;
   if ((entry.flags & flag::kImmediate) != 0) {
     wc.wc_flags |= IBV_WC_WITH_IMM;
     wc.imm_data = htobe32(entry.immediate);
@@ -60,6 +65,17 @@ void Translate(const abi::CompletionEntry& entry, ibv_wc& wc) {
   }
 }
 
+// After an error only four fields are defined. A receive's opcode won't look like one, and a send's
+// will.
+void Poison(const abi::CompletionEntry& entry, ibv_wc& wc) {
+  const ibv_wc defined = wc;
+  std::memset(&wc, (entry.flags & flag::kReceive) != 0 ? 0x5a : 0xa5, sizeof(wc));
+  wc.wr_id = defined.wr_id;
+  wc.status = defined.status;
+  wc.vendor_err = defined.vendor_err;
+  wc.qp_num = defined.qp_num;
+}
+
 // With the queue locked. Returns how many it took.
 int Take(CompletionQueue& cq, int capacity, ibv_wc* completions) {
   abi::CompletionRingHeader& header = cq.ring.header();
@@ -69,13 +85,30 @@ int Take(CompletionQueue& cq, int capacity, ibv_wc* completions) {
   for (; count < capacity && consumed != produced; ++count) {
     const abi::CompletionEntry entry = EntryAt(cq.ring, consumed++);
     Translate(entry, completions[count]);
+    if (entry.status != IBV_WC_SUCCESS &&
+        cq.context->scrutiny().checks.Has(channel::Flaw::kUndefinedFields)) {
+      Poison(entry, completions[count]);
+    }
     cq.current_at_ps = entry.visible_at_ps;
     // In this order, or a post into the freed slot could overrun a queue that has room.
     header.consumed.store(consumed, std::memory_order_release);
-    FreeSlots(entry);
+    FreeSlots(entry, entry.status);
   }
   if (count > 0) Spend(&channel::HostCosts::poll_ps, count);
   return count;
+}
+
+// The same, but a fault may fail it and leave the completions where they are.
+int TakeOrFail(CompletionQueue& cq, int capacity, ibv_wc* completions) {
+  if (cq.context->Watches(abi::Verb::kPollCq)) {
+    const abi::CompletionRingHeader& header = cq.ring.header();
+    if (header.produced.load() == header.consumed.load()) return 0;
+    if (const int error =
+            cq.context->Consult(abi::Verb::kPollCq, EntryAt(cq.ring, header.consumed.load()).qp)) {
+      return -error;
+    }
+  }
+  return Take(cq, capacity, completions);
 }
 
 // Takes what there is, or else waits a little with the queue unlocked. A failure is a negative
@@ -86,14 +119,21 @@ int TakeOrWait(CompletionQueue& cq, std::unique_lock<std::mutex>& lock, int capa
   lock.lock();
   const abi::CompletionRingHeader& header = cq.ring.header();
   const int error = header.overrun.load() != 0 ? EOVERFLOW : cq.context->error();
-  if (const int count = Take(cq, capacity, completions)) return count;
-  if (error != 0) return -error;
+  if (const int count = TakeOrFail(cq, capacity, completions)) return count;
+  if (error != 0)
+    return -Result(error,
+                   error == EOVERFLOW ? "the CQ has overrun, and takes nothing more" : nullptr);
 
   const uint64_t consumed = header.consumed.load(std::memory_order_relaxed);
   lock.unlock();
   Wait(*cq.context, header.produced, consumed);
   lock.lock();
-  return Take(cq, capacity, completions);
+  return TakeOrFail(cq, capacity, completions);
+}
+
+int FailPoll(const CompletionQueue& cq, int error) {
+  cq.context->Explain(abi::Verb::kPollCq, error);
+  return Result(error);
 }
 
 void ShowCurrent(CompletionQueue& cq) {
@@ -107,7 +147,7 @@ int StartPoll(ibv_cq_ex* verbs, ibv_poll_cq_attr* attributes) {
   auto& cq = Own<CompletionQueue>(verbs);
   std::unique_lock lock(cq.mutex, std::defer_lock);
   const int count = TakeOrWait(cq, lock, 1, &cq.current);
-  if (count <= 0) return count == 0 ? ENOENT : -count;
+  if (count <= 0) return count == 0 ? ENOENT : FailPoll(cq, -count);
   ShowCurrent(cq);
   lock.release();
   return 0;
@@ -178,7 +218,7 @@ void PurgeIf(CompletionQueue& cq, Predicate doomed) {
   for (uint64_t position = kept; position != oldest;) {
     const abi::CompletionEntry entry = EntryAt(cq.ring, --position);
     if (doomed(entry)) {
-      FreeSlots(entry);
+      FreeSlots(entry, IBV_WC_WR_FLUSH_ERR);
     } else {
       EntryAt(cq.ring, --kept) = entry;
     }
@@ -191,7 +231,8 @@ CompletionQueue* NewCq(ibv_context* verbs, int depth, ibv_comp_channel* channel,
   if (vector < 0 || vector >= verbs->num_comp_vectors ||
       (channel != nullptr && channel->context != verbs) ||
       (parent != nullptr && parent->context != verbs)) {
-    return NoObject(EINVAL);
+    return NoObject(EINVAL,
+                    "comp_vector is out of range, or the channel or domain is another context's");
   }
   Context& context = Context::Of(verbs);
   auto cq = std::make_unique<CompletionQueue>();
@@ -264,7 +305,7 @@ int DestroyCq(ibv_cq* verbs) {
   const std::array fds = {verbs->context->async_fd, has_channel ? verbs->channel->fd : -1};
   if (const int error = DestroyWithEvents<channel::DestroyCq>(
           *cq.context, verbs->handle, std::span(fds).first(has_channel ? 2 : 1),
-          {verbs->mutex, verbs->cond, verbs->async_events_completed,
+          {abi::Verb::kDestroyCq, verbs->mutex, verbs->cond, verbs->async_events_completed,
            &verbs->comp_events_completed})) {
     return Result(error);
   }
@@ -276,7 +317,7 @@ int PollCq(ibv_cq* verbs, int capacity, ibv_wc* completions) {
   auto& cq = Own<CompletionQueue>(verbs);
   std::unique_lock lock(cq.mutex, std::defer_lock);
   const int count = TakeOrWait(cq, lock, capacity, completions);
-  return count < 0 ? -Result(-count) : count;
+  return count < 0 ? -FailPoll(cq, -count) : count;
 }
 
 int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {

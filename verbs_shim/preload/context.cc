@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/random.h"
+#include "nic_model/abi/temper.h"
 #include "verbs_shim/preload/environment.h"
 #include "verbs_shim/preload/waiting.h"
 
@@ -69,6 +71,17 @@ UniqueFd OpenOwnMaps() {
 int Context::Open(int device_fd) {
   auto context = std::make_shared<Context>();
   if (const int error = context->Connect(CurrentHost())) return error;
+  if (const int error = context->Admit(abi::Verb::kOpenDevice)) {
+    context->Explain(abi::Verb::kOpenDevice, error);
+    return error;
+  }
+  if (const channel::FlawSet checks = context->scrutiny().checks; !checks.empty()) {
+    if (fauxnic_open_checker == nullptr) {
+      ExplainMissingDevice("it lacks the checker's library; keep LD_PRELOAD as it was");
+      return EPROTO;
+    }
+    context->checker_ = fauxnic_open_checker(FabricAddress(), context->host(), checks.bits);
+  }
   ContextRegistry& registry = ContextRegistry::Get();
   const std::lock_guard lock(registry.mutex);
   registry.contexts[device_fd] = std::move(context);
@@ -87,6 +100,7 @@ void Context::Close(int device_fd) {
   std::unique_lock lock(registry.mutex);
   const auto node = registry.contexts.extract(device_fd);
   lock.unlock();
+  if (node && node.mapped()->checker_ != nullptr) node.mapped()->checker_->Close();
   // Once this returns the program may free its buffers, so the DMA must have stopped.
   if (!node || node.mapped()->error() != 0) return;
   TakeTurn(&channel::HostCosts::command_ps);
@@ -165,6 +179,7 @@ int Context::EnableDma() {
 // The child's copies would keep the parent's objects alive, and let it post to them.
 void Context::DisownInChild() {
   error_ = EACCES;
+  checker_ = nullptr;
   client_.Close();
   wake_.Reset();
   arena_ = {};
@@ -179,6 +194,30 @@ int Context::CheckFabric(int64_t now_ns) {
   pollfd connection = {.fd = client_.fd(), .events = 0, .revents = 0};
   if (syscall(SYS_poll, &connection, 1, 0) > 0) NoteFabricGone();
   return error();
+}
+
+int Context::Consult(abi::Verb verb, uint32_t qp) {
+  channel::Consult::Reply reply{};
+  if (Call(channel::Consult{static_cast<uint32_t>(verb), qp}, reply) != 0) return 0;
+  Because(reply.error != 0 ? kInjected : nullptr);
+  return reply.error;
+}
+
+// A thread can lose its processor between any two calls. Each verb of each host has its own temper.
+void Context::Dawdle(abi::Verb verb) const {
+  constexpr int64_t kLongestStallPs = 400'000'000;
+  channel::VirtualClock* const clock = channel::VirtualClock::Get();
+  if (clock == nullptr) return;
+  const uint64_t key = Mix(Mix(Mix(0, scrutiny().seed), host()), static_cast<uint64_t>(verb));
+  const int64_t stall_ps = abi::Temper(key, kLongestStallPs).LagPs(Mix(key, clock->TimePs()));
+  if (stall_ps > 0) clock->TakeTurn(stall_ps);
+}
+
+void Context::Explain(abi::Verb verb, int error) const {
+  const char* const cause = TakeCause();
+  if (const uint64_t ordinal = CountRefusal(scrutiny(), verb, error)) {
+    shim::Explain(host(), verb, error, cause, ordinal);
+  }
 }
 
 std::byte* Context::RingAt(uint64_t offset) {
@@ -226,8 +265,13 @@ void Context::WakeFabric() {
 int Context::CreateChannel(int& fd) {
   channel::Created created{};
   channel::Descriptors fds;
-  if (const int error = Call(channel::CreateChannel{}, created, {}, &fds)) return error;
-  if (!fds[0]) return EMFILE;
+  int error = Admit(abi::Verb::kCreateCompChannel);
+  if (error == 0) error = Call(channel::CreateChannel{}, created, {}, &fds);
+  if (error == 0 && !fds[0]) error = EMFILE;
+  if (error != 0) {
+    Explain(abi::Verb::kCreateCompChannel, error);
+    return error;
+  }
   fd = fds[0].Release();
   RememberEventSocket(fd, created.handle);
   return 0;

@@ -14,9 +14,11 @@
 
 #include "core/address.h"
 #include "nic_model/abi/doorbells.h"
+#include "verbs_shim/channel/checker.h"
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
 #include "verbs_shim/channel/monotonic_clock.h"
+#include "verbs_shim/preload/refusals.h"
 #include "verbs_shim/preload/waiting.h"
 
 namespace fauxnic::shim {
@@ -59,8 +61,26 @@ class Context : public std::enable_shared_from_this<Context> {
         command, reply,
         {.thread = ThreadNumber(), .time_ps = ModelTime(), .send = send, .receive = receive});
     if (result == EIO) NoteFabricGone();
+    if (result != 0) BecauseOfCopy(client_.complaint());
     return result;
   }
+
+  // Comes before a verb. It returns the error of a fault, and in a race search may take time.
+  int Admit(abi::Verb verb, uint32_t qp = 0) {
+    if (scrutiny().varies != 0) Dawdle(verb);
+    return Watches(verb) ? Consult(verb, qp) : 0;
+  }
+  bool Watches(abi::Verb verb) const {
+    return (fabric().watched_verbs.load(std::memory_order_relaxed) & Only(verb)) != 0;
+  }
+  int Consult(abi::Verb verb, uint32_t qp);
+  // With the thread's latest cause.
+  void Explain(abi::Verb verb, int error) const;
+
+  HostId host() const { return host_.value_or(0); }
+  const channel::Scrutiny& scrutiny() const { return client_.scrutiny(); }
+  // Null unless the program is checked.
+  channel::Checker* checker() const { return checker_; }
 
   // Null if it can't be mapped.
   std::byte* RingAt(uint64_t offset);
@@ -95,6 +115,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   int Connect(std::optional<HostId> host);
   int EnableDma();
+  void Dawdle(abi::Verb verb) const;
   void WakeFabric();
   void RememberEventSocket(int fd, channel::Handle channel);
   void DisownInChild();
@@ -107,6 +128,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::atomic<int64_t> next_check_ns_ = 0;
   channel::OpenContext::Reply port_{};
   std::optional<HostId> host_;
+  channel::Checker* checker_ = nullptr;
   Mapping fabric_page_;
   abi::ContextPage* page_ = nullptr;
   UniqueFd wake_;

@@ -38,8 +38,9 @@ std::nullptr_t Abandon(Context& context, channel::Handle handle, int error) {
 
 // The library's count of the events that the program has acknowledged for one object.
 struct Acknowledgements {
-  void WaitFor(uint32_t async_handed_out, uint32_t completion_handed_out) const;
+  void WaitFor(HostId host, uint32_t async_handed_out, uint32_t completion_handed_out) const;
 
+  abi::Verb destroyer;
   pthread_mutex_t& mutex;
   pthread_cond_t& changed;
   const uint32_t& async_events;
@@ -55,7 +56,8 @@ int DestroyWithEvents(Context& context, channel::Handle handle, std::span<const 
                       const Acknowledgements& acknowledged) {
   typename Command::Reply handed_out{};
   const int error = context.Call(Command{handle}, handed_out, event_fds);
-  if (error == 0) acknowledged.WaitFor(handed_out.async_events, handed_out.completion_events);
+  if (error == 0)
+    acknowledged.WaitFor(context.host(), handed_out.async_events, handed_out.completion_events);
   if (error == EIO) DiscardUnreadEvents(event_fds);
   return context.error() != 0 ? 0 : error;
 }

@@ -60,7 +60,7 @@ ibv_td* AllocTd(ibv_context* verbs, ibv_td_init_attr* attributes) {
 }
 
 int DeallocTd(ibv_td* td) {
-  if (Own<ThreadDomain>(td).parents > 0) return Result(EBUSY);
+  if (Own<ThreadDomain>(td).parents > 0) return Result(EBUSY, "a parent domain uses it");
   delete &Own<ThreadDomain>(td);
   return 0;
 }

@@ -36,6 +36,8 @@ Variables Effective() { return Current().socket_address != nullptr ? Current() :
 
 bool HasFabric() { return Effective().socket_address != nullptr; }
 
+const char* FabricAddress() { return Effective().socket_address; }
+
 size_t HashOfFabric() {
   return HasFabric() ? std::hash<std::string_view>()(Effective().socket_address) : 0;
 }

@@ -9,6 +9,8 @@ namespace fauxnic::shim {
 
 // False outside `fauxnic run`, where the shim does nothing.
 bool HasFabric();
+// Null without one.
+const char* FabricAddress();
 
 // It differs from one fabric to the next.
 size_t HashOfFabric();

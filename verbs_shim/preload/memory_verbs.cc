@@ -33,10 +33,24 @@ void CheckPages(channel::CreateRegion& region) {
   region.unpinnable = good ? 0 : 1;
 }
 
+void ShowToChecker(const Context& context, uint32_t key, const channel::CreateRegion& region) {
+  constexpr int kRemote =
+      IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+  if (context.checker() == nullptr || region.device_memory != channel::kNoHandle) return;
+  context.checker()->OnRegistered(
+      {.key = key,
+       .address = region.address,
+       .iova = (region.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : region.iova,
+       .length = region.length,
+       .pinned = Region::Pins(region),
+       .remote = (region.access & kRemote) != 0});
+}
+
 ibv_mr* Register(ibv_pd* pd, channel::CreateRegion command) {
   CheckPages(command);
   channel::CreateRegion::Reply created{};
   if (const int error = Context::Of(pd->context).Call(command, created)) return NoObject(error);
+  ShowToChecker(Context::Of(pd->context), created.key, command);
   auto* const region = new Region;
   region->Become(command);
   region->verbs = {.context = pd->context,
@@ -89,11 +103,18 @@ int ReregMr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length, int
   CheckPages(next);
   channel::Nothing nothing;
   if (const int error = Context::Of(mr->context).Call(command, nothing)) return Result(error);
+  ShowToChecker(Context::Of(mr->context), mr->lkey, next);
   region.Become(next);
   return 0;
 }
 
-int DeregMr(ibv_mr* mr) { return DestroyAndFree<channel::DestroyRegion>(Own<Region>(mr)); }
+int DeregMr(ibv_mr* mr) {
+  channel::Checker* const checker = Context::Of(mr->context).checker();
+  const uint32_t key = mr->lkey;
+  const int error = DestroyAndFree<channel::DestroyRegion>(Own<Region>(mr));
+  if (error == 0 && checker != nullptr) checker->OnDeregistered(key);
+  return error;
+}
 
 int AdviseMr(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* segments,
              uint32_t count) {

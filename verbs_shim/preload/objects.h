@@ -30,7 +30,13 @@ struct WorkQueue {
     std::byte* const memory = context.RingAt(offset);
     ring = {memory, depth, stride};
     max_segments = segments;
+    checker = context.checker();
     return memory != nullptr;
+  }
+
+  // Its requests will never complete.
+  void Forget(const Context& context) const {
+    if (checker != nullptr && !context.inherited()) checker->OnEmptied(ring.header());
   }
 
   bool HasRoomAt(uint64_t position) const {
@@ -39,6 +45,7 @@ struct WorkQueue {
 
   abi::WorkRing ring;
   uint32_t max_segments = 0;
+  channel::Checker* checker = nullptr;
   std::mutex mutex;
   uint64_t produced = 0;
   std::atomic<uint64_t> freed = 0;
@@ -88,6 +95,8 @@ struct QueuePair : WithPrivateFields<ibv_qp_ex> {
   // The send entries that are written but not yet rung, and the first error among them.
   uint64_t building = 0;
   int build_error = 0;
+  const char* build_cause = nullptr;
+  uint64_t signalled_until = 0;  // One past the latest entry that was.
 };
 
 }  // namespace fauxnic::shim

@@ -1,6 +1,7 @@
 #include "verbs_shim/preload/provider.h"
 
 #include <array>
+#include <type_traits>
 #include <utility>
 
 #include "verbs_shim/hook/library_layout.h"
@@ -9,6 +10,8 @@
 
 namespace fauxnic::shim {
 namespace {
+
+using abi::Verb;
 
 constinit thread_local int opening_device_fd = -1;
 
@@ -24,6 +27,43 @@ PublicOperation Extended(size_t offset, Function* function) {
           reinterpret_cast<AnyFunction>(function)};
 }
 
+ibv_context* ContextOf(ibv_context* verbs) { return verbs; }
+ibv_context* ContextOf(const auto* object) { return object->context; }
+uint32_t QpNumberOf(const ibv_qp* qp) { return qp->qp_num; }
+uint32_t QpNumberOf(const void* /*other*/) { return 0; }
+
+// Lets a fault fail a verb, and explains its failures. Posting and polling do this themselves, at
+// less cost.
+template <Verb Name, auto Function>
+struct Guard;
+
+template <Verb Name, typename Value, typename Subject, typename... Rest,
+          Value (*Function)(Subject*, Rest...)>
+struct Guard<Name, Function> {
+  static Value Call(Subject* subject, Rest... rest) {
+    Context& context = Context::Of(ContextOf(subject));
+    int error = context.Admit(Name, QpNumberOf(subject));
+    Value value{};
+    if (error == 0) {
+      Because(nullptr);
+      value = Function(subject, rest...);
+      if constexpr (std::is_pointer_v<Value>) {
+        error = value == nullptr ? errno : 0;
+      } else {
+        error = value;
+      }
+    }
+    if (error == 0) return value;
+    context.Explain(Name, error);
+    errno = error;
+    if constexpr (!std::is_pointer_v<Value>) value = error;
+    return value;
+  }
+};
+
+template <Verb Name, auto Function>
+constexpr auto kGuarded = Guard<Name, Function>::Call;
+
 void FreeContext(ibv_context* verbs) {
   const auto free_stock_context = Context::Of(verbs).free_stock_context;
   Context::Close(verbs->cmd_fd);
@@ -32,51 +72,57 @@ void FreeContext(ibv_context* verbs) {
 
 auto VisibleOperations() {
   return std::to_array({
-      Basic(offsetof(ibv_context_ops, _compat_alloc_pd), AllocPd),
-      Basic(offsetof(ibv_context_ops, _compat_dealloc_pd), DeallocPd),
-      Basic(offsetof(ibv_context_ops, _compat_reg_mr), RegMr),
-      Basic(offsetof(ibv_context_ops, _compat_dereg_mr), DeregMr),
-      Basic(offsetof(ibv_context_ops, _compat_rereg_mr), ReregMr),
-      Basic(offsetof(ibv_context_ops, alloc_mw), AllocMw),
+      Basic(offsetof(ibv_context_ops, _compat_alloc_pd), kGuarded<Verb::kAllocPd, AllocPd>),
+      Basic(offsetof(ibv_context_ops, _compat_dealloc_pd), kGuarded<Verb::kDeallocPd, DeallocPd>),
+      Basic(offsetof(ibv_context_ops, _compat_reg_mr), kGuarded<Verb::kRegMr, RegMr>),
+      Basic(offsetof(ibv_context_ops, _compat_dereg_mr), kGuarded<Verb::kDeregMr, DeregMr>),
+      Basic(offsetof(ibv_context_ops, _compat_rereg_mr), kGuarded<Verb::kReregMr, ReregMr>),
+      Basic(offsetof(ibv_context_ops, alloc_mw), kGuarded<Verb::kAllocMw, AllocMw>),
       Basic(offsetof(ibv_context_ops, bind_mw), BindMw),
-      Basic(offsetof(ibv_context_ops, dealloc_mw), DeallocMw),
-      Basic(offsetof(ibv_context_ops, _compat_create_ah), CreateAh),
-      Basic(offsetof(ibv_context_ops, _compat_destroy_ah), DestroyAh),
-      Basic(offsetof(ibv_context_ops, _compat_create_cq), CreateCq),
-      Basic(offsetof(ibv_context_ops, _compat_resize_cq), ResizeCq),
-      Basic(offsetof(ibv_context_ops, _compat_destroy_cq), DestroyCq),
+      Basic(offsetof(ibv_context_ops, dealloc_mw), kGuarded<Verb::kDeallocMw, DeallocMw>),
+      Basic(offsetof(ibv_context_ops, _compat_create_ah), kGuarded<Verb::kCreateAh, CreateAh>),
+      Basic(offsetof(ibv_context_ops, _compat_destroy_ah), kGuarded<Verb::kDestroyAh, DestroyAh>),
+      Basic(offsetof(ibv_context_ops, _compat_create_cq), kGuarded<Verb::kCreateCq, CreateCq>),
+      Basic(offsetof(ibv_context_ops, _compat_resize_cq), kGuarded<Verb::kResizeCq, ResizeCq>),
+      Basic(offsetof(ibv_context_ops, _compat_destroy_cq), kGuarded<Verb::kDestroyCq, DestroyCq>),
       Basic(offsetof(ibv_context_ops, poll_cq), PollCq),
-      Basic(offsetof(ibv_context_ops, req_notify_cq), ReqNotifyCq),
+      Basic(offsetof(ibv_context_ops, req_notify_cq), kGuarded<Verb::kReqNotifyCq, ReqNotifyCq>),
       Basic(offsetof(ibv_context_ops, _compat_cq_event), OnCqEvent),
-      Basic(offsetof(ibv_context_ops, _compat_create_srq), CreateSrq),
-      Basic(offsetof(ibv_context_ops, _compat_modify_srq), ModifySrq),
-      Basic(offsetof(ibv_context_ops, _compat_query_srq), QuerySrq),
-      Basic(offsetof(ibv_context_ops, _compat_destroy_srq), DestroySrq),
+      Basic(offsetof(ibv_context_ops, _compat_create_srq), kGuarded<Verb::kCreateSrq, CreateSrq>),
+      Basic(offsetof(ibv_context_ops, _compat_modify_srq), kGuarded<Verb::kModifySrq, ModifySrq>),
+      Basic(offsetof(ibv_context_ops, _compat_query_srq), kGuarded<Verb::kQuerySrq, QuerySrq>),
+      Basic(offsetof(ibv_context_ops, _compat_destroy_srq),
+            kGuarded<Verb::kDestroySrq, DestroySrq>),
       Basic(offsetof(ibv_context_ops, post_srq_recv), PostSrqRecv),
-      Basic(offsetof(ibv_context_ops, _compat_create_qp), CreateQp),
-      Basic(offsetof(ibv_context_ops, _compat_modify_qp), ModifyQp),
-      Basic(offsetof(ibv_context_ops, _compat_query_qp), QueryQp),
-      Basic(offsetof(ibv_context_ops, _compat_destroy_qp), DestroyQp),
-      Basic(offsetof(ibv_context_ops, _compat_attach_mcast), AttachMcast),
-      Basic(offsetof(ibv_context_ops, _compat_detach_mcast), DetachMcast),
+      Basic(offsetof(ibv_context_ops, _compat_create_qp), kGuarded<Verb::kCreateQp, CreateQp>),
+      Basic(offsetof(ibv_context_ops, _compat_modify_qp), kGuarded<Verb::kModifyQp, ModifyQp>),
+      Basic(offsetof(ibv_context_ops, _compat_query_qp), kGuarded<Verb::kQueryQp, QueryQp>),
+      Basic(offsetof(ibv_context_ops, _compat_destroy_qp), kGuarded<Verb::kDestroyQp, DestroyQp>),
+      Basic(offsetof(ibv_context_ops, _compat_attach_mcast),
+            kGuarded<Verb::kAttachMcast, AttachMcast>),
+      Basic(offsetof(ibv_context_ops, _compat_detach_mcast),
+            kGuarded<Verb::kDetachMcast, DetachMcast>),
       Basic(offsetof(ibv_context_ops, post_send), PostSend),
       Basic(offsetof(ibv_context_ops, post_recv), PostRecv),
-      Extended(offsetof(verbs_context, query_device_ex), QueryDevice),
-      Extended(offsetof(verbs_context, query_rt_values), QueryRtValues),
-      Extended(offsetof(verbs_context, alloc_parent_domain), AllocParentDomain),
-      Extended(offsetof(verbs_context, alloc_td), AllocTd),
-      Extended(offsetof(verbs_context, dealloc_td), DeallocTd),
-      Extended(offsetof(verbs_context, open_xrcd), OpenXrcd),
-      Extended(offsetof(verbs_context, close_xrcd), CloseXrcd),
-      Extended(offsetof(verbs_context, advise_mr), AdviseMr),
-      Extended(offsetof(verbs_context, alloc_dm), AllocDm),
-      Extended(offsetof(verbs_context, free_dm), FreeDm),
-      Extended(offsetof(verbs_context, reg_dm_mr), RegDmMr),
-      Extended(offsetof(verbs_context, get_srq_num), GetSrqNum),
-      Extended(offsetof(verbs_context, open_qp), OpenQp),
-      Extended(offsetof(verbs_context, create_srq_ex), CreateSrqEx),
-      Extended(offsetof(verbs_context, create_qp_ex), CreateQpEx),
-      Extended(offsetof(verbs_context, modify_qp_rate_limit), ModifyQpRateLimit),
+      Extended(offsetof(verbs_context, query_device_ex), kGuarded<Verb::kQueryDevice, QueryDevice>),
+      Extended(offsetof(verbs_context, query_rt_values),
+               kGuarded<Verb::kQueryRtValuesEx, QueryRtValues>),
+      Extended(offsetof(verbs_context, alloc_parent_domain),
+               kGuarded<Verb::kAllocParentDomain, AllocParentDomain>),
+      Extended(offsetof(verbs_context, alloc_td), kGuarded<Verb::kAllocTd, AllocTd>),
+      Extended(offsetof(verbs_context, dealloc_td), kGuarded<Verb::kDeallocTd, DeallocTd>),
+      Extended(offsetof(verbs_context, open_xrcd), kGuarded<Verb::kOpenXrcd, OpenXrcd>),
+      Extended(offsetof(verbs_context, close_xrcd), kGuarded<Verb::kCloseXrcd, CloseXrcd>),
+      Extended(offsetof(verbs_context, advise_mr), kGuarded<Verb::kAdviseMr, AdviseMr>),
+      Extended(offsetof(verbs_context, alloc_dm), kGuarded<Verb::kAllocDm, AllocDm>),
+      Extended(offsetof(verbs_context, free_dm), kGuarded<Verb::kFreeDm, FreeDm>),
+      Extended(offsetof(verbs_context, reg_dm_mr), kGuarded<Verb::kRegDmMr, RegDmMr>),
+      Extended(offsetof(verbs_context, get_srq_num), kGuarded<Verb::kGetSrqNum, GetSrqNum>),
+      Extended(offsetof(verbs_context, open_qp), kGuarded<Verb::kOpenQp, OpenQp>),
+      Extended(offsetof(verbs_context, create_srq_ex), kGuarded<Verb::kCreateSrq, CreateSrqEx>),
+      Extended(offsetof(verbs_context, create_qp_ex), kGuarded<Verb::kCreateQp, CreateQpEx>),
+      Extended(offsetof(verbs_context, modify_qp_rate_limit),
+               kGuarded<Verb::kModifyQpRateLimit, ModifyQpRateLimit>),
   });
 }
 
@@ -95,11 +141,12 @@ void OnSetOperations(void* library_context, const void* table) {
   if (verbs != nullptr && verbs->cmd_fd == device_fd) {
     const auto visible = VisibleOperations();
     Context& context = Context::Of(verbs);
-    context.free_stock_context = InstallProvider(library_context, table,
-                                                 {.visible = visible,
-                                                  .create_cq_ex = CreateCqEx,
-                                                  .query_port = QueryPort,
-                                                  .free_context = FreeContext});
+    context.free_stock_context =
+        InstallProvider(library_context, table,
+                        {.visible = visible,
+                         .create_cq_ex = kGuarded<Verb::kCreateCq, CreateCqEx>,
+                         .query_port = kGuarded<Verb::kQueryPort, QueryPort>,
+                         .free_context = FreeContext});
     if (context.free_stock_context != nullptr) return;
   }
   // Without its context, the rest of ibv_open_device fails and cleans up.

@@ -6,6 +6,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "verbs_shim/preload/refusals.h"
+
 // The operations that the shim gives libibverbs. The library answers the rest with EOPNOTSUPP.
 namespace fauxnic::shim {
 
@@ -14,17 +16,6 @@ void OnSetOperations(void* library_context, const void* table);
 
 // The next table that this thread sets is the stock provider's, for this device file.
 void ExpectStockProvider(int device_fd);
-
-// Programs look for a failure's cause in the result or in errno, so both get it.
-inline int Result(int error) {
-  if (error != 0) errno = error;
-  return error;
-}
-
-inline std::nullptr_t NoObject(int error) {
-  errno = error;
-  return nullptr;
-}
 
 // device_verbs.cc
 int QueryDevice(ibv_context* verbs, const ibv_query_device_ex_input* input,

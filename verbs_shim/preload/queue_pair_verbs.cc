@@ -51,6 +51,7 @@ int Reset(QueuePair& qp, const channel::ModifyQp& command) {
   for (WorkQueue* queue : {&qp.sends, &qp.receives}) {
     const std::lock_guard lock(queue->mutex);
     queue->freed = queue->produced;
+    if (queue == &qp.sends || qp.verbs.qp_base.srq == nullptr) queue->Forget(*qp.context);
   }
   return 0;
 }
@@ -141,14 +142,15 @@ ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
   const bool sends_only = type == IBV_QPT_XRC_SEND;
   if (type == IBV_QPT_XRC_RECV) return NoObject(EINVAL);
   if (type != IBV_QPT_RC && type != IBV_QPT_UC && type != IBV_QPT_UD && !sends_only) {
-    return NoObject(EOPNOTSUPP);
+    return NoObject(EOPNOTSUPP, "there are only RC, UC, UD and XRC queue pairs");
   }
   ibv_qp_init_attr parts = *attributes;
   if (sends_only) {
     parts.recv_cq = parts.send_cq;
     parts.srq = nullptr;
   }
-  if (!AllBelongTo(pd->context, parts)) return NoObject(EINVAL);
+  if (!AllBelongTo(pd->context, parts))
+    return NoObject(EINVAL, "a CQ is missing, or a CQ or the SRQ is another context's");
   Context& context = Context::Of(pd->context);
   ibv_qp_cap size = parts.cap;
   if (parts.srq != nullptr || sends_only) size.max_recv_wr = size.max_recv_sge = 0;
@@ -192,11 +194,13 @@ ibv_qp* CreateQpEx(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
   const bool builds = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
   if (has(~kKnown) || (has(IBV_QP_INIT_ATTR_CREATE_FLAGS) && attributes->create_flags != 0) ||
       (builds && (attributes->send_ops_flags & ~SendOperationsOf(attributes->qp_type)) != 0)) {
-    return NoObject(EOPNOTSUPP);
+    return NoObject(
+        EOPNOTSUPP,
+        "comp_mask, create_flags or send_ops_flags has a bit that this type of QP lacks");
   }
   if (attributes->qp_type == IBV_QPT_XRC_RECV) return CreateXrcTarget(verbs, *attributes);
   if (!has(IBV_QP_INIT_ATTR_PD) || attributes->pd == nullptr || attributes->pd->context != verbs) {
-    return NoObject(EINVAL);
+    return NoObject(EINVAL, "it needs IBV_QP_INIT_ATTR_PD, and a PD of this context");
   }
   // The extended attributes begin with the basic ones.
   ibv_qp* const qp = CreateQp(attributes->pd, reinterpret_cast<ibv_qp_init_attr*>(attributes));
@@ -270,10 +274,12 @@ int DestroyQp(ibv_qp* verbs) {
   auto& qp = Own<QueuePair>(verbs);
   if (const int error = DestroyWithEvents<channel::DestroyQp>(
           *qp.context, verbs->handle, std::array{verbs->context->async_fd},
-          {verbs->mutex, verbs->cond, verbs->events_completed})) {
+          {abi::Verb::kDestroyQp, verbs->mutex, verbs->cond, verbs->events_completed})) {
     return Result(error);
   }
   PurgeCompletions(*verbs);
+  qp.sends.Forget(*qp.context);
+  if (verbs->srq == nullptr) qp.receives.Forget(*qp.context);
   delete &qp;
   return 0;
 }

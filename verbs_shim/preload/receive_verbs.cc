@@ -14,10 +14,23 @@ namespace {
 
 static_assert(sizeof(ibv_sge) == sizeof(abi::DataSegment));
 
-int WriteEntry(WorkQueue& queue, const ibv_recv_wr& request) {
+int WriteEntry(WorkQueue& queue, uint32_t qp, const ibv_recv_wr& request) {
   const auto size = static_cast<uint32_t>(request.num_sge);
-  if (size > queue.max_segments) return EINVAL;
-  if (!queue.HasRoomAt(queue.produced)) return ENOMEM;
+  if (size > queue.max_segments)
+    return Result(EINVAL, "it has more SGEs than the queue was made for");
+  if (!queue.HasRoomAt(queue.produced)) {
+    return Result(ENOMEM,
+                  "the receive queue is full; a slot is free once its completion has been polled");
+  }
+  if (queue.checker != nullptr) {
+    queue.checker->OnPosting(
+        {.queue = queue.ring.header(),
+         .position = queue.produced,
+         .qp = qp,
+         .id = request.wr_id,
+         .send = nullptr,
+         .segments = {reinterpret_cast<const abi::DataSegment*>(request.sg_list), size}});
+  }
   std::byte* const slot = queue.ring.slot(queue.produced++);
   *reinterpret_cast<abi::ReceiveEntry*>(slot) = {.id = request.wr_id, .size = size};
   if (size > 0)
@@ -27,15 +40,16 @@ int WriteEntry(WorkQueue& queue, const ibv_recv_wr& request) {
 
 // Leaves `request` at the first one that was not posted.
 int Post(Context& context, WorkQueue& queue, uint32_t qp, ibv_recv_wr*& request) {
-  if (const int error = context.CheckFabric()) return error;
+  if (const int error = context.CheckFabric()) return Result(error, nullptr);
   const std::lock_guard lock(queue.mutex);
   abi::WorkRingHeader& header = queue.ring.header();
-  if (header.mode.load(std::memory_order_relaxed) == abi::RingMode::kClosed) return EINVAL;
+  if (header.mode.load(std::memory_order_relaxed) == abi::RingMode::kClosed)
+    return Result(EINVAL, "the QP is in the state RESET");
 
   int error = 0;
   const uint64_t first = queue.produced;
   for (; request != nullptr; request = request->next) {
-    error = WriteEntry(queue, *request);
+    error = WriteEntry(queue, qp, *request);
     if (error != 0) break;
   }
   header.produced.store(queue.produced);
@@ -46,8 +60,11 @@ int Post(Context& context, WorkQueue& queue, uint32_t qp, ibv_recv_wr*& request)
   return error;
 }
 
-int Outcome(int error, ibv_recv_wr* request, ibv_recv_wr** bad_request) {
-  if (error != 0 && bad_request != nullptr) *bad_request = request;
+int Outcome(const Context& context, abi::Verb verb, int error, ibv_recv_wr* request,
+            ibv_recv_wr** bad_request) {
+  if (error == 0) return 0;
+  context.Explain(verb, error);
+  if (bad_request != nullptr) *bad_request = request;
   return Result(error);
 }
 
@@ -127,27 +144,30 @@ int DestroySrq(ibv_srq* verbs) {
   auto& srq = Own<SharedReceiveQueue>(verbs);
   if (const int error = DestroyWithEvents<channel::DestroySrq>(
           *srq.context, verbs->handle, std::array{verbs->context->async_fd},
-          {verbs->mutex, verbs->cond, verbs->events_completed})) {
+          {abi::Verb::kDestroySrq, verbs->mutex, verbs->cond, verbs->events_completed})) {
     return Result(error);
   }
   if (srq.xrc_cq != nullptr) srq.xrc_cq->Purge(srq.queue);
+  srq.queue.Forget(*srq.context);
   delete &srq;
   return 0;
 }
 
 int PostSrqRecv(ibv_srq* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request) {
   auto& srq = Own<SharedReceiveQueue>(verbs);
-  const int error = Post(*srq.context, srq.queue, 0, request);
-  return Outcome(error, request, bad_request);
+  int error = srq.context->Admit(abi::Verb::kPostSrqRecv);
+  if (error == 0) error = Post(*srq.context, srq.queue, 0, request);
+  return Outcome(*srq.context, abi::Verb::kPostSrqRecv, error, request, bad_request);
 }
 
 int PostRecv(ibv_qp* verbs, ibv_recv_wr* request, ibv_recv_wr** bad_request) {
   auto& qp = Own<QueuePair>(verbs);
   const bool xrc = verbs->qp_type == IBV_QPT_XRC_SEND || verbs->qp_type == IBV_QPT_XRC_RECV;
-  const int error = verbs->srq != nullptr || xrc
-                        ? EINVAL
-                        : Post(*qp.context, qp.receives, verbs->qp_num, request);
-  return Outcome(error, request, bad_request);
+  int error = verbs->srq != nullptr || xrc
+                  ? Result(EINVAL, "the QP has no receive queue of its own")
+                  : qp.context->Admit(abi::Verb::kPostRecv, verbs->qp_num);
+  if (error == 0) error = Post(*qp.context, qp.receives, verbs->qp_num, request);
+  return Outcome(*qp.context, abi::Verb::kPostRecv, error, request, bad_request);
 }
 
 }  // namespace fauxnic::shim

@@ -2,8 +2,13 @@
 
 #include <endian.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cinttypes>
+#include <cstdio>
 #include <cstring>
+#include <string>
 
 #include "verbs_shim/preload/waiting.h"
 
@@ -19,18 +24,76 @@ bool Carries(ibv_qp_type type, abi::SendOpcode opcode) {
   return type != IBV_QPT_UC || opcode <= abi::SendOpcode::kWrite || IsLocal(opcode);
 }
 
+constexpr const char* kFull = "the send queue is full";
+
 std::byte* DataOf(abi::SendEntry& entry) { return reinterpret_cast<std::byte*>(&entry + 1); }
+
+abi::SendEntry& EntryAt(const QueuePair& qp, uint64_t position) {
+  return *reinterpret_cast<abi::SendEntry*>(qp.sends.ring.slot(position));
+}
+
+// Counting the entries that are being built.
+uint64_t SignalledUntil(const QueuePair& qp) {
+  for (uint64_t end = qp.building; end > qp.sends.produced; --end) {
+    if ((EntryAt(qp, end - 1).flags & flag::kSignalled) != 0) return end;
+  }
+  return qp.signalled_until;
+}
+
+// Only a completion frees slots, and only a signalled request or an error gives one.
+bool CanNeverDrain(const QueuePair& qp) {
+  const uint64_t freed = qp.sends.freed.load();
+  return qp.sends.produced > freed && qp.building - freed >= qp.sends.ring.depth() &&
+         SignalledUntil(qp) <= freed && qp.sends.ring.header().mode.load() == abi::RingMode::kOpen;
+}
+
+std::string DescribeFullQueue(const QueuePair& qp) {
+  const uint64_t freed = std::min(qp.sends.freed.load(), qp.building);
+  uint64_t signalled = 0;
+  for (uint64_t position = freed; position < qp.building; ++position) {
+    if ((EntryAt(qp, position).flags & flag::kSignalled) != 0) ++signalled;
+  }
+  std::array<char, 256> text{};
+  (void)std::snprintf(
+      text.data(), text.size(),
+      "all %u slots of the send queue of QP %#x are taken, from work request %" PRIu64 " on; %s",
+      qp.sends.ring.depth(), qp.verbs.qp_base.qp_num,
+      freed < qp.building ? EntryAt(qp, freed).id : 0,
+      signalled == 0
+          ? "none is signalled, so no completion can ever free them"
+          : (std::to_string(signalled) + " signalled, whose completions free them once polled")
+                .c_str());
+  return text.data();
+}
 
 }  // namespace
 
 // A forked child takes no lock, since another thread may have held it at the fork.
-void SendBuilder::Start() {
+void SendBuilder::Start(abi::Verb verb) {
+  const int fault = qp_.context->Admit(verb, qp_.verbs.qp_base.qp_num);
   if (!qp_.context->inherited()) qp_.sends.mutex.lock();
   qp_.building = qp_.sends.produced;
   qp_.build_error = qp_.context->CheckFabric();
+  qp_.build_cause = nullptr;
+  if (fault != 0) Refuse(fault, kInjected);
   if (error() != 0) return;
   if (!qp_.has_queues() || qp_.sends.ring.header().mode.load() == abi::RingMode::kClosed) {
-    Refuse(EINVAL);
+    Refuse(EINVAL, "the QP has no send queue, or isn't yet in the state RTS");
+  }
+}
+
+void SendBuilder::ShowToChecker() const {
+  for (uint64_t position = qp_.sends.produced; position < qp_.building; ++position) {
+    abi::SendEntry& entry = EntryAt(qp_, position);
+    const bool has_segments = (entry.flags & flag::kInline) == 0 && !IsLocal(entry.opcode);
+    qp_.sends.checker->OnPosting(
+        {.queue = qp_.sends.ring.header(),
+         .position = position,
+         .qp = qp_.verbs.qp_base.qp_num,
+         .id = entry.id,
+         .send = &entry,
+         .segments = {reinterpret_cast<const abi::DataSegment*>(DataOf(entry)),
+                      has_segments ? entry.size : size_t{0}}});
   }
 }
 
@@ -39,6 +102,8 @@ int SendBuilder::Commit() {
   if (qp_.building != qp_.sends.produced) {
     const int64_t work_ps = Spend(&channel::HostCosts::post_ps, qp_.building - qp_.sends.produced) +
                             Spend(&channel::HostCosts::doorbell_ps);
+    if (qp_.sends.checker != nullptr) ShowToChecker();
+    qp_.signalled_until = SignalledUntil(qp_);
     qp_.sends.produced = qp_.building;
     failure = qp_.context->RingDoorbell(abi::DoorbellKind::kSend, qp_.verbs.qp_base.qp_num,
                                         qp_.building, work_ps);
@@ -51,15 +116,29 @@ void SendBuilder::Abort() {
   if (!qp_.context->inherited()) qp_.sends.mutex.unlock();
 }
 
-void SendBuilder::Refuse(int error) {
-  if (qp_.build_error == 0) qp_.build_error = error;
+void SendBuilder::Refuse(int error, const char* cause) {
+  if (qp_.build_error != 0) return;
+  qp_.build_error = error;
+  qp_.build_cause = cause;
+}
+
+void SendBuilder::Explain(abi::Verb verb) const {
+  const bool full = qp_.build_cause == kFull;
+  if (full && qp_.sends.checker != nullptr && CanNeverDrain(qp_)) {
+    qp_.sends.checker->Accuse(channel::Flaw::kUndrainableQueue, DescribeFullQueue(qp_));
+  }
+  if (const uint64_t ordinal = CountRefusal(qp_.context->scrutiny(), verb, error())) {
+    shim::Explain(qp_.context->host(), verb, error(),
+                  full ? DescribeFullQueue(qp_).c_str() : qp_.build_cause, ordinal);
+  }
 }
 
 void SendBuilder::Add(abi::SendOpcode opcode, uint64_t id, unsigned send_flags,
                       const void* call_site) {
-  if (!Carries(qp_.verbs.qp_base.qp_type, opcode)) Refuse(EINVAL);
-  if ((send_flags & IBV_SEND_IP_CSUM) != 0) Refuse(EOPNOTSUPP);
-  if (!qp_.sends.HasRoomAt(qp_.building)) Refuse(ENOMEM);
+  if (!Carries(qp_.verbs.qp_base.qp_type, opcode))
+    Refuse(EINVAL, "this type of QP doesn't have that operation");
+  if ((send_flags & IBV_SEND_IP_CSUM) != 0) Refuse(EOPNOTSUPP, "there is no checksum offload");
+  if (!qp_.sends.HasRoomAt(qp_.building)) Refuse(ENOMEM, kFull);
   if (error() != 0) return;
 
   uint8_t flags = 0;
@@ -77,7 +156,7 @@ void SendBuilder::Add(abi::SendOpcode opcode, uint64_t id, unsigned send_flags,
 }
 
 abi::SendEntry* SendBuilder::Latest() {
-  if (qp_.building == qp_.sends.produced) Refuse(EINVAL);
+  if (qp_.building == qp_.sends.produced) Refuse(EINVAL, "a setter came before any operation");
   if (error() != 0) return nullptr;
   return reinterpret_cast<abi::SendEntry*>(qp_.sends.ring.slot(qp_.building - 1));
 }
@@ -101,7 +180,7 @@ void SendBuilder::SetInvalidation(uint32_t key) {
   if (IsLocal(entry->opcode)) {
     entry->window.key = key;
   } else if (type == IBV_QPT_UC || type == IBV_QPT_UD) {
-    Refuse(EINVAL);
+    Refuse(EINVAL, "only RC and XRC can send with an invalidation");
   } else {
     entry->flags |= flag::kInvalidate;
     entry->remote.key = key;
@@ -113,7 +192,7 @@ void SendBuilder::SetBinding(const ibv_mw* mw, ibv_mw_type type, uint32_t key,
                              const ibv_mw_bind_info& target) {
   constexpr uint32_t kChosen = 0xff;
   if (mw == nullptr || mw->type != type || (target.mr == nullptr && target.length > 0)) {
-    Refuse(EINVAL);
+    Refuse(EINVAL, "the window is of the other type, or there is no region to bind it to");
   } else if (abi::SendEntry* entry = Latest()) {
     entry->window = {
         .address = target.addr,
@@ -134,7 +213,7 @@ void SendBuilder::SetAtomicWord(const void* word) {
 }
 
 void SendBuilder::SetRemoteSrq(uint32_t number) {
-  if (qp_.verbs.qp_base.qp_type != IBV_QPT_XRC_SEND) Refuse(EINVAL);
+  if (qp_.verbs.qp_base.qp_type != IBV_QPT_XRC_SEND) Refuse(EINVAL, "only XRC names a remote SRQ");
   abi::SendEntry* const entry = Latest();
   if (entry != nullptr && !IsLocal(entry->opcode)) entry->remote.srq = number;
 }
@@ -142,14 +221,14 @@ void SendBuilder::SetRemoteSrq(uint32_t number) {
 void SendBuilder::SetDatagramAddress(ibv_ah* ah, uint32_t qp, uint32_t queue_key) {
   const ibv_qp& verbs = qp_.verbs.qp_base;
   if (ah == nullptr || ah->context != verbs.context || verbs.qp_type != IBV_QPT_UD) {
-    Refuse(EINVAL);
+    Refuse(EINVAL, "a datagram needs a UD QP, and an address handle of its context");
   } else if (abi::SendEntry* entry = Latest()) {
     entry->datagram = {.vector = Own<AddressHandle>(ah).vector, .qp = qp, .queue_key = queue_key};
   }
 }
 
 void SendBuilder::SetSegments(const ibv_sge* segments, size_t count) {
-  if (count > qp_.sends.max_segments) Refuse(EINVAL);
+  if (count > qp_.sends.max_segments) Refuse(EINVAL, "it has more SGEs than the QP's max_send_sge");
   if (abi::SendEntry* entry = Latest()) {
     entry->size = static_cast<uint16_t>(count);
     if (count > 0) std::memcpy(DataOf(*entry), segments, count * sizeof(ibv_sge));
@@ -161,7 +240,7 @@ void SendBuilder::AppendInline(const void* data, size_t size) {
   if (entry == nullptr) return;
   if (entry->size > qp_.max_inline || size > qp_.max_inline - entry->size ||
       entry->opcode > abi::SendOpcode::kWrite) {
-    Refuse(EINVAL);
+    Refuse(EINVAL, "inline data is only for sends and writes, of at most the QP's max_inline_data");
     return;
   }
   if (size > 0) std::memcpy(DataOf(*entry) + entry->size, data, size);

@@ -17,13 +17,15 @@ class SendBuilder {
   explicit SendBuilder(QueuePair& qp) : qp_(qp) {}
 
   // Locks the queue until Commit or Abort.
-  void Start();
+  void Start(abi::Verb verb = abi::Verb::kPostSend);
   // Rings for the entries, and returns an errno value if that fails.
   int Commit();
   void Abort();
 
   int error() const { return qp_.build_error; }
-  void Refuse(int error);
+  void Refuse(int error, const char* cause);
+  // Tells the user of the error, while the queue is still locked.
+  void Explain(abi::Verb verb) const;
 
   // Begins an entry with no data. The setters apply to the latest one.
   void Add(abi::SendOpcode opcode, uint64_t id, unsigned send_flags, const void* call_site);
@@ -40,6 +42,7 @@ class SendBuilder {
  private:
   // Null after an error.
   abi::SendEntry* Latest();
+  void ShowToChecker() const;
 
   QueuePair& qp_;
 };

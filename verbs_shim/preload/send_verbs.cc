@@ -52,7 +52,9 @@ void AddOperation(SendBuilder& builder, const ibv_send_wr& request, const void* 
       builder.SetBinding(request.bind_mw.mw, IBV_MW_TYPE_2, request.bind_mw.rkey,
                          request.bind_mw.bind_info);
       break;
-    default: builder.Refuse(request.opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL);
+    default:
+      builder.Refuse(request.opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
+                     "there is no such opcode here");
   }
   if (request.opcode == IBV_WR_SEND_WITH_IMM || request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
     builder.SetImmediate(request.imm_data);
@@ -84,10 +86,11 @@ SendBuilder BuilderOf(ibv_qp_ex* qp) { return SendBuilder(Own<QueuePair>(qp)); }
 }
 
 // A batch with an error is dropped whole.
-int Complete(ibv_qp_ex* qp) {
+int Complete(ibv_qp_ex* qp, abi::Verb verb) {
   SendBuilder builder = BuilderOf(qp);
   const int error = builder.error();
   if (error == 0) return Result(builder.Commit());
+  builder.Explain(verb);
   builder.Abort();
   return Result(error);
 }
@@ -130,7 +133,7 @@ void SetOperationFunctions(ibv_qp_ex& table) {
     Add(qp, SendOpcode::kBind).SetBinding(mw, IBV_MW_TYPE_2, key, *target);
   };
   table.wr_send_tso = [](ibv_qp_ex* qp, void* /*header*/, uint16_t /*size*/, uint16_t /*mss*/) {
-    BuilderOf(qp).Refuse(EOPNOTSUPP);
+    BuilderOf(qp).Refuse(EOPNOTSUPP, "there is no segmentation offload");
   };
 }
 
@@ -140,7 +143,7 @@ void SetBuilderFunctions(ibv_qp_ex& table) {
   SetOperationFunctions(table);
   table.wr_start = [](ibv_qp_ex* qp) { BuilderOf(qp).Start(); };
   table.wr_abort = [](ibv_qp_ex* qp) { BuilderOf(qp).Abort(); };
-  table.wr_complete = Complete;
+  table.wr_complete = [](ibv_qp_ex* qp) { return Complete(qp, abi::Verb::kPostSend); };
   table.wr_set_ud_addr = [](ibv_qp_ex* qp, ibv_ah* ah, uint32_t remote_qp, uint32_t queue_key) {
     BuilderOf(qp).SetDatagramAddress(ah, remote_qp, queue_key);
   };
@@ -182,6 +185,7 @@ int PostSend(ibv_qp* verbs, ibv_send_wr* request, ibv_send_wr** bad_request) {
     AddData(builder, *request, qp.sends.max_segments);
     if (builder.error() != 0) {
       qp.building = position;
+      builder.Explain(abi::Verb::kPostSend);
       break;
     }
   }
@@ -198,10 +202,10 @@ int PostSend(ibv_qp* verbs, ibv_send_wr* request, ibv_send_wr** bad_request) {
 int BindMw(ibv_qp* verbs, ibv_mw* mw, ibv_mw_bind* request) {
   const uint32_t key = ibv_inc_rkey(mw->rkey);
   SendBuilder builder(Own<QueuePair>(verbs));
-  builder.Start();
+  builder.Start(abi::Verb::kBindMw);
   builder.Add(SendOpcode::kBind, request->wr_id, request->send_flags, __builtin_return_address(0));
   builder.SetBinding(mw, IBV_MW_TYPE_1, key, request->bind_info);
-  const int error = Complete(&Own<QueuePair>(verbs).verbs);
+  const int error = Complete(&Own<QueuePair>(verbs).verbs, abi::Verb::kBindMw);
   if (error == 0) mw->rkey = key;
   return error;
 }

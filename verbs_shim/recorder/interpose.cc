@@ -8,23 +8,9 @@
 #include <rdma/rdma_cma.h>
 
 #include "verbs_shim/hook/library_layout.h"
+#include "verbs_shim/hook/loaded_function.h"
 #include "verbs_shim/recorder/journal.h"
 #include "verbs_shim/recorder/provider.h"
-
-namespace {
-
-// RTLD_NEXT doesn't see what was loaded with RTLD_LOCAL. The handle is kept, so that the library
-// stays where it is.
-auto NextGetCmEvent() {
-  static constinit std::atomic<void*> found = nullptr;
-  if (found == nullptr) {
-    void* const library = dlopen("librdmacm.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    found = dlsym(library != nullptr ? library : RTLD_NEXT, "rdma_get_cm_event");
-  }
-  return reinterpret_cast<decltype(&rdma_get_cm_event)>(found.load());
-}
-
-}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the libraries' names.
 #pragma GCC visibility push(default)
@@ -40,7 +26,7 @@ void verbs_set_ops(void* library_context, const void* table) {
 
 int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   namespace recorder = fauxnic::recorder;
-  const int result = NextGetCmEvent()(channel, event);
+  const int result = FAUXNIC_NEXT_OF_CM(rdma_get_cm_event)(channel, event);
   if (result != 0 || !recorder::IsWanted()) return result;
   const rdma_cm_event& got = **event;
   recorder::Note(recorder::entry::CmEvent{

@@ -80,7 +80,10 @@ size_t ManagementQp::Write(std::span<const Transfer> transfers) {
 }
 
 bool ManagementQp::Write(Time now, const Completion& completion) {
-  if (completion.receive) arrivals_.Push(now + kInterruptLatency, completion);
+  if (!completion.receive) return true;
+  const Time lag = nic_.simulation().LagOf(Latitude::Lag::kConnectionManager);
+  newest_due_ = std::max(newest_due_, now + kInterruptLatency + lag);
+  arrivals_.Push(newest_due_, completion);
   return true;
 }
 

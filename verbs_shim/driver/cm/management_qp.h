@@ -67,6 +67,7 @@ class ManagementQp final : private AddressSpace, private CompletionRing {
   Receiver receiver_;
   std::array<Buffer, kBuffers> buffers_{};
   DelayLine<Completion> arrivals_;
+  Time newest_due_{};
   ProtectionDomain domain_{*this};
   MemoryRegion region_;
   Sends sends_;

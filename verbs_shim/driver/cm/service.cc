@@ -97,6 +97,11 @@ CmHost& CmService::Start(HostId host) {
   return *hosts_[host];
 }
 
+bool CmService::HasChannel(uint64_t inode) const {
+  return std::ranges::any_of(channels_,
+                             [inode](const auto& entry) { return entry.first.second == inode; });
+}
+
 EventChannel* CmService::ChannelOf(int descriptor) const {
   struct stat status{};
   if (descriptor < 0 || fstat(descriptor, &status) != 0) return nullptr;

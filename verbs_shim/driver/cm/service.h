@@ -37,6 +37,8 @@ class CmService {
   channel::CmCommand::Reply Execute(const channel::CmCommand& command,
                                     const channel::Descriptors& descriptors);
 
+  bool HasChannel(uint64_t inode) const;
+
  private:
   class Call;
   using PipeId = std::pair<dev_t, ino_t>;

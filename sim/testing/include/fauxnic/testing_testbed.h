@@ -40,6 +40,10 @@ class __attribute__((visibility("default"))) Testbed {
   [[nodiscard]] static bool RunUntil(const std::function<bool()>& holds,
                                      std::chrono::nanoseconds patience = kPatience);
 
+  // As `fauxnic fault` does. They need the model, and a fault that never fires fails the test.
+  void AddFault(const std::string& fault);
+  void ClearFaults(const std::string& kind = "");
+
  protected:
   // `skip` is told what needs the model, and must throw.
   explicit Testbed(void (*skip)(const std::string& what));

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "core/observer.h"
+#include "nic_model/queue_pair.h"
+#include "sim/fabric/fabric.h"
+
+namespace fauxnic {
+
+// Remembers what has gone wrong for each queue pair, and works out from that and from the state of
+// its peer why a request has failed.
+class Diagnosis {
+ public:
+  explicit Diagnosis(const Fabric& fabric) : fabric_(fabric) {}
+
+  void Note(const event::Trouble& event) { troubles_[event.qp.serial] = event.cause; }
+  void Note(Time now, const event::PacketDropped& event);
+  void NoteDestroyed(Time now, const QueuePair& qp);
+  void Forget(const QpId& qp);
+
+  // Empty if nothing is known.
+  std::string TroubleOf(const QpId& qp) const;
+  std::string CauseOf(Time now, const QueuePair& qp, WorkStatus status) const;
+  // Why a request that is outstanding gets nowhere; empty if nothing seems wrong.
+  std::string ObstacleOf(Time now, const QueuePair& qp) const;
+
+ private:
+  struct Loss {
+    Time at;
+    DropReason reason;
+    bool of_reply;
+  };
+  struct Grave {
+    QpId qp;
+    Time at;
+    uint64_t pid;
+    std::string trouble;
+  };
+
+  const QueuePair* PeerOf(const QueuePair& qp) const;
+  const Grave* GraveOfPeer(const QueuePair& qp) const;
+  std::string WhyNoAnswer(Time now, const QueuePair& qp) const;
+  std::string WhyNoPeer(Time now, const QueuePair& qp, HostId host) const;
+  std::string MismatchWith(const QueuePair& qp, const QueuePair& peer) const;
+
+  const Fabric& fabric_;
+  std::unordered_map<uint32_t, std::string> troubles_;  // These two are by serial number.
+  std::unordered_map<uint32_t, Loss> losses_;
+  std::deque<Grave> graves_;  // Only the latest.
+};
+
+}  // namespace fauxnic

@@ -1,0 +1,95 @@
+#include "sim/faults/explainer.h"
+
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include "nic_model/abi/rationing.h"
+
+namespace fauxnic {
+
+Explainer::Explainer(Fabric& fabric, Voice say)
+    : fabric_(fabric), say_(std::move(say)), diagnosis_(fabric) {
+  fabric.simulation().observers.push_back(this);
+}
+
+Explainer::~Explainer() {
+  std::erase(fabric_.simulation().observers, static_cast<Observer*>(this));
+}
+
+void Explainer::Explain(const std::string& likeness, const std::function<std::string()>& text) {
+  const uint64_t ordinal = ++counts_[likeness];
+  if (!say_ || !abi::IsExplained(ordinal)) return;
+  say_(text() +
+       (ordinal > abi::kAlwaysExplained ? absl::StrCat(" (the ", ordinal, "th like this)") : ""));
+}
+
+void Explainer::On(Time /*now*/, const event::SendCompleted& event) {
+  if (event.status != WorkStatus::kSuccess)
+    ExplainFailure(event.qp, "work request", event.id, event.status);
+}
+
+void Explainer::On(Time /*now*/, const event::ReceiveCompleted& event) {
+  if (event.status != WorkStatus::kSuccess)
+    ExplainFailure(event.qp, "receive", event.id, event.status);
+}
+
+void Explainer::ExplainFailure(const QpId& id, const char* kind, uint64_t request,
+                               WorkStatus status) {
+  const QueuePair* const qp = fabric_.nic(id.host).FindQp(id.number);
+  // No program sees what a reset completes.
+  if (qp == nullptr || qp->state() == QpState::kReset) return;
+  const bool first = failed_.insert(id.serial).second;
+  if (status == WorkStatus::kFlushed && !first) return;
+
+  const std::string name(NameOf(status));
+  // The usual flush of a disconnection mustn't use up the lines of an unusual one.
+  const std::string likeness =
+      status == WorkStatus::kFlushed ? diagnosis_.TroubleOf(id).substr(0, 16) : name;
+  Explain(likeness, [&] {
+    std::string text =
+        absl::StrFormat("host %d, QP %#x: %s %d ", id.host, id.number, kind, request);
+    if (status == WorkStatus::kFlushed) {
+      const std::string trouble = diagnosis_.TroubleOf(id);
+      return absl::StrCat(text, "and those behind it end with ", name,
+                          trouble.empty() ? "" : "\n  ", trouble);
+    }
+    absl::StrAppend(&text, "failed with ", name);
+    if (status == WorkStatus::kRetriesExceeded && diagnosis_.TroubleOf(id).empty()) {
+      const int tries = qp->connection().retry_count + 1;
+      absl::StrAppend(&text, " after ", tries, tries == 1 ? " try" : " tries");
+    }
+    const std::string cause = diagnosis_.CauseOf(fabric_.simulation().now(), *qp, status);
+    return absl::StrCat(text, cause.empty() ? "" : "\n  ", cause);
+  });
+  // An unreliable queue pair can go on after a send has failed.
+  if (!IsReliable(qp->connection().service) && status != WorkStatus::kFlushed)
+    diagnosis_.Forget(id);
+}
+
+void Explainer::On(Time now, const event::PacketDropped& event) { diagnosis_.Note(now, event); }
+
+void Explainer::On(Time /*now*/, const event::Trouble& event) { diagnosis_.Note(event); }
+
+void Explainer::On(Time /*now*/, const event::QpReset& event) {
+  diagnosis_.Forget(event.qp);
+  failed_.erase(event.qp.serial);
+}
+
+void Explainer::On(Time now, const event::QpDestroyed& event) {
+  diagnosis_.NoteDestroyed(now, *fabric_.nic(event.qp.host).FindQp(event.qp.number));
+  failed_.erase(event.qp.serial);
+}
+
+void Explainer::On(Time /*now*/, const event::CqOverrun& event) {
+  Explain("overrun", [&] {
+    return absl::StrFormat(
+        "host %d, QP %#x: the completion of %s %d found its CQ full\n  the CQ gets "
+        "IBV_EVENT_CQ_ERR and takes "
+        "nothing more; poll it sooner, or make it larger",
+        event.host, event.qp, event.receive ? "receive" : "work request", event.id);
+  });
+}
+
+}  // namespace fauxnic

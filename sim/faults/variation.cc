@@ -1,0 +1,32 @@
+#include "sim/faults/variation.h"
+
+namespace fauxnic {
+namespace {
+
+// By Latitude::Lag. Only a store's can delay an acknowledgement, so it stays below the timeouts
+// that programs choose.
+constexpr std::array<Time, 4> kLongestLags = {100us, 200us, 1ms, 20us};
+constexpr std::array<Time, 4> kBatches = {0us, 0us, 2us, 30us};
+
+}  // namespace
+
+Variation::Variation(Simulation& simulation)
+    : simulation_(simulation),
+      random_(simulation.seed, "variation"),
+      batch_(kBatches[random_.Below(kBatches.size())]),
+      most_passed_(random_.Chance(0.5) ? 3 : 0) {
+  for (size_t lag = 0; lag < tempers_.size(); ++lag) {
+    tempers_[lag] = {random_.Next(), kLongestLags[lag].count()};
+  }
+  simulation.latitude = this;
+}
+
+Time Variation::LagOf(Lag what, Time now) {
+  const Time lag(tempers_[static_cast<size_t>(what)].LagPs(random_.Next()));
+  if (what != Lag::kCompletion || batch_ == Time::zero()) return lag;
+  return lag + batch_ - ((now + lag) % batch_);
+}
+
+uint32_t Variation::ReceivesToPass() { return random_.Below(most_passed_ + 1); }
+
+}  // namespace fauxnic
