@@ -102,6 +102,10 @@ std::string Assignment::AsPath() const {
   return file.substr(0, file.rfind('/') + 1) + value;
 }
 
+absl::Status RefuseAt(const std::string& origin, const std::string& why) {
+  return absl::InvalidArgumentError(absl::StrCat(origin, ": ", why));
+}
+
 absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const std::string& name) {
   try {
     return Flattener(text, name).Flatten(toml::parse(text));

@@ -29,6 +29,8 @@ struct Assignment {
   std::vector<Assignment> members = {};  // Of an entry. Their keys start from it.
 };
 
+absl::Status RefuseAt(const std::string& origin, const std::string& why);
+
 // Flattens a TOML document, in the order of its lines. `name` is used in origins.
 absl::StatusOr<std::vector<Assignment>> ParseToml(std::string_view text, const std::string& name);
 absl::StatusOr<std::vector<Assignment>> ReadTomlFile(const std::string& path);

@@ -32,7 +32,9 @@ function(fauxnic_preloaded name)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME fauxnic-${name}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${FAUXNIC_PRELOAD_DIR}"
-    LINK_DEPENDS "${exports}")
+    LINK_DEPENDS "${exports}"
+    # A file that defines libc's functions must see only its own declarations of them.
+    UNITY_BUILD OFF)
   target_compile_options(${target} PRIVATE
     -fno-exceptions -fno-rtti -ftls-model=initial-exec -fvisibility-inlines-hidden
     -fno-semantic-interposition

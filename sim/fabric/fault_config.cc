@@ -90,10 +90,6 @@ absl::Status WithValidFaults(const absl::Status& refusal) {
   return absl::InvalidArgumentError(text);
 }
 
-absl::Status Refuse(const std::string& origin, const std::string& why) {
-  return absl::InvalidArgumentError(absl::StrCat(origin, ": ", why));
-}
-
 absl::StatusOr<HostRange> ParseHosts(const std::string& text, uint32_t hosts) {
   const size_t dash = text.find('-');
   const uint64_t first = ParseCount(text.substr(0, dash)).value_or(UINT64_MAX);
@@ -243,11 +239,11 @@ absl::StatusOr<Assignment> ParseFaultOption(const std::string& text, const std::
 absl::StatusOr<Kind> ParseFaultKind(const std::string& name, const std::string& origin) {
   const auto* const found = std::ranges::find(kFaultNames, name);
   if (found != kFaultNames.end()) return static_cast<Kind>(found - kFaultNames.begin());
-  if (name.empty()) return WithValidFaults(Refuse(origin, "a fault needs a kind"));
-  return WithValidFaults(
-      Refuse(origin,
-             absl::StrCat("unknown fault \"", name, "\"; did you mean \"",
-                          NearestSpelling(name, {kFaultNames.begin(), kFaultNames.end()}), "\"?")));
+  if (name.empty()) return WithValidFaults(RefuseAt(origin, "a fault needs a kind"));
+  return WithValidFaults(RefuseAt(
+      origin,
+      absl::StrCat("unknown fault \"", name, "\"; did you mean \"",
+                   NearestSpelling(name, {kFaultNames.begin(), kFaultNames.end()}), "\"?")));
 }
 
 absl::StatusOr<std::vector<Assignment>> TakeFaultTables(std::vector<Assignment>& assignments) {
@@ -256,19 +252,19 @@ absl::StatusOr<std::vector<Assignment>> TakeFaultTables(std::vector<Assignment>&
   for (Assignment& given : std::exchange(assignments, {})) {
     const std::string first = given.key.substr(0, given.key.find('.'));
     if (first != kTable && Resembles(first, kTable)) {
-      return Refuse(given.origin,
-                    absl::StrCat("unknown table \"", first, "\"; did you mean \"fault\"?"));
+      return RefuseAt(given.origin,
+                      absl::StrCat("unknown table \"", first, "\"; did you mean \"fault\"?"));
     }
     const bool is_table = given.key == kTable && given.kind == Assignment::Kind::kEntry;
     (first != kTable ? assignments : is_table ? tables : keys).push_back(std::move(given));
   }
   if (tables.size() > kMaxFaults) {
-    return Refuse(tables.back().origin, absl::StrCat("the limit is ", kMaxFaults, " faults"));
+    return RefuseAt(tables.back().origin, absl::StrCat("the limit is ", kMaxFaults, " faults"));
   }
   for (Assignment& given : keys) {
     const std::vector<std::string> parts = absl::StrSplit(given.key, '.');
     if (parts.size() != 3) {
-      return Refuse(
+      return RefuseAt(
           given.origin,
           given.file.empty()
               ? "write fault.NUMBER.KEY to change a fault, or --fault to add one"
@@ -276,9 +272,9 @@ absl::StatusOr<std::vector<Assignment>> TakeFaultTables(std::vector<Assignment>&
     }
     const uint64_t index = ParseCount(parts[1]).value_or(UINT64_MAX);
     if (index >= tables.size()) {
-      return Refuse(given.origin,
-                    absl::StrCat("there is no fault \"", parts[1],
-                                 "\"; they are numbered from 0, and there are ", tables.size()));
+      return RefuseAt(given.origin,
+                      absl::StrCat("there is no fault \"", parts[1],
+                                   "\"; they are numbered from 0, and there are ", tables.size()));
     }
     given.key = parts[2];
     tables[index].members.push_back(std::move(given));
@@ -296,7 +292,7 @@ absl::StatusOr<Fault> ReadFault(const Assignment& table, const NetworkConfig& ne
   absl::StatusOr<Fault> fault = ReadMembers(table, kind, network);
   if (!fault.ok()) return WithValidFaults(fault.status());
   if (fault->is_of_calls() && !has_programs) {
-    return Refuse(
+    return RefuseAt(
         table.origin,
         name + " is only for live programs, since nothing here could handle a call's failure");
   }

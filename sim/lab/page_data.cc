@@ -16,7 +16,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kFormat = 1;
+constexpr int kPageFormat = 1;
 constexpr size_t kMostSettings = 200;
 
 // No chart shows more than five digits, and the rest would treble the page.
@@ -174,7 +174,7 @@ Json Differences(const std::vector<RunGroup>& groups) {
 
 std::string PageData(const Study& study) {
   const std::vector<RunGroup> groups = GroupsOf(study);
-  Json data = {{"format", kFormat},
+  Json data = {{"format", kPageFormat},
                {"version", FAUXNIC_VERSION},
                {"title", study.title},
                {"keys", study.keys},

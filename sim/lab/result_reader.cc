@@ -19,7 +19,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kFormat = 1;
+constexpr int kNewestFormat = 1;
 constexpr int kDeepest = 32;
 
 // The parser's callback can stop it only by throwing. None of these leaves this file.
@@ -70,10 +70,10 @@ Figure Nanoseconds(const Json& config, const char* key) {
 }
 
 void CheckFormat(const Json& format) {
-  if (format == kFormat) return;
-  if (!format.is_number() || format < kFormat) RefuseAsNoResult("its \"format\" is unknown");
+  if (format == kNewestFormat) return;
+  if (!format.is_number() || format < kNewestFormat) RefuseAsNoResult("its \"format\" is unknown");
   throw Refusal(absl::StrCat("has format ", format.dump(), ", and this release reads only format ",
-                             kFormat, "; use a newer fauxnic"));
+                             kNewestFormat, "; use a newer fauxnic"));
 }
 
 FlowFigures FlowOf(const Json& flow) {

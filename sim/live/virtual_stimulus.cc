@@ -11,7 +11,7 @@ namespace {
 
 // Nothing says when a thread blocks in the kernel, so the fabric looks: at first all the time, and
 // then at growing intervals.
-constexpr int64_t kLingerNs = 200'000;
+constexpr int64_t kTurnLingerNs = 200'000;
 constexpr int64_t kShortestNapNs = 20'000;
 constexpr int64_t kLongestNapNs = 5'000'000;
 
@@ -97,7 +97,7 @@ bool VirtualStimulus::AwaitQuiet() {
     } else if (quiet) {
       disturbed_ = false;
       return true;
-    } else if (now_ns - since_ns > kLingerNs || !yielder_.TryYield(now_ns, Yield)) {
+    } else if (now_ns - since_ns > kTurnLingerNs || !yielder_.TryYield(now_ns, Yield)) {
       Sleep(waits_seen,
             now_ns + std::clamp((now_ns - since_ns) / 4, kShortestNapNs, kLongestNapNs));
     }

@@ -21,7 +21,7 @@ namespace fauxnic::replay {
 namespace {
 
 constexpr uint64_t kSendId = UINT64_MAX;
-constexpr uint32_t kNoKey = 0xffffff00;
+constexpr uint32_t kUnusedKey = 0xffffff00;
 constexpr uint32_t kLargestCq = 1 << 16;
 
 // What inline data is read from.
@@ -80,7 +80,8 @@ absl::Status Register(const trace::Registration& line, const Step& step) {
 
 // A range that was outside its region stays outside, for the device to refuse.
 ibv_sge Translate(const Segment& segment, const NodePtr& region, bool remote) {
-  if (!region || !region->resource) return {.addr = 0, .length = segment.length, .lkey = kNoKey};
+  if (!region || !region->resource)
+    return {.addr = 0, .length = segment.length, .lkey = kUnusedKey};
   const auto& buffer = static_cast<const Buffer&>(*region->resource);
   return {.addr = reinterpret_cast<uint64_t>(buffer.mr->addr) +
                   (segment.address - buffer.recorded_start),

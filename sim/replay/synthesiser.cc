@@ -23,7 +23,7 @@ constexpr Destination kSomewhere = {.dgid = IpAddress{{0xfd, 'p', 'e', 'e', 'r'}
 
 bool IsIpv4(const Destination& where) { return where.dgid && where.dgid->is_ipv4(); }
 
-trace::Segments Buffer(uint64_t length, uint32_t lkey) {
+trace::Segments SegmentsOf(uint64_t length, uint32_t lkey) {
   if (length == 0) return {};
   return {{.length = static_cast<uint32_t>(std::min(length, kMaxMessageSize)), .key = lkey}};
 }
@@ -85,7 +85,7 @@ void Synthesiser::Precede(trace::PostSend& line) {
   const uint64_t room =
       status == IBV_WC_REM_INV_REQ_ERR ? 0 : trace::LengthOf(line.segments) + kRouteHeaderSize;
   const uint32_t key = status == IBV_WC_REM_OP_ERR ? kUnknownKey : peer->host.lkey;
-  Add(peer->host, peer->qp, trace::PostRecv{.qp = peer->qp, .segments = Buffer(room, key)});
+  Add(peer->host, peer->qp, trace::PostRecv{.qp = peer->qp, .segments = SegmentsOf(room, key)});
 }
 
 void Synthesiser::Precede(trace::Completion& line) {
@@ -106,7 +106,7 @@ void Synthesiser::Precede(trace::Completion& line) {
 
   trace::PostSend request = {.qp = peer->qp,
                              .opcode = line.immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND,
-                             .segments = Buffer(length, peer->host.lkey),
+                             .segments = SegmentsOf(length, peer->host.lkey),
                              .immediate = line.immediate.value_or(0)};
   if (line.opcode == IBV_WC_RECV_RDMA_WITH_IMM) request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
   Aim(*peer, *qp, request);

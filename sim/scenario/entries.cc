@@ -14,10 +14,6 @@ namespace {
 
 constexpr std::array kTables = {"flow", "workload", "group"};
 
-absl::Status Error(const std::string& origin, const std::string& why) {
-  return absl::InvalidArgumentError(absl::StrCat(origin, ": ", why));
-}
-
 bool IsTable(const std::string& word) { return std::ranges::find(kTables, word) != kTables.end(); }
 
 bool IsEntry(const Assignment& assignment) {
@@ -60,27 +56,28 @@ absl::StatusOr<Entry*> Select(std::vector<Entry>& entries, const std::string& ta
     names.push_back(entry.name);
     if (entry.name != selector && std::to_string(entry.index) != selector) continue;
     if (found != nullptr) {
-      return Error(origin, absl::StrCat(table, ".", selector, " could be the entry at ",
-                                        found->origin, " or the one at ", entry.origin));
+      return RefuseAt(origin, absl::StrCat(table, ".", selector, " could be the entry at ",
+                                           found->origin, " or the one at ", entry.origin));
     }
     found = &entry;
   }
   if (found != nullptr) return found;
-  return Error(origin, absl::StrCat("there is no ", table, " \"", selector, "\"; ",
-                                    names.empty() ? "each begins with [[" + table + "]]"
-                                                  : "did you mean \"" +
-                                                        NearestSpelling(selector, names) + "\"?"));
+  return RefuseAt(
+      origin,
+      absl::StrCat("there is no ", table, " \"", selector, "\"; ",
+                   names.empty() ? "each begins with [[" + table + "]]"
+                                 : "did you mean \"" + NearestSpelling(selector, names) + "\"?"));
 }
 
 // A name may hold dots, but an entry's own keys don't.
 absl::Status Deliver(Assignment assignment, const std::string& table, std::vector<Entry>& entries) {
   const size_t last_dot = assignment.key.rfind('.');
   if (last_dot == std::string::npos || last_dot == table.size()) {
-    return Error(assignment.origin,
-                 assignment.file.empty()
-                     ? absl::StrCat("\"", assignment.key, "\" must be ", table, ".NAME.KEY")
-                     : absl::StrCat("there can be many ", table, "s, so each begins with [[", table,
-                                    "]], in double brackets"));
+    return RefuseAt(assignment.origin,
+                    assignment.file.empty()
+                        ? absl::StrCat("\"", assignment.key, "\" must be ", table, ".NAME.KEY")
+                        : absl::StrCat("there can be many ", table, "s, so each begins with [[",
+                                       table, "]], in double brackets"));
   }
   const std::string selector = assignment.key.substr(table.size() + 1, last_dot - table.size() - 1);
   FAUXNIC_ASSIGN_OR_RETURN(Entry* const entry, Select(entries, table, selector, assignment.origin));
@@ -97,11 +94,11 @@ absl::Status SettleNames(std::vector<Entry>& entries) {
     if (given != nullptr) entry.name = given->value;
     const auto is_control = [](unsigned char letter) { return letter < ' '; };
     if (given != nullptr && (entry.name.empty() || std::ranges::any_of(entry.name, is_control))) {
-      return Error(origin, "a name can't be empty, or hold control characters");
+      return RefuseAt(origin, "a name can't be empty, or hold control characters");
     }
     if (const auto [other, fresh] = origins.emplace(entry.name, origin); !fresh) {
-      return Error(origin, absl::StrCat("the name \"", entry.name, "\" is already taken, at ",
-                                        other->second));
+      return RefuseAt(origin, absl::StrCat("the name \"", entry.name, "\" is already taken, at ",
+                                           other->second));
     }
   }
   return absl::OkStatus();
@@ -129,8 +126,8 @@ absl::StatusOr<Document> SortIntoEntries(const std::vector<Assignment>& assignme
     } else {
       for (const char* table : kTables) {
         if (!Resembles(first, table)) continue;
-        return Error(assignment.origin,
-                     absl::StrCat("unknown table \"", first, "\"; did you mean \"", table, "\"?"));
+        return RefuseAt(assignment.origin, absl::StrCat("unknown table \"", first,
+                                                        "\"; did you mean \"", table, "\"?"));
       }
       settings.push_back(assignment);
     }

@@ -23,10 +23,6 @@ constexpr Time kLongestAckTimeout = 4096ns * (int64_t{1} << 31);
 
 using Workloads = std::vector<std::unique_ptr<Workload>>;
 
-absl::Status Error(const std::string& origin, const std::string& why) {
-  return absl::InvalidArgumentError(absl::StrCat(origin, ": ", why));
-}
-
 void BindScenarioKeys(Schema& schema, Scenario& scenario, uint32_t& format) {
   schema.Count("format", format, kFormat, kFormat);
   schema.Duration("duration", scenario.duration, 1ns, kLongestScenario);
@@ -40,9 +36,9 @@ void BindScenarioKeys(Schema& schema, Scenario& scenario, uint32_t& format) {
 absl::Status CheckFormat(const std::vector<Assignment>& assignments) {
   for (const Assignment& assignment : assignments) {
     if (assignment.key != "format" || ParseCount(assignment.value).value_or(0) <= kFormat) continue;
-    return Error(assignment.origin,
-                 absl::StrCat("format ", assignment.value,
-                              " needs a newer fauxnic; this one reads format ", kFormat));
+    return RefuseAt(assignment.origin,
+                    absl::StrCat("format ", assignment.value,
+                                 " needs a newer fauxnic; this one reads format ", kFormat));
   }
   return absl::OkStatus();
 }
@@ -58,9 +54,9 @@ absl::Status CheckPlacement(const std::vector<Entry>& entries) {
     for (const Entry& entry : entries) {
       const Assignment* misplaced = entry.Find(key);
       if (misplaced == nullptr) continue;
-      return Error(misplaced->origin,
-                   absl::StrCat("\"", key, "\" is a key of the whole scenario, not of a ",
-                                entry.table, "; in a file it goes above the first table"));
+      return RefuseAt(misplaced->origin,
+                      absl::StrCat("\"", key, "\" is a key of the whole scenario, not of a ",
+                                   entry.table, "; in a file it goes above the first table"));
     }
   }
   return absl::OkStatus();
@@ -69,8 +65,8 @@ absl::Status CheckPlacement(const std::vector<Entry>& entries) {
 absl::Status RefuseLiveKeys(const std::vector<Assignment>& settings) {
   for (const Assignment& given : settings) {
     if (given.key != "nic.host.page_size" && given.key != "nic.host.frames") continue;
-    return Error(given.origin,
-                 given.key + " is only for live programs; a flow has its own page_size");
+    return RefuseAt(given.origin,
+                    given.key + " is only for live programs; a flow has its own page_size");
   }
   return absl::OkStatus();
 }
@@ -166,9 +162,9 @@ absl::Status ConfigureScenario(std::vector<Assignment> settings, uint32_t hosts,
     const auto last = std::find_if(settings.rbegin(), settings.rend(), [](const Assignment& given) {
       return given.key == "warmup" || given.key == "duration";
     });
-    return Error(last->origin, absl::StrCat("the warmup of ", FormatTime(scenario.warmup),
-                                            " must be shorter than the duration of ",
-                                            FormatTime(*scenario.duration)));
+    return RefuseAt(last->origin, absl::StrCat("the warmup of ", FormatTime(scenario.warmup),
+                                               " must be shorter than the duration of ",
+                                               FormatTime(*scenario.duration)));
   }
   const Time asked = std::exchange(scenario.ack_timeout, kShortestAckTimeout);
   while (scenario.ack_timeout < asked) scenario.ack_timeout *= 2;
@@ -205,7 +201,8 @@ absl::StatusOr<Scenario> LoadScenario(const std::string& path,
   FAUXNIC_RETURN_IF_ERROR(AddGroups(document.groups, scenario));
   scenario.input_files = SettingFiles(path, before, scenario.config);
   FAUXNIC_ASSIGN_OR_RETURN(const std::vector<size_t> ends, Expand(workloads, scenario));
-  if (workloads.empty()) return Error(path, "there are no flows; add a [[flow]] or a [[workload]]");
+  if (workloads.empty())
+    return RefuseAt(path, "there are no flows; add a [[flow]] or a [[workload]]");
   if (scenario.flows.empty() && scenario.traces.empty())
     return workloads.back()->Refuse("gives no flows, and the scenario has no others");
   FAUXNIC_RETURN_IF_ERROR(CheckNames(workloads, ends, scenario));

@@ -14,7 +14,7 @@ namespace fauxnic {
 namespace {
 
 constexpr const char* kBuiltInSizes = "heavy-tailed";
-constexpr size_t kMaxFileSize = 16 << 20;
+constexpr size_t kMaxCdfSize = 16 << 20;
 
 double Fraction(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
@@ -55,7 +55,7 @@ class Poisson final : public Workload {
     FAUXNIC_RETURN_IF_ERROR(Require("sizes", "a file of sizes, or \"heavy-tailed\""));
     FAUXNIC_RETURN_IF_ERROR(Require("load", "a fraction of the link rate, such as 0.3"));
     if (file_ != kBuiltInSizes) {
-      const absl::StatusOr<std::string> text = ReadTextFile(file_, kMaxFileSize);
+      const absl::StatusOr<std::string> text = ReadTextFile(file_, kMaxCdfSize);
       if (!text.ok()) {
         return schema().Refuse("sizes",
                                absl::StrCat(text.status().message(), " (the built-in sizes are \"",

@@ -11,8 +11,6 @@ namespace {
 using ::testing::ElementsAre;
 using enum Operation;
 
-constexpr uint32_t kMegabyte = 1 << 20;
-
 class Pacing : public ::testing::Test, public ModelRig {
  protected:
   Pacing() { Connect(client, server); }

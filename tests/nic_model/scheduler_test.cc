@@ -16,7 +16,7 @@
 namespace fauxnic {
 namespace {
 
-constexpr Scheduler::Context kContext = {.port_rate = Rate::Gbps(100), .cycle = 1ns};
+constexpr Scheduler::Context kSchedulerContext = {.port_rate = Rate::Gbps(100), .cycle = 1ns};
 
 // When the next flow comes out, if the scheduler is asked whenever it says.
 Time NextRelease(Scheduler& scheduler, Time now, ScheduledFlow** picked = nullptr) {
@@ -68,18 +68,19 @@ void CheckAtRandom(Scheduler& scheduler, uint64_t seed, const std::function<Time
 TEST(SchedulerProperty, EachReleasesEveryFlowOnceAndInTime) {
   for (uint64_t seed = 1; seed <= 20; ++seed) {
     SCOPED_TRACE(seed);
-    Exact exact(kContext);
+    Exact exact(kSchedulerContext);
     CheckAtRandom(exact, seed, std::identity());
-    TokenBucket bucket({}, kContext);
+    TokenBucket bucket({}, kSchedulerContext);
     CheckAtRandom(bucket, seed, [](Time due) { return due + 80ns; });
     const Time slot = 100ns;
-    TimingWheel wheel({.slot = slot, .horizon = slot * static_cast<int>(seed * seed)}, kContext);
+    TimingWheel wheel({.slot = slot, .horizon = slot * static_cast<int>(seed * seed)},
+                      kSchedulerContext);
     CheckAtRandom(wheel, seed, [&](Time due) { return (due + slot - Time(1)) / slot * slot; });
   }
 }
 
 TEST(Schedulers, RoundRobinIgnoresWhenFlowsAreDue) {
-  RoundRobin scheduler(kContext);
+  RoundRobin scheduler(kSchedulerContext);
   std::vector<ScheduledFlow> flows(3, {.due = 1s, .rate = {}});
   for (ScheduledFlow& flow : flows) scheduler.Add({}, flow);
   scheduler.Remove(flows[1]);
@@ -91,19 +92,19 @@ TEST(Schedulers, RoundRobinIgnoresWhenFlowsAreDue) {
 TEST(Schedulers, ExactGoesByDepartureWhereAWheelsSlotGoesByArrival) {
   std::vector<ScheduledFlow> flows = {{.due = 900ns, .rate = {}}, {.due = 100ns, .rate = {}}};
   ScheduledFlow* first = nullptr;
-  Exact exact(kContext);
+  Exact exact(kSchedulerContext);
   for (ScheduledFlow& flow : flows) exact.Add({}, flow);
   EXPECT_EQ(NextRelease(exact, {}, &first), 100ns);
   EXPECT_EQ(first, &flows[1]);
 
-  TimingWheel wheel({.slot = 1us}, kContext);
+  TimingWheel wheel({.slot = 1us}, kSchedulerContext);
   for (ScheduledFlow& flow : flows) wheel.Add({}, flow);
   EXPECT_EQ(NextRelease(wheel, {}, &first), 1us);
   EXPECT_EQ(first, flows.data());
 }
 
 TEST(Schedulers, BeyondItsHorizonAWheelIsAsPunctualButCostsTwice) {
-  TimingWheel wheel({.slot = 1us, .horizon = 10us}, kContext);
+  TimingWheel wheel({.slot = 1us, .horizon = 10us}, kSchedulerContext);
   ScheduledFlow flow = {.due = 9us, .rate = {}};
   wheel.Add({}, flow);
   EXPECT_EQ(wheel.cost().cycles_per_decision, 4);
@@ -117,9 +118,9 @@ TEST(Schedulers, BeyondItsHorizonAWheelIsAsPunctualButCostsTwice) {
 }
 
 TEST(Schedulers, ManyFlowsSlowABucketsScanAndAHeapButNotAWheel) {
-  TokenBucket bucket({.scan_cycles = 2}, kContext);
-  Exact exact(kContext);
-  TimingWheel wheel({.slot = 10ns, .horizon = 10ms}, kContext);
+  TokenBucket bucket({.scan_cycles = 2}, kSchedulerContext);
+  Exact exact(kSchedulerContext);
+  TimingWheel wheel({.slot = 10ns, .horizon = 10ms}, kSchedulerContext);
   const auto crowd = [](Scheduler& scheduler) {
     std::vector<ScheduledFlow> flows(1000, {.due = 1ms, .rate = {}});
     flows.back().due = 10ns;

@@ -17,6 +17,9 @@
 // A fabric in the test's own process, with hosts made of vectors and a view of the wire.
 namespace fauxnic::test {
 
+inline constexpr uint32_t kMegabyte = 1 << 20;
+inline constexpr PacketFate kLost = {.lost = true};
+
 // Addresses are offsets into `bytes`.
 struct TestMemory final : AddressSpace {
   size_t Read(std::span<const Transfer> transfers) override { return Copy(transfers, false); }

@@ -14,6 +14,8 @@
 // Plain verbs, wrapped for tests. A helper that can't do its job throws.
 namespace fauxnic::test {
 
+inline constexpr size_t kPageSize = 4096;
+
 using std::chrono_literals::operator""ms;
 
 inline constexpr int kAllAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |

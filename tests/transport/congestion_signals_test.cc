@@ -15,8 +15,6 @@ namespace {
 using ::testing::ElementsAre;
 using enum Operation;
 
-constexpr uint32_t kMegabyte = 1 << 20;
-
 struct Heard {
   std::vector<AckSample> acks;
   std::vector<std::vector<HopReport>> telemetry;

@@ -15,8 +15,6 @@ using ::testing::SizeIs;
 using enum Operation;
 using enum WorkStatus;
 
-constexpr PacketFate kLost = {.lost = true};
-
 class Reliable : public ::testing::Test, public ModelRig {
  protected:
   explicit Reliable(const std::vector<std::string>& overrides = {}) : ModelRig(overrides) {}

@@ -27,7 +27,6 @@ using enum WorkStatus;
 // The links are long, so that nothing here depends on the NIC's own timing.
 constexpr Time kRoundTrip = 40us;
 constexpr uint32_t kMtu = ModelRig::kDefaults.mtu;
-constexpr PacketFate kLost = {.lost = true};
 constexpr PacketFate kLate = {.extra_delay = kRoundTrip / 4};
 
 class SelectiveRepeat : public ::testing::Test, public ModelRig {

@@ -7,8 +7,6 @@
 namespace fauxnic::test {
 namespace {
 
-constexpr size_t kPage = 4096;
-
 class Memory : public PairTest {
  protected:
   int RegistrationRefusal(void* start, size_t length, int access) const {
@@ -25,10 +23,10 @@ class Memory : public PairTest {
   // Writable, read-only, inaccessible.
   static Mapping ThreePages() {
     auto* const start = static_cast<std::byte*>(
-        mmap(nullptr, 3 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(start + kPage, kPage, PROT_READ);
-    mprotect(start + (2 * kPage), kPage, PROT_NONE);
-    return {start, Unmap{3 * kPage}};
+        mmap(nullptr, 3 * kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(start + kPageSize, kPageSize, PROT_READ);
+    mprotect(start + (2 * kPageSize), kPageSize, PROT_NONE);
+    return {start, Unmap{3 * kPageSize}};
   }
 };
 
@@ -48,16 +46,16 @@ TEST_F(Memory, AcceptsEveryAccessFlagInALegalCombination) {
 
 TEST_F(Memory, RegistrationChecksPageProtections) {
   const Mapping pages = ThreePages();
-  EXPECT_EQ(RegistrationRefusal(pages.get() + 1, kPage - 1, kAllAccess), 0);
-  EXPECT_EQ(RegistrationRefusal(pages.get() + 1, kPage, IBV_ACCESS_LOCAL_WRITE), EFAULT);
-  EXPECT_EQ(RegistrationRefusal(pages.get(), 2 * kPage, IBV_ACCESS_REMOTE_READ), 0);
-  EXPECT_EQ(RegistrationRefusal(pages.get(), (2 * kPage) + 1, 0), EFAULT);
+  EXPECT_EQ(RegistrationRefusal(pages.get() + 1, kPageSize - 1, kAllAccess), 0);
+  EXPECT_EQ(RegistrationRefusal(pages.get() + 1, kPageSize, IBV_ACCESS_LOCAL_WRITE), EFAULT);
+  EXPECT_EQ(RegistrationRefusal(pages.get(), 2 * kPageSize, IBV_ACCESS_REMOTE_READ), 0);
+  EXPECT_EQ(RegistrationRefusal(pages.get(), (2 * kPageSize) + 1, 0), EFAULT);
   EXPECT_EQ(RegistrationRefusal(nullptr, 8, 0), EFAULT);
 }
 
 TEST_F(Memory, TheCheckForOlderKernelsAgrees) {
   const Mapping pages = ThreePages();
-  for (const size_t length : {kPage, kPage + 1, 2 * kPage, (2 * kPage) + 1}) {
+  for (const size_t length : {kPageSize, kPageSize + 1, 2 * kPageSize, (2 * kPageSize) + 1}) {
     for (const bool writable : {false, true}) {
       EXPECT_EQ(shim::MapsAllow(pages.get(), length, writable),
                 shim::CanPin(pages.get(), length, writable));
@@ -67,7 +65,7 @@ TEST_F(Memory, TheCheckForOlderKernelsAgrees) {
 }
 
 TEST_F(Memory, AnIovaRenamesARegionForRemoteAndLocalAccess) {
-  const uint64_t iova = 0x7000'0000 + (server.At(0, 0).addr % kPage);
+  const uint64_t iova = 0x7000'0000 + (server.At(0, 0).addr % kPageSize);
   const auto mr =
       Own(ibv_reg_mr_iova(server.pd.get(), server.buffer.data(), 4096, iova, kAllAccess));
   EXPECT_THAT(WriteTo(mr->rkey, iova + 100, 64), HasStatus(IBV_WC_SUCCESS));
@@ -106,8 +104,8 @@ TEST_F(Memory, AKeyDiesWithItsRegion) {
 
 TEST_F(Memory, APageProtectedAfterRegistrationIsAnErrorOnBothSides) {
   const Mapping pages = ThreePages();
-  const auto mr = Own(ibv_reg_mr(server.pd.get(), pages.get(), kPage, kAllAccess));
-  mprotect(pages.get(), kPage, PROT_READ);
+  const auto mr = Own(ibv_reg_mr(server.pd.get(), pages.get(), kPageSize, kAllAccess));
+  mprotect(pages.get(), kPageSize, PROT_READ);
   EXPECT_THAT(WriteTo(mr->rkey, reinterpret_cast<uint64_t>(pages.get()), 8),
               HasStatus(IBV_WC_REM_OP_ERR));
   EXPECT_THAT(server.NextEvent(), IsEvent(IBV_EVENT_QP_FATAL));
@@ -115,7 +113,7 @@ TEST_F(Memory, APageProtectedAfterRegistrationIsAnErrorOnBothSides) {
 
 TEST_F(Memory, ASourceUnmappedAfterRegistrationSendsNothing) {
   Mapping pages = ThreePages();
-  const auto mr = Own(ibv_reg_mr(client.pd.get(), pages.get(), kPage, 0));
+  const auto mr = Own(ibv_reg_mr(client.pd.get(), pages.get(), kPageSize, 0));
   const ibv_sge source = {reinterpret_cast<uint64_t>(pages.get()), 64, mr->lkey};
   ASSERT_EQ(server.PostReceive({server.At(0, 64)}), 0);
   pages.reset();

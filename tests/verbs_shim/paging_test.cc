@@ -11,7 +11,6 @@
 namespace fauxnic::test {
 namespace {
 
-constexpr size_t kPage = 4096;
 constexpr int kOnDemand = kAllAccess | IBV_ACCESS_ON_DEMAND;
 
 // The server offers a sparse gigabyte.
@@ -55,7 +54,7 @@ class Paging : public VerbsTest, public Paged {};
 
 TEST_F(Paging, RegistrationTouchesNoPageAndEveryOperationFaultsItsOwnIn) {
   unsigned char resident = 1;
-  ASSERT_EQ(mincore(memory.get() + kSize - kPage, kPage, &resident), 0);
+  ASSERT_EQ(mincore(memory.get() + kSize - kPageSize, kPageSize, &resident), 0);
   EXPECT_EQ(resident & 1, 0);
 
   EXPECT_EQ(Try(IBV_WR_RDMA_WRITE, 20'000), IBV_WC_SUCCESS);
@@ -73,10 +72,10 @@ TEST_F(Paging, RegistrationTouchesNoPageAndEveryOperationFaultsItsOwnIn) {
 
 TEST_F(Paging, FollowsTheAddressSpaceAsItChanges) {
   EXPECT_EQ(Try(IBV_WR_RDMA_WRITE, 8), IBV_WC_SUCCESS);
-  Map(memory.get(), kPage);
+  Map(memory.get(), kPageSize);
   EXPECT_EQ(Try(IBV_WR_RDMA_READ, 8), IBV_WC_SUCCESS);
   EXPECT_EQ(client.Word(0), 0);
-  ASSERT_EQ(mprotect(memory.get(), kPage, PROT_NONE), 0);
+  ASSERT_EQ(mprotect(memory.get(), kPageSize, PROT_NONE), 0);
   EXPECT_EQ(Try(IBV_WR_RDMA_READ, 8), IBV_WC_REM_OP_ERR);
 }
 
@@ -96,14 +95,15 @@ TEST_F(Prefetch, SparesTheFaultAtWhichAPeerIsToldToWait) {
   const auto outcome = [](ibv_advise_mr_advice advice, uint32_t length, ibv_wr_opcode opcode) {
     const Paged pair({.rnr_retry = 0});
     EXPECT_EQ(pair.Prefetch(pair.At(0, length), advice), 0);
-    return pair.Try(opcode, 3 * kPage);
+    return pair.Try(opcode, 3 * kPageSize);
   };
-  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, 3 * kPage, IBV_WR_RDMA_WRITE),
+  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, 3 * kPageSize, IBV_WR_RDMA_WRITE),
             IBV_WC_SUCCESS);
-  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH, 3 * kPage, IBV_WR_RDMA_READ), IBV_WC_SUCCESS);
-  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH, 3 * kPage, IBV_WR_RDMA_WRITE),
+  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH, 3 * kPageSize, IBV_WR_RDMA_READ),
+            IBV_WC_SUCCESS);
+  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH, 3 * kPageSize, IBV_WR_RDMA_WRITE),
             IBV_WC_RNR_RETRY_EXC_ERR);
-  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, 2 * kPage, IBV_WR_RDMA_WRITE),
+  EXPECT_EQ(outcome(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, 2 * kPageSize, IBV_WR_RDMA_WRITE),
             IBV_WC_RNR_RETRY_EXC_ERR);
 }
 
@@ -111,9 +111,9 @@ TEST_F(Prefetch, SparesTheFaultAtWhichAPeerIsToldToWait) {
 TEST_F(Prefetch, WithoutFaultingGivesThePagesAtOnce) {
   RestartWith({"nic.host.page_fault=1s"});
   const Paged pair({.rnr_retry = 0});
-  std::ranges::fill_n(pair.memory.get(), kPage, std::byte{1});
-  ASSERT_EQ(pair.Prefetch(pair.At(0, kPage), IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, 0), 0);
-  EXPECT_EQ(pair.Try(IBV_WR_RDMA_WRITE, kPage), IBV_WC_SUCCESS);
+  std::ranges::fill_n(pair.memory.get(), kPageSize, std::byte{1});
+  ASSERT_EQ(pair.Prefetch(pair.At(0, kPageSize), IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, 0), 0);
+  EXPECT_EQ(pair.Try(IBV_WR_RDMA_WRITE, kPageSize), IBV_WC_SUCCESS);
 }
 
 TEST_F(Paging, PrefetchMistakesGiveTheManualsErrors) {
@@ -123,8 +123,8 @@ TEST_F(Paging, PrefetchMistakesGiveTheManualsErrors) {
   EXPECT_EQ(Prefetch(At(kSize - 4, 8)), EFAULT);
   EXPECT_EQ(Prefetch(server.At(0, 8)), EINVAL);
   EXPECT_EQ(Prefetch({At(0, 0).addr, 8, region->lkey + 1}), ENOENT);
-  ASSERT_EQ(mprotect(memory.get() + kPage, kPage, PROT_NONE), 0);
-  EXPECT_EQ(Prefetch(At(0, 3 * kPage)), EFAULT);
+  ASSERT_EQ(mprotect(memory.get() + kPageSize, kPageSize, PROT_NONE), 0);
+  EXPECT_EQ(Prefetch(At(0, 3 * kPageSize)), EFAULT);
   region = Own(ibv_reg_mr(server.pd.get(), memory.get(), kSize, int{IBV_ACCESS_ON_DEMAND}));
   EXPECT_EQ(Prefetch(At(0, 8)), EPERM);
 }

@@ -20,7 +20,7 @@ struct Field {
   size_t bit = 0;
 };
 
-struct Writer {
+struct FieldWriter {
   template <typename T>
   void operator()(Field field, const T& value) const {
     for (size_t i = 0; i < field.width; ++i) {
@@ -37,7 +37,7 @@ struct Writer {
   std::span<std::byte> bytes;
 };
 
-struct Reader {
+struct FieldReader {
   template <typename T>
   void operator()(Field field, T& value) const {
     uint64_t bits = 0;
@@ -55,7 +55,7 @@ struct Reader {
   std::span<const std::byte> bytes;
 };
 
-// Each layout is written once, for a Writer and a Reader alike.
+// Each layout is written once, for a FieldWriter and a FieldReader alike.
 void LayOutRequest(const auto& at, auto& message) {
   at({8, 64}, message.service_id);
   at({16, 64}, message.guid);
@@ -158,11 +158,11 @@ size_t PrivateCapacityOf(Kind kind) {
 
 Datagram Encode(const Message& message) {
   Datagram datagram{};
-  const Writer header{datagram};
+  const FieldWriter header{datagram};
   header(kSignatureField, kSignature);
   header(kTransactionField, message.transaction);
   header(kKindField, message.kind);
-  LayOutBody(Writer{std::span(datagram).subspan(kHeaderSize)}, message);
+  LayOutBody(FieldWriter{std::span(datagram).subspan(kHeaderSize)}, message);
   const std::span room = std::span(datagram).last(PrivateCapacityOf(message.kind));
   std::copy_n(message.private_data.begin(), std::min(room.size(), message.private_data.size()),
               room.begin());
@@ -172,13 +172,13 @@ Datagram Encode(const Message& message) {
 std::optional<Message> Decode(const Datagram& datagram) {
   Message message;
   uint32_t signature = 0;
-  const Reader header{datagram};
+  const FieldReader header{datagram};
   header(kSignatureField, signature);
   header(kTransactionField, message.transaction);
   header(kKindField, message.kind);
   if (signature != kSignature || message.kind < Kind::kRequest || message.kind > Kind::kLookupReply)
     return std::nullopt;
-  const Reader body{std::span(datagram).subspan(kHeaderSize)};
+  const FieldReader body{std::span(datagram).subspan(kHeaderSize)};
   if (message.kind == Kind::kReply) {
     body(kXrcTargetField, message.offer.qp);
     if (message.offer.qp != 0) message.offer.transport = Transport::kExtended;
@@ -191,7 +191,7 @@ std::optional<Message> Decode(const Datagram& datagram) {
 
 PrivateData EncodeIpHeader(const IpHeader& header) {
   PrivateData bytes(IpHeader::kSize);
-  const Writer at{bytes};
+  const FieldWriter at{bytes};
   at(kSourcePortField, header.source_port);
   if (header.source.is_ipv4()) {
     at(kIpVersionField, 4);
@@ -207,7 +207,7 @@ PrivateData EncodeIpHeader(const IpHeader& header) {
 
 std::optional<IpHeader> DecodeIpHeader(std::span<const std::byte> private_data) {
   if (private_data.size() < IpHeader::kSize) return std::nullopt;
-  const Reader at{private_data};
+  const FieldReader at{private_data};
   IpHeader header;
   int version = 0;
   int ip_version = 0;
