@@ -5,6 +5,10 @@
 function(fauxnic_configure target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "GUEST" "" "")
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${FAUXNIC_WERROR}>:-Werror>)
+  if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # It takes each included source for a header.
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+  endif()
   target_compile_definitions(${target} PRIVATE FAUXNIC_VERSION="${PROJECT_VERSION}")
   if(FAUXNIC_SANITIZE AND (NOT ARG_GUEST OR FAUXNIC_SANITIZE STREQUAL "thread"))
     target_compile_options(${target} PRIVATE -fsanitize=${FAUXNIC_SANITIZE} -fno-sanitize-recover=all)

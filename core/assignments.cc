@@ -6,7 +6,6 @@
 #include <sstream>
 #include <utility>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <toml++/toml.h>
@@ -37,10 +36,6 @@ bool SuggestsMissingQuotes(const std::string& complaint) {
   return std::ranges::any_of(
       std::array{"decimal integer", "floating-point", "value type", "expected a comment"},
       [&](const char* sign) { return complaint.find(sign) != std::string::npos; });
-}
-
-std::string Trimmed(const std::string& text) {
-  return std::string(absl::StripAsciiWhitespace(text));
 }
 
 // One that holds a quote may be the end of a string instead, and is passed over.

@@ -64,10 +64,6 @@ absl::Status Refuse(std::string_view text, const std::string& why) {
   return absl::InvalidArgumentError(absl::StrCat("\"", std::string(text), "\" ", why));
 }
 
-std::string Trimmed(std::string_view text) {
-  return std::string(absl::StripAsciiWhitespace({text.data(), text.size()}));
-}
-
 absl::StatusOr<Reading> Split(std::string_view text, const Dimension& dimension) {
   const std::string trimmed = Trimmed(text);
   const char* const end = trimmed.data() + trimmed.size();
@@ -107,6 +103,10 @@ std::string Format(uint64_t value, const Dimension& dimension) {
 }
 
 }  // namespace
+
+std::string Trimmed(std::string_view text) {
+  return std::string(absl::StripAsciiWhitespace({text.data(), text.size()}));
+}
 
 absl::StatusOr<Time> ParseTime(std::string_view text) {
   FAUXNIC_ASSIGN_OR_RETURN(const Reading reading, Split(text, kTime));

@@ -10,6 +10,9 @@
 
 namespace fauxnic {
 
+// Without the white space at its ends.
+std::string Trimmed(std::string_view text);
+
 // Quantities as people write them: "1.5us", "100 Gb/s", "100G", "64KiB". A missing or ambiguous
 // unit is an error that says what to write.
 absl::StatusOr<Time> ParseTime(std::string_view text);

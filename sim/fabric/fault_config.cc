@@ -214,10 +214,6 @@ absl::StatusOr<Fault> ReadMembers(const Assignment& table, Kind kind,
   return fault;
 }
 
-std::string Trimmed(absl::string_view text) {
-  return std::string(absl::StripAsciiWhitespace(text));
-}
-
 }  // namespace
 
 absl::StatusOr<Assignment> ParseFaultOption(const std::string& text, const std::string& origin) {

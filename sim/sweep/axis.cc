@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 
+#include "core/quantity.h"
 #include "core/status_macros.h"
 
 namespace fauxnic {
@@ -13,10 +13,6 @@ namespace {
 
 absl::Status Refuse(const std::string& key, const std::string& why) {
   return absl::InvalidArgumentError(absl::StrCat("--vary: ", key, ": ", why));
-}
-
-std::string Trimmed(const std::string& text) {
-  return std::string(absl::StripAsciiWhitespace(text));
 }
 
 std::string KeyOf(const std::string& text) { return Trimmed(text.substr(0, text.find('='))); }

@@ -50,7 +50,7 @@ TEST(Histogram, ADistributionIsShortAndResolvesTheTail) {
   EXPECT_EQ(points.back().fraction, 1);
 }
 
-class Figures : public ScenarioRuns {
+class RunFigures : public ScenarioRuns {
  protected:
   std::optional<double> SlowdownAlone(const std::string& keys, const Settings& settings = {}) {
     return Run(FlowOf(0, 1, keys), settings).flows.at(0).Slowdown();
@@ -63,7 +63,7 @@ class Figures : public ScenarioRuns {
 
 auto IsNear(double value, double error) { return Optional(DoubleNear(value, error)); }
 
-TEST_F(Figures, ALoneMessageHasASlowdownOfOne) {
+TEST_F(RunFigures, ALoneMessageHasASlowdownOfOne) {
   for (const char* profile : {"generic", "ideal", "cx3-40g", "cx5-100g", "cx6-200g"}) {
     for (const char* operation : {"write", "send", "read"}) {
       for (const int size : {1, 100, 1000, 4097, 9000, 33'000, 700'001, 30'000'000}) {
@@ -75,7 +75,7 @@ TEST_F(Figures, ALoneMessageHasASlowdownOfOne) {
   }
 }
 
-TEST_F(Figures, SoHasEveryOtherKindOfLoneFlow) {
+TEST_F(RunFigures, SoHasEveryOtherKindOfLoneFlow) {
   for (const char* keys :
        {"size='0B'", "size='230B',inline='1KiB'", "op='fetch-add',count=5000,depth=4",
         "size='8B',count=20001,depth=20,batch=7", "size='8B',count=20001,depth=20,signal_every=15",
@@ -88,7 +88,7 @@ TEST_F(Figures, SoHasEveryOtherKindOfLoneFlow) {
   EXPECT_THAT(SlowdownAlone("size='1MB'", {"network.topology=pair"}), IsNear(1, 0.02));
 }
 
-TEST_F(Figures, AnIdealTimeIsThatOfTheFlowsOwnPath) {
+TEST_F(RunFigures, AnIdealTimeIsThatOfTheFlowsOwnPath) {
   const Report report = Run(FlowOf(0, 1, "size='3MB'") + FlowOf(2, 7, "size='3MB'"),
                             {"network.topology=leaf-spine", "network.hosts_per_leaf=4",
                              "network.uplink_rate=10Gbps", "network.link_delay=2us"});
@@ -96,14 +96,14 @@ TEST_F(Figures, AnIdealTimeIsThatOfTheFlowsOwnPath) {
   for (const FlowReport& flow : report.flows) EXPECT_THAT(flow.Slowdown(), IsNear(1, 0.02));
 }
 
-TEST_F(Figures, SharingAndLossSlowAFlowDown) {
+TEST_F(RunFigures, SharingAndLossSlowAFlowDown) {
   const Report shared = Run(FlowOf(1, 0, "size='4MB'") + FlowOf(2, 0, "size='4MB'"));
   for (const FlowReport& flow : shared.flows) EXPECT_THAT(flow.Slowdown(), IsNear(2, 0.05));
   EXPECT_GT(SlowdownAlone("size='4MB'", {"network.loss=0.02"}), 1.1);
   EXPECT_EQ(SlowdownAlone("size='4MB'", {"duration=1ms"}), std::nullopt);
 }
 
-TEST_F(Figures, AnIdealTimeIsTheSameUnderEveryPolicy) {
+TEST_F(RunFigures, AnIdealTimeIsTheSameUnderEveryPolicy) {
   const std::string flow = FlowOf(0, 1, "size='300kB'");
   const std::optional<Time> ideal = Run(flow).flows.at(0).ideal_completion_time;
   ASSERT_NE(ideal, std::nullopt);
@@ -114,7 +114,7 @@ TEST_F(Figures, AnIdealTimeIsTheSameUnderEveryPolicy) {
   EXPECT_GT(SlowdownAlone("size='300kB',rate_limit='1Gbps'"), 50);
 }
 
-TEST_F(Figures, FairnessOfLongFlowsIsJainsIndexOfTheirGoodput) {
+TEST_F(RunFigures, FairnessOfLongFlowsIsJainsIndexOfTheirGoodput) {
   const Report report =
       Run(Endless(1, 0) + Endless(2, 0) + Endless(3, 4), {"duration=3ms", "warmup=1ms"});
   double sum = 0;
@@ -127,7 +127,7 @@ TEST_F(Figures, FairnessOfLongFlowsIsJainsIndexOfTheirGoodput) {
   EXPECT_THAT(report.fairness, IsNear(8.0 / 9, 0.01));
 }
 
-TEST_F(Figures, FairnessComparesOnlyFlowsThatRunTogether) {
+TEST_F(RunFigures, FairnessComparesOnlyFlowsThatRunTogether) {
   const std::string alone_later = FlowOf(3, 0, "size='4MB',start='2ms'");
   const std::string first = FlowOf(1, 0, "size='4MB'");
   EXPECT_GT(Run(first + FlowOf(2, 0, "size='4MB'") + alone_later).fairness, 0.99);
@@ -136,7 +136,7 @@ TEST_F(Figures, FairnessComparesOnlyFlowsThatRunTogether) {
   EXPECT_THAT(Run(first + FlowOf(2, 0, "size='4MB',priority=3")).fairness, IsNear(0.5, 0.03));
 }
 
-TEST_F(Figures, ATimelineHoldsEveryByteHoweverLongTheRun) {
+TEST_F(RunFigures, ATimelineHoldsEveryByteHoweverLongTheRun) {
   for (const auto& [start, interval] : {std::pair("1ms", 10us), std::pair("1s", 2560us)}) {
     const Report report = Run(FlowOf(0, 1, "size='1MB'") +
                               FlowOf(2, 1, absl::StrCat("size='3MB',start='", start, "'")));
@@ -157,7 +157,7 @@ TEST_F(Figures, ATimelineHoldsEveryByteHoweverLongTheRun) {
   }
 }
 
-TEST_F(Figures, ATimelineIsAsIfItsIntervalHadNeverDoubled) {
+TEST_F(RunFigures, ATimelineIsAsIfItsIntervalHadNeverDoubled) {
   const std::string flows = FlowOf(1, 0, "size='1MB',copies=17") + FlowOf(2, 0, "size='9MB'");
   const Timeline doubled = Run(flows, {"sample_interval=1us"}).timeline.value_or(Timeline());
   const Timeline direct = Run(flows, {"sample_interval=8us"}).timeline.value_or(Timeline());
@@ -169,7 +169,7 @@ TEST_F(Figures, ATimelineIsAsIfItsIntervalHadNeverDoubled) {
 }
 
 // Four senders share one link, so each must be paused for three quarters of the time.
-TEST_F(Figures, PausesLastForAsLongAsTheSendersMustWait) {
+TEST_F(RunFigures, PausesLastForAsLongAsTheSendersMustWait) {
   const Report report = Run("[[workload]]\nkind = 'incast'\nsize = '1MiB'\ndepth = 8\n",
                             {"network.hosts=5", "network.pfc.pause_above=100kB", "duration=4ms"});
   EXPECT_NEAR(report.statistics.pause_clock().NanosecondsBy(4ms), 3 * 4e6, 0.02 * 3 * 4e6);
@@ -180,7 +180,7 @@ TEST_F(Figures, PausesLastForAsLongAsTheSendersMustWait) {
   EXPECT_NEAR(timeline.longest_queue_bytes.back(), 400'000, 80'000);
 }
 
-TEST_F(Figures, TheLatenciesAreThoseOfEveryFlowAfterTheWarmUp) {
+TEST_F(RunFigures, TheLatenciesAreThoseOfEveryFlowAfterTheWarmUp) {
   const Report report =
       Run(Endless(1, 0) + FlowOf(2, 3, "size='8B'"), {"duration=1ms", "warmup=300us"});
   const LatencyHistogram& bulk = report.flows[0].record->latency;

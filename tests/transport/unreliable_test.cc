@@ -13,16 +13,16 @@ using enum Operation;
 using enum WorkStatus;
 
 template <Service Kind>
-class Pair : public ::testing::Test, public ModelRig {
+class UnreliablePair : public ::testing::Test, public ModelRig {
  protected:
-  Pair() { Connect(client, server); }
+  UnreliablePair() { Connect(client, server); }
 
   ModelPeer& client = AddPeer(0, Kind);
   ModelPeer& server = AddPeer(1, Kind);
 };
 
-using Unreliable = Pair<Service::kUnreliable>;
-using Datagram = Pair<Service::kDatagram>;
+using Unreliable = UnreliablePair<Service::kUnreliable>;
+using Datagram = UnreliablePair<Service::kDatagram>;
 
 TEST_F(Unreliable, AMessageWithALostPacketVanishesAndTheNextTakesItsReceive) {
   Afflict(0, 101, {.lost = true});

@@ -17,7 +17,7 @@ static_assert(sizeof(EventSocket::Record) == sizeof(ib_uverbs_async_event_desc))
 
 // A program that never reads must not exhaust the fabric. This is several events for every object
 // that it can have.
-constexpr size_t kMaxUnread = 1 << 20;
+constexpr size_t kMaxHeldBack = 1 << 20;
 
 // More than a socket holds, in case a program keeps refilling the one that it lent.
 constexpr size_t kMaxUnread = 1 << 14;
@@ -45,7 +45,7 @@ EventSocket::EventSocket(Reactor& reactor, Kind kind, UniqueFd socket, uint64_t 
                                               [this](uint32_t events) { OnReady(events); })) {}
 
 bool EventSocket::Send(const Record& record) {
-  if (abandoned() || backlog_.size() >= kMaxUnread) return false;
+  if (abandoned() || backlog_.size() >= kMaxHeldBack) return false;
   backlog_.Push(record);
   if (!awaiting_room_) Flush();
   return true;
@@ -85,7 +85,7 @@ uint32_t EventSocket::Revoke(uint64_t element, int program_end) {
     record = unread.Pop();
     if (record.element == element) {
       ++revoked;
-    } else if (backlog_.size() < kMaxUnread + kMaxUnread) {
+    } else if (backlog_.size() < kMaxHeldBack + kMaxUnread) {
       backlog_.Push(record);
     }
   }
