@@ -78,11 +78,19 @@ bool TaskTree::Look(std::span<const pid_t> excused) {
   awake_.clear();
   for (auto& [pid, process] : processes_) {
     for (auto& [tid, task] : process.tasks) {
-      if (!std::ranges::binary_search(excused, tid)) changed |= Inspect(pid, tid, task);
+      if (std::ranges::binary_search(excused, tid) || !Inspect(pid, tid, task)) continue;
+      changed = true;
+      keeper_may_act_ |= task.ended || task.gone;
     }
     std::erase_if(process.tasks, [](const auto& entry) { return entry.second.gone; });
   }
   std::erase_if(processes_, [](const auto& entry) { return entry.second.tasks.empty(); });
+  // If it was the command that ended, the keeper is about to end the clock.
+  if (keeper_may_act_) {
+    const char state = StateOf(keeper_, keeper_);
+    keeper_may_act_ = state == 'R' || state == 'D';
+    changed |= keeper_may_act_;
+  }
   if (!changed) latest_id_when_quiet_ = latest_id;
   return !changed;
 }

@@ -69,6 +69,7 @@ class TaskTree {
 
   pid_t keeper_;
   pid_t self_;
+  bool keeper_may_act_ = false;  // A thread has ended since the keeper was last seen asleep.
   ProcFile keepers_children_;
   ProcFile latest_id_;
   uint64_t latest_id_when_quiet_ = 0;

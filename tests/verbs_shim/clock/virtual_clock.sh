@@ -98,7 +98,7 @@ test_a_program_that_has_lost_the_clock_gets_no_device() {
 test_one_thread_too_many_is_refused() {
   local start='import _thread, sys, time
 _thread.stack_size(1 << 17)
-for _ in range(int(sys.argv[1])): _thread.start_new_thread(time.sleep, [3600])
+for _ in range(int(sys.argv[1])): _thread.start_new_thread(time.sleep, (3600,))
 time.sleep(1)'
   virtually -- python3 -c "$start" 4095
   expect_status 134 fauxnic run --clock virtual --timeout 120s -- python3 -c "$start" 4096

@@ -170,6 +170,12 @@ TEST_F(Waits, OutlastTheFabric) {
   EXPECT_EQ(alarm(0), kHourS - 2);
 }
 
+TEST_F(Waits, NoTimeJumpsWhileAFabricEnds) {
+  alarm(kHourS);
+  for (int fabric = 0; fabric < 100; ++fabric) Restart({});
+  EXPECT_GT(alarm(0), kHourS - 60);
+}
+
 TEST_F(Waits, ATimerPastTheLimitIsRefused) {
   std::vector<timer_t> timers;
   for (timer_t timer{};
