@@ -86,8 +86,7 @@ void Explainer::On(Time /*now*/, const event::CqOverrun& event) {
   Explain("overrun", [&] {
     return absl::StrFormat(
         "host %d, QP %#x: the completion of %s %d found its CQ full\n  the CQ gets "
-        "IBV_EVENT_CQ_ERR and takes "
-        "nothing more; poll it sooner, or make it larger",
+        "IBV_EVENT_CQ_ERR and takes nothing more; poll it sooner, or make it larger",
         event.host, event.qp, event.receive ? "receive" : "work request", event.id);
   });
 }

@@ -66,7 +66,7 @@ expect_bytes_both_ways() {
 expect_slow_path_said_once() { expect_equal "$(grep -c 'DMA takes a slower path' "$1")" 1; }
 
 test_two_runs_talk_through_one_fabric_which_then_writes_its_outputs() {
-  serve --require-traffic --pcap capture.pcap
+  serve --quiet --require-traffic --pcap capture.pcap
   two_runs_talk
   two_runs_talk
   stop_serving 0

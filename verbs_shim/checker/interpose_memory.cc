@@ -80,6 +80,15 @@ class Release {
 
   Range block() const { return block_; }
 
+  // Late data would corrupt the heap before the finding could be made, so such a block is kept.
+  bool Withhold() const {
+    if (!Ledger::MayConcern(block_)) return false;
+    const Ledger::Access ledger;
+    if (!ledger->AwaitsData(block_)) return false;
+    ledger->OnDeparture({block_, "was freed", false, moment_});
+    return true;
+  }
+
   // `freed` is the part of the block that the program no longer has.
   void Finish(Range freed) const {
     const Range trimmed = {RoundedUp(reinterpret_cast<uint64_t>(sbrk(0))),
@@ -116,6 +125,7 @@ void free(void* block) noexcept {
   if (block == nullptr) return;
   if (!Ledger::IsWatching()) return fauxnic::checker::NextFree(block);
   const Release release(block);
+  if (release.Withhold()) return;
   fauxnic::checker::NextFree(block);
   release.Finish(release.block());
 }

@@ -33,6 +33,11 @@ bool Ledger::Request::fetches() const {
          (send->opcode >= SendOpcode::kRead && send->opcode <= SendOpcode::kFetchAdd);
 }
 
+bool Ledger::Request::IsSureToLand() const {
+  return send != nullptr && fetches() && (send->flags & abi::send_flag::kSignalled) != 0 &&
+         queue->mode.load() == abi::RingMode::kOpen;
+}
+
 std::string Ledger::Request::Name() const {
   constexpr std::array kNames = {"send ", "write ", "read ", "atomic ", "atomic ", "atomic write "};
   const char* const kind = send == nullptr ? "receive " : kNames[static_cast<size_t>(send->opcode)];

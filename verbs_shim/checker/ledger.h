@@ -59,6 +59,8 @@ class Ledger {
   void OnRegistered(Reporter& context, const channel::Checker::Region& region);
   void OnDeregistered(const Reporter& context, uint32_t key);
   bool Concerns(Range range) const;
+  // Freeing it would be a finding at once, since the data of a read is sure to land on it.
+  bool AwaitsData(Range range) const;
   void OnDeparture(const Departure& departure);
 
  private:
@@ -90,6 +92,7 @@ class Ledger {
     std::string Name() const;
     // The NIC writes its buffer.
     bool fetches() const;
+    bool IsSureToLand() const;
 
     Reporter* context;
     const abi::WorkRingHeader* queue;

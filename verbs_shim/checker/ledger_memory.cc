@@ -142,6 +142,15 @@ bool Ledger::Concerns(Range range) const {
   return found;
 }
 
+bool Ledger::AwaitsData(Range range) const {
+  bool found = false;
+  written_.ForEachIn(range, [&found](const Request& request, Range /*overlap*/) {
+    found = request.IsSureToLand() && request.context->Wants(Flaw::kBufferFreed);
+    return !found;
+  });
+  return found;
+}
+
 // Giving memory up ahead of its registration is harmless until somebody uses that.
 void Ledger::NoteLoss(Registration& registration, const Loss& loss) {
   const Departure& departure = loss.departure;
@@ -187,10 +196,7 @@ void Ledger::NoteMishap(const Mishap& mishap, uint64_t moment, const Registratio
                                                    std::ranges::none_of(request.uses, uses_key));
     if (request.moment > moment || request.mishap || unaffected) return true;
     request.mishap = {mishap.flaw, overlap, mishap.how, mishap.at};
-    const bool signalled_fetch = request.send != nullptr && request.fetches() &&
-                                 (request.send->flags & abi::send_flag::kSignalled) != 0;
-    if (signalled_fetch && request.queue->mode.load() == abi::RingMode::kOpen)
-      ReportMishap(request);
+    if (request.IsSureToLand()) ReportMishap(request);
     return true;
   };
   read_.ForEachIn(mishap.range, note);

@@ -79,9 +79,14 @@ std::vector<ibv_gid> AddressesOf(ibv_context* context, uint16_t& lid) {
       shim::LoadedFunction<decltype(ibv_query_gid)>(shim::kVerbsLibrary, "ibv_query_gid");
   auto* const query_port = shim::LoadedFunction<int(ibv_context*, uint8_t, ibv_port_attr*)>(
       shim::kVerbsLibrary, "ibv_query_port");
+  auto* const query_device =
+      shim::LoadedFunction<decltype(ibv_query_device)>(shim::kVerbsLibrary, "ibv_query_device");
   std::vector<ibv_gid> gids;
+  ibv_device_attr device{};
+  if (query_device(context, &device) != 0) return gids;
   ibv_port_attr attributes{};
-  for (uint8_t port = 1; port != 0 && query_port(context, port, &attributes) == 0; ++port) {
+  for (int port = 1; port <= device.phys_port_cnt && query_port(context, port, &attributes) == 0;
+       ++port) {
     if (lid == 0) lid = attributes.lid;
     size_t in_use = gids.size();
     for (int index = 0; index < attributes.gid_tbl_len && gids.size() < kMaxGids; ++index) {

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2154 # The helpers set it.
 # --check: what it finds, what it leaves alone, and how it tells.
 
-checked() { fauxnic run --hosts 2 --check --timeout 120s --result result.json "$@"; }
+checked() { fauxnic run --hosts 4 --check --timeout 120s --result result.json "$@"; }
 
 expect_kinds() { expect_equal "$(jq -r '[.findings[] | select(.note | not).kind] | unique | join(",")' result.json)" "$1"; }
 
@@ -143,10 +143,13 @@ test_rping_is_clean() {
   expect_only '' bash -c ping_each_other
 }
 
-test_ucx_is_clean() {
+test_ucx_perftest_only_marks_its_last_put_in_the_buffer() {
   export UCX_NET_DEVICES=faux0:1 UCX_TLS=rc_verbs,ud_verbs
   expect_only '' pair.sh ucx_perftest -t tag_lat -n 300 -w 2
-  expect_only '' pair.sh ucx_perftest -t ucp_put_bw -s 200000 -n 100 -w 2
+  # Whether the mark comes while puts are in flight is a race, except on the virtual clock.
+  expect_status 123 checked --clock virtual -- pair.sh ucx_perftest -t ucp_put_bw -s 200000 -n 100 -w 2
+  expect_kinds buffer-changed
+  expect_only '' pair.sh ucx_perftest -t ucp_get -s 200000 -n 100 -w 2
   expect_only '' pair.sh ucx_perftest -t tag_bw -s 200000 -n 100 -w 2 -O 1
   UCX_TLS=ud_verbs expect_only '' pair.sh ucx_perftest -t tag_bw -s 20000 -n 300 -w 2
 }
@@ -158,11 +161,11 @@ fabric_pingpong() {
   call_server $! "127.0.0.1:$port" env FAUXNIC_HOST=1 fi_pingpong "$@" -P "$port" 127.0.0.1
 }
 
-test_libfabric_is_clean() {
+test_libfabric_only_shares_the_buffer_of_its_datagram_pingpong() {
   export -f call_server free_port fabric_pingpong
   expect_only '' bash -c 'fabric_pingpong -p verbs -e msg -c -I 50 -S 300000'
   expect_only '' bash -c 'fabric_pingpong -p "verbs;ofi_rxm" -e rdm -c -I 50 -S 300000'
-  expect_only '' bash -c 'fabric_pingpong -p verbs -e dgram -c -I 50 -S 1000'
+  expect_only overlap bash -c 'fabric_pingpong -p verbs -e dgram -c -I 50 -S 1000'
   expect_only '' libfabric_rma msg
 }
 

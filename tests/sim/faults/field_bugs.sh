@@ -24,7 +24,7 @@ expect_race() {
 }
 
 test_a_fall_back_to_tcp_fails() {
-  expect_status 123 on_two --require-traffic -- env UCX_TLS=tcp UCX_NET_DEVICES=lo pair.sh ucx_perftest -t tag_lat -n 10
+  expect_status 123 on_two --require-traffic -- env SERVER_HOST=0 UCX_TLS=tcp UCX_NET_DEVICES=lo pair.sh ucx_perftest -t tag_lat -n 10
 }
 
 test_the_machines_own_device_is_hidden() {

@@ -51,7 +51,7 @@ ibv_mr* RegisterAndLose(std::string_view how, ibv_pd* pd) {
     void* volatile const again =
         how == "realloc" ? std::realloc(block, 64 * kLarge) : (std::free(block), std::malloc(size));
     Require(again != nullptr, "allocating");
-    if (how == "realloc")
+    if (size == kLarge)
       Map(static_cast<char*>(mr->addr) - (All(mr).addr % kSize), MAP_PRIVATE | MAP_FIXED_NOREPLACE);
     return mr;  // NOLINT(clang-analyzer-unix.Malloc): it stays until the end.
   }

@@ -16,7 +16,10 @@ class Mishap : public FabricTest {
   }
 };
 
-TEST_F(Mishap, None) { EXPECT_THAT(SendToNoReceive(), HasStatus(IBV_WC_RNR_RETRY_EXC_ERR)); }
+TEST_F(Mishap, None) {
+  Restart({.arguments = {"--quiet"}});
+  EXPECT_THAT(SendToNoReceive(), HasStatus(IBV_WC_RNR_RETRY_EXC_ERR));
+}
 
 TEST_F(Mishap, Failure) { EXPECT_THAT(SendToNoReceive(), Succeeded()); }
 

@@ -12,7 +12,7 @@ expect_lines() {
 }
 
 expect_replay() {
-  expect_status 0 fauxnic replay "${1:-t.jsonl}"
+  expect_status 0 fauxnic replay --quiet "${1:-t.jsonl}"
   expect_empty err
 }
 
@@ -31,7 +31,7 @@ test_a_ping_pong_is_in_the_order_of_cause_and_effect() {
 }
 
 test_objects_and_failed_calls() {
-  recorded -- recorded_program objects
+  recorded --quiet -- recorded_program objects
   expect_empty err
   expect_lines '(ops("open_xrcd")[0] | .inode == '"$(stat -c %i domain)"' or (.inode | type) == "string") and
     (ops("open_qp")[0].qpn == (ops("create_qp") | map(select(.type == "XRC_RECV"))[0].qpn)) and
