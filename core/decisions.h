@@ -56,8 +56,8 @@ class Latitude {
 
   virtual ~Latitude() = default;
 
-  // How much later than usual this happens.
-  virtual Time LagOf(Lag what, Time now) = 0;
+  // How much later than usual this happens. `where` tells the places of one kind apart.
+  virtual Time LagOf(Lag what, uint64_t where, Time now) = 0;
   // How many of a shared queue's receives a message passes over.
   virtual uint32_t ReceivesToPass() = 0;
 };

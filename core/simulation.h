@@ -25,8 +25,8 @@ struct Simulation {
     Emit(event::PacketDropped{.reason = reason, .packet = packet});
   }
 
-  Time LagOf(Latitude::Lag what) const {
-    return latitude != nullptr ? latitude->LagOf(what, now()) : Time::zero();
+  Time LagOf(Latitude::Lag what, uint64_t where = 0) const {
+    return latitude != nullptr ? latitude->LagOf(what, where, now()) : Time::zero();
   }
 
   uint64_t seed;

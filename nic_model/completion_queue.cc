@@ -21,9 +21,10 @@ Time CompletionQueue::Post(const Completion& completion, CompletionSource& sourc
   const Time written_at = nic_.simulation().now() +
                           (nic_.profile().completions.latency_cycles * nic_.cycle()) +
                           nic_.pcie().Write(kEntrySize) + nic_.pcie().write_latency();
+  const Time lag = nic_.simulation().LagOf(Latitude::Lag::kCompletion,
+                                           (uint64_t{nic_.host()} << 32) | completion.qp);
   // However the delays vary, entries keep their order.
-  const Time visible_at = newest_at_ =
-      std::max(newest_at_, written_at + nic_.simulation().LagOf(Latitude::Lag::kCompletion));
+  const Time visible_at = newest_at_ = std::max(newest_at_, written_at + lag);
   pending_.Push(visible_at, {.completion = completion, .source = &source});
   return visible_at;
 }

@@ -85,6 +85,7 @@ class Nic final : public Endpoint {
   void SetPortUp(bool up);
   bool port_up() const { return port_up_; }
   void SetJammed(bool jammed) { receive_buffer_.SetJammed(jammed); }
+  bool jammed() const { return receive_buffer_.jammed(); }
 
   // Null until there is a region with relaxed ordering, and latitude to use it.
   LateStores* late_stores() { return late_stores_.get(); }

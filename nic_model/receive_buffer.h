@@ -22,6 +22,7 @@ class ReceiveBuffer {
 
   // While it is jammed, it keeps the neighbour paused whatever it holds.
   void SetJammed(bool jammed);
+  bool jammed() const { return jammed_; }
   uint64_t BytesHeld() const;
 
  private:

@@ -39,7 +39,8 @@ void SendQueue::Fetch(uint64_t produced, Time posted_at) {
   if (first == entries_.size()) return;
 
   const Time now = context_.simulation.now();
-  const Time rung_at = now + RingFor(first) + context_.simulation.LagOf(Latitude::Lag::kFetch);
+  const Time rung_at =
+      now + RingFor(first) + context_.simulation.LagOf(Latitude::Lag::kFetch, context_.qp.serial);
   for (size_t i = first; i < entries_.size(); ++i) {
     entries_[i].posted_at = posted_at;
     entries_[i].fetched_at = rung_at;

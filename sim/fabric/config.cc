@@ -136,6 +136,13 @@ absl::StatusOr<Config> MakeConfig(std::vector<Assignment> assignments,
   for (const Assignment& table : faults) {
     FAUXNIC_ASSIGN_OR_RETURN(config.faults.emplace_back(),
                              ReadFault(table, config.network, !bind_more));
+    const Fault& fault = config.faults.back();
+    const bool crashes = fault.kind == Fault::Kind::kFatal || fault.kind == Fault::Kind::kQpError;
+    if (crashes && fault.is_timed() && fault.at == Time::zero() && !fault.every) {
+      return RefuseAt(
+          table.origin,
+          fault.text + " would strike before there is anything to break; say when, with at or nth");
+    }
   }
   for (const auto& [key, value] : EffectiveSettings(config)) {
     if (!schema.OriginOf(key).empty()) config.given[key] = TextOf(value);

@@ -165,6 +165,12 @@ absl::Status CheckOutage(const Schema& schema, const NetworkConfig& network, con
     if (fault.to && fault.to->first <= fault.hosts.last && fault.hosts.first <= fault.to->last) {
       return schema.Refuse("to", "a host can't be on both sides");
     }
+    if (fault.hosts.first == 0 && fault.hosts.last == network.hosts - 1) {
+      return schema.Refuse("host", "leaves nobody on the other side");
+    }
+  }
+  if (fault.kind == Kind::kQpError && fault.opcode == Fault::Traffic::kCm) {
+    return schema.Refuse("opcode", "no program's QP sends those");
   }
   if (fault.kind == Kind::kPauseStorm && !network.pfc.enabled) {
     return schema.Refuse("host",
@@ -227,6 +233,10 @@ absl::StatusOr<Assignment> ParseFaultOption(const std::string& text, const std::
   for (const std::string& pair : pairs) {
     const absl::StatusOr<Assignment> member = ParseAssignment(pair, origin);
     if (!member.ok()) return WithValidFaults(member.status());
+    if (std::ranges::count(table.members, member->key, &Assignment::key) > 0) {
+      return WithValidFaults(RefuseAt(
+          origin, "\"" + member->key + "\" is given twice; for two values, give two faults"));
+    }
     table.members.push_back(*member);
   }
   return table;

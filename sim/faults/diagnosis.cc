@@ -157,6 +157,8 @@ std::string Diagnosis::ObstacleOf(Time now, const QueuePair& qp) const {
   }
   for (const HostId end : {qp.id().host, *host}) {
     if (!fabric_.nic(end).port_up()) return absl::StrCat("the link of host ", end, " is down");
+    if (fabric_.nic(end).jammed())
+      return absl::StrCat("host ", end, " pauses its link without end");
   }
   const QueuePair* const peer = PeerOf(qp);
   if (peer == nullptr) return WhyNoPeer(now, qp, *host);
@@ -171,9 +173,14 @@ std::string Diagnosis::ObstacleOf(Time now, const QueuePair& qp) const {
 }
 
 std::string Diagnosis::WhyNoAnswer(Time now, const QueuePair& qp) const {
-  std::string obstacle = ObstacleOf(now, qp);
-  if (!obstacle.empty() && obstacle != WhyNoReceive(qp)) return obstacle;
   const Time timeout = 4096ns * (int64_t{1} << qp.connection().timeout);
+  std::string obstacle = ObstacleOf(now, qp);
+  // A peer that outlived the last try went for the same reason, most likely.
+  const Grave* const grave = PeerOf(qp) == nullptr ? GraveOfPeer(qp) : nullptr;
+  const bool went_too_late = grave != nullptr && now - grave->at < timeout &&
+                             qp.connection().retry_count > 0 &&
+                             obstacle == WhyNoPeer(now, qp, grave->qp.host);
+  if (!obstacle.empty() && obstacle != WhyNoReceive(qp) && !went_too_late) return obstacle;
   const auto loss = losses_.find(qp.id().serial);
   if (loss != losses_.end() && now - loss->second.at <= 2 * timeout) {
     return absl::StrCat(loss->second.of_reply ? "the answers of " + ItsPeer(qp) : "its packets",

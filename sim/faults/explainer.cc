@@ -38,8 +38,8 @@ void Explainer::On(Time /*now*/, const event::ReceiveCompleted& event) {
 void Explainer::ExplainFailure(const QpId& id, const char* kind, uint64_t request,
                                WorkStatus status) {
   const QueuePair* const qp = fabric_.nic(id.host).FindQp(id.number);
-  // No program sees what a reset completes.
-  if (qp == nullptr || qp->state() == QpState::kReset) return;
+  // No program sees what a reset completes, or what fails because the program has ended.
+  if (qp == nullptr || qp->state() == QpState::kReset || qp->memory().gone()) return;
   const bool first = failed_.insert(id.serial).second;
   if (status == WorkStatus::kFlushed && !first) return;
 

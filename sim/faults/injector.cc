@@ -145,6 +145,7 @@ PacketFate Injector::FateOf(Time now, const Packet& packet) {
                              .to = HostAt(packet.route.destination)};
   for (Armed* armed : live_) {
     const Fault& fault = armed->fault;
+    if (fault.kind == Kind::kQpError && sender_.number == QpTable::kManagement) continue;
     if (fault.kind <= Kind::kQpError && !fault.is_timed() && Chooses(*armed, occasion)) {
       Strike(*armed, occasion, fate);
     }

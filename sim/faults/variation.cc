@@ -1,5 +1,9 @@
 #include "sim/faults/variation.h"
 
+#include <array>
+
+#include "nic_model/abi/temper.h"
+
 namespace fauxnic {
 namespace {
 
@@ -13,16 +17,16 @@ constexpr std::array<Time, 4> kBatches = {0us, 0us, 2us, 30us};
 Variation::Variation(Simulation& simulation)
     : simulation_(simulation),
       random_(simulation.seed, "variation"),
+      temper_bits_(random_.Next()),
       batch_(kBatches[random_.Below(kBatches.size())]),
       most_passed_(random_.Chance(0.5) ? 3 : 0) {
-  for (size_t lag = 0; lag < tempers_.size(); ++lag) {
-    tempers_[lag] = {random_.Next(), kLongestLags[lag].count()};
-  }
   simulation.latitude = this;
 }
 
-Time Variation::LagOf(Lag what, Time now) {
-  const Time lag(tempers_[static_cast<size_t>(what)].LagPs(random_.Next()));
+Time Variation::LagOf(Lag what, uint64_t where, Time now) {
+  const auto kind = static_cast<size_t>(what);
+  const abi::Temper temper(Mix(Mix(temper_bits_, kind), where), kLongestLags[kind].count());
+  const Time lag(temper.LagPs(random_.Next()));
   if (what != Lag::kCompletion || batch_ == Time::zero()) return lag;
   return lag + batch_ - ((now + lag) % batch_);
 }

@@ -58,7 +58,7 @@ int Explore(const Exploration& exploration) {
     int interruption = 0;
     const int wait_status = AwaitRun(run->pid, signals, interruption);
     if (wait_status == 0 && interruption == 0) continue;
-    const bool never_ran = WIFEXITED(wait_status) &&
+    const bool never_ran = done == 0 && WIFEXITED(wait_status) &&
                            WEXITSTATUS(wait_status) >= exit_status::kFailed &&
                            WEXITSTATUS(wait_status) <= exit_status::kNotFound;
     if (!never_ran) {

@@ -63,8 +63,9 @@ WaitingThreads::Next WaitingThreads::FindNext(Time now) {
     }
     const Time due = std::max(Time(slot.due_ps), now);
     if (due == kNever || due > next.due) continue;
-    if (due < next.due || std::tuple(slot.host, slot.tid.load()) <
-                              std::tuple(next.slot->host, next.slot->tid.load())) {
+    if (next.slot == nullptr || due < next.due ||
+        std::tuple(slot.host, slot.tid.load()) <
+            std::tuple(next.slot->host, next.slot->tid.load())) {
       next = {due, &slot, state};
     }
   }

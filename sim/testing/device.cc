@@ -23,6 +23,7 @@ class Visit {
   explicit Visit(int host) { EnterHost(std::to_string(host)); }
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the constructor would have thrown first.
   ~Visit() { EnterHost(home_); }
 
  private:

@@ -1,14 +1,6 @@
 # shellcheck shell=bash
 # libfabric's verbs provider across two hosts. conda_forge.sh runs these too.
 
-# pingpong_pair OPTION...
-pingpong_pair() {
-  local port
-  port=$(free_port)
-  fi_pingpong "$@" -B "$port" >&2 &
-  call_server $! "127.0.0.1:$port" env FAUXNIC_HOST=1 fi_pingpong "$@" -P "$port" 127.0.0.1
-}
-
 # pingpong PROVIDER ENDPOINT SERVICE SIZE...
 pingpong() {
   local size

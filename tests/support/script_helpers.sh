@@ -59,6 +59,14 @@ call_server() {
   if fauxnic wait --listening "$2" && "${@:3}"; then wait "$1"; else kill "$1"; false; fi
 }
 
+# pingpong_pair OPTION... runs fi_pingpong between hosts 0 and 1.
+pingpong_pair() {
+  local port
+  port=$(free_port)
+  fi_pingpong "$@" -B "$port" >&2 &
+  call_server $! "127.0.0.1:$port" env FAUXNIC_HOST=1 fi_pingpong "$@" -P "$port" 127.0.0.1
+}
+
 # Open MPI over UCX, with a rank on each of four hosts.
 # shellcheck disable=SC2034,SC2054
 mpirun_on_four=(mpirun -H faux-host-0,faux-host-1,faux-host-2,faux-host-3 --bind-to none

@@ -12,6 +12,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "verbs_shim/checker/ledger.h"
 #include "verbs_shim/hook/next_symbol.h"
@@ -65,9 +66,9 @@ bool IsShared(uint64_t address) {
   uint64_t from = 0;
   uint64_t to = 0;
   std::array<char, 5> rights{};
+  constexpr const char* kLine = "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]";
   // NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers.
-  while (to <= address &&
-         std::fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &from, &to, rights.data()) == 3) {
+  while (to <= address && std::fscanf(maps, kLine, &from, &to, rights.data()) == 3) {
   }
   (void)std::fclose(maps);
   return rights[3] == 's';
@@ -80,23 +81,24 @@ class Release {
 
   Range block() const { return block_; }
 
-  // Late data would corrupt the heap before the finding could be made, so such a block is kept.
-  bool Withhold() const {
-    if (!Ledger::MayConcern(block_)) return false;
+  bool AwaitsData() const {
+    return Ledger::MayConcern(block_) && Ledger::Access()->AwaitsData(block_);
+  }
+
+  void Withhold() const {
     const Ledger::Access ledger;
-    if (!ledger->AwaitsData(block_)) return false;
-    ledger->OnDeparture({block_, "was freed", false, moment_});
-    return true;
+    for (const Range cleared : ledger->OnWithheld(block_, moment_)) {
+      NextFree(reinterpret_cast<void*>(cleared.begin));
+    }
   }
 
   // `freed` is the part of the block that the program no longer has.
   void Finish(Range freed) const {
     const Range trimmed = {RoundedUp(reinterpret_cast<uint64_t>(sbrk(0))),
                            RoundedUp(break_before_)};
-    if (!freed.empty() && Ledger::MayConcern(freed)) {
+    if (!freed.empty()) {
       const Ledger::Access ledger;
-      if (ledger->Concerns(freed))
-        ledger->OnDeparture({freed, "was freed", !IsMapped(freed.end - 1), moment_});
+      ledger->OnFreed(freed, ledger->Concerns(freed) && !IsMapped(freed.end - 1), moment_);
     }
     if (!trimmed.empty()) NoteGone(trimmed, "was freed", moment_);
   }
@@ -125,7 +127,7 @@ void free(void* block) noexcept {
   if (block == nullptr) return;
   if (!Ledger::IsWatching()) return fauxnic::checker::NextFree(block);
   const Release release(block);
-  if (release.Withhold()) return;
+  if (release.AwaitsData()) return release.Withhold();
   fauxnic::checker::NextFree(block);
   release.Finish(release.block());
 }
@@ -133,6 +135,12 @@ void free(void* block) noexcept {
 void* realloc(void* block, size_t size) noexcept {
   if (block == nullptr || !Ledger::IsWatching()) return FAUXNIC_NEXT(realloc)(block, size);
   const Release release(block);
+  if (release.AwaitsData()) {
+    void* const moved = size > 0 ? std::malloc(size) : nullptr;
+    if (moved != nullptr) std::memcpy(moved, block, std::min(size, release.block().length()));
+    if (moved != nullptr || size == 0) release.Withhold();
+    return moved;
+  }
   void* const result = FAUXNIC_NEXT(realloc)(block, size);
   const Range before = release.block();
   if (reinterpret_cast<uint64_t>(result) == before.begin) {
@@ -140,6 +148,12 @@ void* realloc(void* block, size_t size) noexcept {
   } else if (result != nullptr || size == 0) {
     release.Finish(before);
   }
+  return result;
+}
+
+int malloc_trim(size_t pad) noexcept {
+  const int result = FAUXNIC_NEXT(malloc_trim)(pad);
+  if (Ledger::IsWatching()) Ledger::Access()->OnTrimmed();
   return result;
 }
 

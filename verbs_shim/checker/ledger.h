@@ -11,6 +11,7 @@
 
 #include "verbs_shim/channel/checker.h"
 #include "verbs_shim/checker/call_stacks.h"
+#include "verbs_shim/checker/heap_watch.h"
 #include "verbs_shim/checker/range_index.h"
 #include "verbs_shim/checker/reporter.h"
 
@@ -59,9 +60,12 @@ class Ledger {
   void OnRegistered(Reporter& context, const channel::Checker::Region& region);
   void OnDeregistered(const Reporter& context, uint32_t key);
   bool Concerns(Range range) const;
-  // Freeing it would be a finding at once, since the data of a read is sure to land on it.
   bool AwaitsData(Range range) const;
   void OnDeparture(const Departure& departure);
+  void OnFreed(Range block, bool unmapped, uint64_t moment);
+  void OnTrimmed() { NoteDropped(kept_.TakeAllDropped()); }
+  // The allocator is not to have it yet. Returns the blocks that it now may.
+  std::vector<Range> OnWithheld(Range block, uint64_t moment);
 
  private:
   struct Loss {
@@ -125,6 +129,7 @@ class Ledger {
   void CheckOverlaps(Request& request, Range range);
   bool Retire(Queue& queue, std::map<uint64_t, Request>::iterator entry, uint8_t status);
   void RetireWhatIsDone();
+  void NoteDropped(const std::vector<KeptPages::Dropped>& runs);
   // To the requests that were posted before it, and that use this key if there is one.
   void NoteMishap(const Mishap& mishap, uint64_t moment, const Registration* through);
 
@@ -135,6 +140,8 @@ class Ledger {
   std::unordered_set<const abi::WorkRingHeader*> sending_;  // Those with requests of a send queue.
   RangeIndex<Request> read_;
   RangeIndex<Request> written_;
+  Quarantine quarantine_;
+  KeptPages kept_;
 };
 
 }  // namespace fauxnic::checker

@@ -13,11 +13,13 @@ namespace {
 
 using channel::Flaw;
 
-constexpr size_t kMostLosses = 16;  // Of one registration.
+constexpr size_t kMostLosses = 4096;  // Separate ones, of one registration.
+constexpr const char* kFreed = "was freed";
 
 constinit std::mutex mutex;
 constinit Ledger* the_ledger = nullptr;  // Never destroyed, since other threads may outlive `exit`.
 constinit thread_local bool has_access = false;
+constinit bool is_parents = false;
 constinit std::atomic<uint64_t> moments = 0;
 // Around all that has ever been of interest.
 constinit std::atomic<uint64_t> lowest = UINT64_MAX;
@@ -25,7 +27,7 @@ constinit std::atomic<uint64_t> highest = 0;
 
 // A child has none of its parent's registrations.
 void StartAfreshInChild() {
-  the_ledger = nullptr;
+  is_parents = true;
   lowest = UINT64_MAX;
   highest = 0;
   has_access = false;
@@ -62,6 +64,7 @@ std::string WhatBecameOf(const channel::Checker::Region& region, const Departure
 Ledger::Access::Access() : error_before_(errno) {
   has_access = true;
   mutex.lock();
+  if (std::exchange(is_parents, false)) delete std::exchange(the_ledger, nullptr);
   if (the_ledger == nullptr) the_ledger = new Ledger;
 }
 
@@ -88,9 +91,10 @@ uint64_t Ledger::NextMoment(Range of_interest) {
 }
 
 void Ledger::OnRegistered(Reporter& context, const channel::Checker::Region& region) {
-  const auto earlier = registrations_.find({&context, region.key});
-  if (earlier != registrations_.end() && earlier->second.place)
-    pinned_.Remove(*earlier->second.place);
+  if (const auto earlier = registrations_.find({&context, region.key});
+      earlier != registrations_.end()) {
+    if (const auto& place = earlier->second.place) pinned_.Remove(*place);
+  }
   const Range range =
       region.pinned ? Range{region.address, region.address + region.length} : Range{};
   Registration& registration = registrations_[{&context, region.key}] =
@@ -108,6 +112,7 @@ void Ledger::OnDeregistered(const Reporter& context, uint32_t key) {
              &registration);
   if (registration.place) pinned_.Remove(*registration.place);
   registrations_.erase(found);
+  if (!Concerns(range)) kept_.Forget(range);
 }
 
 void Ledger::CheckRegistration(const Request& request, const Registration& registration,
@@ -145,7 +150,7 @@ bool Ledger::Concerns(Range range) const {
 bool Ledger::AwaitsData(Range range) const {
   bool found = false;
   written_.ForEachIn(range, [&found](const Request& request, Range /*overlap*/) {
-    found = request.IsSureToLand() && request.context->Wants(Flaw::kBufferFreed);
+    found = request.context->Wants(Flaw::kBufferFreed);
     return !found;
   });
   return found;
@@ -155,11 +160,13 @@ bool Ledger::AwaitsData(Range range) const {
 void Ledger::NoteLoss(Registration& registration, const Loss& loss) {
   const Departure& departure = loss.departure;
   const channel::Checker::Region& region = registration.region;
-  for (const Loss& earlier : registration.losses) {
-    if (earlier.departure.pages_gone >= departure.pages_gone &&
-        earlier.departure.range.Contains(departure.range))
-      return;
-  }
+  const auto covers = [](const Loss& one, const Loss& other) {
+    return one.departure.pages_gone >= other.departure.pages_gone &&
+           one.departure.range.Contains(other.departure.range);
+  };
+  if (std::ranges::any_of(registration.losses, [&](const Loss& old) { return covers(old, loss); }))
+    return;
+  std::erase_if(registration.losses, [&](const Loss& old) { return covers(loss, old); });
   if (registration.losses.size() == kMostLosses) return;
   registration.losses.push_back(loss);
   if (!region.remote || !registration.context->Wants(FlawOf(departure))) return;
@@ -185,6 +192,26 @@ void Ledger::OnDeparture(const Departure& departure) {
     return true;
   });
   NoteMishap({Flaw::kBufferFreed, departure.range, departure.how, here}, departure.moment, nullptr);
+}
+
+void Ledger::OnFreed(Range block, bool unmapped, uint64_t moment) {
+  OnDeparture({block, kFreed, unmapped, moment});
+  if (!unmapped) {
+    pinned_.ForEachIn(block, [&](const Registration& /*registration*/, Range overlap) {
+      kept_.Add(overlap, moment);
+      return true;
+    });
+  }
+  NoteDropped(kept_.TakeDroppedNear(block.begin));
+}
+
+std::vector<Range> Ledger::OnWithheld(Range block, uint64_t moment) {
+  OnDeparture({block, kFreed, false, moment});
+  return quarantine_.Add(block, [this](Range held) { return AwaitsData(held); });
+}
+
+void Ledger::NoteDropped(const std::vector<KeptPages::Dropped>& runs) {
+  for (const auto& [pages, freed_at] : runs) OnDeparture({pages, kFreed, true, freed_at});
 }
 
 // Programs often end by freeing the buffers of requests that will never complete, so it is the

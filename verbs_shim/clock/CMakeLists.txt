@@ -3,4 +3,4 @@ fauxnic_preloaded(clock
     interpose_clocks.cc interpose_io.cc interpose_processes.cc interpose_signals.cc
     interpose_waits.cc library.cc page.cc spin_detector.cc thread_time.cc timeout.cc timers.cc
     traps.cc)
-target_compile_options(fauxnic_clock PRIVATE -fvisibility=hidden -Wno-nonnull-compare)
+target_compile_options(fauxnic_clock PRIVATE -fvisibility=hidden)

@@ -75,7 +75,8 @@ int clock_gettime(clockid_t id, timespec* time) noexcept {
 int gettimeofday(timeval* time, void* zone) noexcept {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  if (time != nullptr) TIMESPEC_TO_TIMEVAL(time, &now);
+  // libc declares that it is never null, yet allows it. The compiler mustn't drop the test.
+  if (timeval* const volatile result = time) TIMESPEC_TO_TIMEVAL(result, &now);
   if (zone != nullptr) *static_cast<struct timezone*>(zone) = {};
   return 0;
 }

@@ -144,6 +144,7 @@ int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* time) {
 }
 
 // Each lock has a call that takes a clock, and one that is on CLOCK_REALTIME.
+// NOLINTBEGIN(bugprone-macro-parentheses): `Lock` is a type.
 #define FAUXNIC_TIMED_LOCK(with_clock, without, Lock)                       \
   int with_clock(Lock* lock, clockid_t id, const timespec* time) noexcept { \
     return WaitOn(id, time, [&](clockid_t real, const timespec* until) {    \
@@ -153,6 +154,7 @@ int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* time) {
   int without(Lock* lock, const timespec* time) noexcept {                  \
     return with_clock(lock, CLOCK_REALTIME, time);                          \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 FAUXNIC_TIMED_LOCK(pthread_mutex_clocklock, pthread_mutex_timedlock, pthread_mutex_t)
 FAUXNIC_TIMED_LOCK(pthread_rwlock_clockrdlock, pthread_rwlock_timedrdlock, pthread_rwlock_t)
 FAUXNIC_TIMED_LOCK(pthread_rwlock_clockwrlock, pthread_rwlock_timedwrlock, pthread_rwlock_t)

@@ -60,7 +60,7 @@ class Timeout {
   static void WaitFor(const timespec& real_span);
 
   // A signal's handler may wait in the middle of another wait.
-  static constinit thread_local State innermost_;
+  static constinit thread_local State innermost_;  // NOLINT(readability-identifier-naming)
   State outer_;
   std::optional<int64_t> outer_due_ps_;
 };

@@ -1,7 +1,5 @@
 // What a context can tell of its objects, for reports.
 
-#include <array>
-
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
@@ -9,6 +7,7 @@
 #include "nic_model/queue_pair.h"
 #include "verbs_shim/driver/context.h"
 #include "verbs_shim/driver/objects.h"
+#include "verbs_shim/driver/qp_attributes.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -64,7 +63,6 @@ std::vector<std::string> Context::SourcesOf(uint64_t inode) const {
 
 // Those with something outstanding come first, since the rest may be cut.
 std::vector<std::string> Context::DescribeQueues(const Oversight& oversight) const {
-  constexpr std::array kStates = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
   std::vector<std::string> lines;
   std::vector<std::string> idle;
   cqs_.ForEach([&](channel::Handle handle, const Cq& cq) {
@@ -80,7 +78,7 @@ std::vector<std::string> Context::DescribeQueues(const Oversight& oversight) con
     const std::string obstacle = qp.sends_outstanding() > 0 ? oversight.ObstacleOf(qp) : "";
     (qp.sends_outstanding() > 0 ? lines : idle)
         .push_back(absl::StrFormat("QP %#x is in %s, with %s posted and %s outstanding%s%s",
-                                   qp.number(), kStates[static_cast<size_t>(qp.state())],
+                                   qp.number(), NameOfState(static_cast<uint32_t>(qp.state())),
                                    Counted(qp.receive_queue().Available(), "receive"),
                                    Counted(qp.sends_outstanding(), "send"),
                                    obstacle.empty() ? "" : ": ", obstacle));

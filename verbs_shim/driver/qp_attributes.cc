@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <optional>
+#include <string>
 
 #include <absl/strings/str_cat.h>
 
@@ -103,17 +104,52 @@ std::optional<Masks> MasksFor(ibv_qp_type type, uint32_t from, uint32_t to) {
   return std::nullopt;
 }
 
+std::string NamesIn(uint32_t mask) {
+  constexpr std::array kByBit = {"STATE",
+                                 "CUR_STATE",
+                                 "EN_SQD_ASYNC_NOTIFY",
+                                 "ACCESS_FLAGS",
+                                 "PKEY_INDEX",
+                                 "PORT",
+                                 "QKEY",
+                                 "AV",
+                                 "PATH_MTU",
+                                 "TIMEOUT",
+                                 "RETRY_CNT",
+                                 "RNR_RETRY",
+                                 "RQ_PSN",
+                                 "MAX_QP_RD_ATOMIC",
+                                 "ALT_PATH",
+                                 "MIN_RNR_TIMER",
+                                 "SQ_PSN",
+                                 "MAX_DEST_RD_ATOMIC",
+                                 "PATH_MIG_STATE",
+                                 "CAP",
+                                 "DEST_QPN"};
+  static_assert(IBV_QP_DEST_QPN == 1 << (kByBit.size() - 1));
+  std::string names;
+  for (; mask != 0; mask &= mask - 1) {
+    const size_t bit = std::countr_zero(mask);
+    absl::StrAppend(&names, names.empty() ? "" : " | ",
+                    bit < kByBit.size()              ? absl::StrCat("IBV_QP_", kByBit[bit])
+                    : 1U << bit == IBV_QP_RATE_LIMIT ? "IBV_QP_RATE_LIMIT"
+                                                     : absl::StrCat("1 << ", bit));
+  }
+  return names;
+}
+
 absl::Status CheckMask(ibv_qp_type type, uint32_t from, uint32_t to, uint32_t mask) {
   const std::optional<Masks> masks = MasksFor(type, from, to);
   if (!masks) {
-    return absl::InvalidArgumentError(absl::StrCat("no move from state ", from, " to ", to));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a QP can't go from ", NameOfState(from), " to ", NameOfState(to)));
   }
   if (const uint32_t missing = masks->required & ~mask; missing != 0) {
-    return absl::InvalidArgumentError(absl::StrCat("the mask lacks 0x", absl::Hex(missing)));
+    return absl::InvalidArgumentError(absl::StrCat("the mask lacks ", NamesIn(missing)));
   }
   const uint32_t extra = mask & ~(IBV_QP_STATE | masks->required | masks->optional);
   if ((extra & ~kUnsupported) != 0) {
-    return absl::InvalidArgumentError(absl::StrCat("this move can't set 0x", absl::Hex(extra)));
+    return absl::InvalidArgumentError(absl::StrCat("this move can't set ", NamesIn(extra)));
   }
   if (extra != 0) return absl::UnimplementedError("no alternate path or resizing");
   return absl::OkStatus();
@@ -155,6 +191,11 @@ absl::Status CheckValues(const Device& device, const ibv_qp_attr& current,
 IpAddress AddressOf(const ibv_gid& gid) { return std::bit_cast<IpAddress>(gid); }
 
 }  // namespace
+
+const char* NameOfState(uint32_t state) {
+  constexpr std::array kNames = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+  return state < kNames.size() ? kNames[state] : "an unknown state";
+}
 
 absl::Status CheckAddress(const ibv_ah_attr& address) {
   if (address.port_num != channel::kPortNumber) {

@@ -10,6 +10,9 @@
 
 namespace fauxnic::driver {
 
+// Of an ibv_qp_state.
+const char* NameOfState(uint32_t state);
+
 // Checks an address for a RoCE port.
 absl::Status CheckAddress(const ibv_ah_attr& address);
 Route RouteFrom(const Device& device, const ibv_ah_attr& address);

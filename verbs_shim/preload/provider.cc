@@ -62,7 +62,7 @@ struct Guard<Name, Function> {
 };
 
 template <Verb Name, auto Function>
-constexpr auto kGuarded = Guard<Name, Function>::Call;
+constexpr auto kGuarded = Guard<Name, Function>::Call;  // NOLINT(google-readability-casting)
 
 void FreeContext(ibv_context* verbs) {
   const auto free_stock_context = Context::Of(verbs).free_stock_context;

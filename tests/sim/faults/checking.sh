@@ -31,7 +31,12 @@ realloc freed
 mremap remapped
 mmap mapped over
 dontneed dropped by madvise
+holes dropped by madvise
 END
+    for how in arena trim; do
+      expect_status 123 checked --suppress freed-registration -- misuses stale $how $user
+      expect_kinds stale-registration
+    done
     expect_finding freed-registration 'while the allocator keeps the pages' stale small-free $user
   done
 }
@@ -50,6 +55,8 @@ test_memory_that_goes_without_harm_is_no_finding() {
 test_buffers_that_are_misused_in_flight() {
   expect_finding buffer-freed 'the buffer of write 1 of QP 0x11, 4096 bytes at 0x.* was freed before' buffer freed
   expect_finding buffer-freed 'the buffer of read 1 ' buffer freed-read
+  expect_finding buffer-freed 'the buffer of read 1 ' buffer moved-read
+  expect_finding buffer-freed 'the buffer of receive 1 ' buffer freed-receive
   expect_finding buffer-deregistered 'was deregistered before its completion' buffer deregistered
   expect_finding buffer-changed 'the buffer of read 1 ' buffer landed-read
   expect_finding overlap 'write 2 of QP 0x11 uses 40 bytes at 0x.* while read 1 of QP 0x11 is in flight' buffer overlap
@@ -108,6 +115,8 @@ test_a_lasting_fabric_checks_those_who_join() {
 
 test_a_program_with_address_sanitizer_or_under_valgrind_can_be_checked() {
   expect_status 0 checked -- env ASAN_OPTIONS=detect_leaks=0 sanitized_program
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  expect_status 0 checked -- sh -c 'LD_PRELOAD=$LD_PRELOAD:liblsan.so.0 exec misuses fork'
   expect_status 123 checked -- valgrind -q early_reuse
   expect_kinds buffer-changed
 }
@@ -154,18 +163,11 @@ test_ucx_perftest_only_marks_its_last_put_in_the_buffer() {
   UCX_TLS=ud_verbs expect_only '' pair.sh ucx_perftest -t tag_bw -s 20000 -n 300 -w 2
 }
 
-fabric_pingpong() {
-  local port
-  port=$(free_port)
-  fi_pingpong "$@" -B "$port" >&2 &
-  call_server $! "127.0.0.1:$port" env FAUXNIC_HOST=1 fi_pingpong "$@" -P "$port" 127.0.0.1
-}
-
 test_libfabric_only_shares_the_buffer_of_its_datagram_pingpong() {
-  export -f call_server free_port fabric_pingpong
-  expect_only '' bash -c 'fabric_pingpong -p verbs -e msg -c -I 50 -S 300000'
-  expect_only '' bash -c 'fabric_pingpong -p "verbs;ofi_rxm" -e rdm -c -I 50 -S 300000'
-  expect_only overlap bash -c 'fabric_pingpong -p verbs -e dgram -c -I 50 -S 1000'
+  export -f call_server free_port pingpong_pair
+  expect_only '' bash -c 'pingpong_pair -p verbs -e msg -c -I 50 -S 300000'
+  expect_only '' bash -c 'pingpong_pair -p "verbs;ofi_rxm" -e rdm -c -I 50 -S 300000'
+  expect_only overlap bash -c 'pingpong_pair -p verbs -e dgram -c -I 50 -S 1000'
   expect_only '' libfabric_rma msg
 }
 

@@ -31,6 +31,13 @@ test_rping_validates_its_data_on_a_bad_network() {
   expect_all_fired
 }
 
+test_the_connection_managers_packets_are_no_occasion_to_break_a_qp() {
+  export -f call_server ping_each_other
+  fauxnic run --hosts 2 --clock virtual --timeout 2s --result result.json --fault qp-error:nth=1 -- \
+    bash -c ping_each_other >out 2>err || true
+  expect_json result.json '.faults[0].fired == 1'
+}
+
 test_mpi_is_right_on_a_bad_network() {
   local program
   for program in all-reduce all-to-all one-sided; do
@@ -101,11 +108,14 @@ test_a_malformed_fault_is_refused_with_the_valid_ones() {
   local fault
   for fault in '' dorp drop:probability drop:probability=2 drop:by=1us drop:host=2 drop:host=1-0 drop:at=5 drop:host= \
     link-down:every=1s link-down:count=2 link-down:qp=3 partition partition:host=0-1,to=1 fatal:for=1s memlock \
-    fail-call fail-call:verb=regmr fail-call:verb=reg_mr,errno=EWHAT fail-send:status=SUCCESS fail-send:opcode=ack; do
+    fail-call fail-call:verb=regmr fail-call:verb=reg_mr,errno=EWHAT fail-send:status=SUCCESS fail-send:opcode=ack \
+    drop:host=0,host=1 partition:host=0-1 qp-error:opcode=cm; do
     expect_status 125 fauxnic run --hosts 2 --fault "$fault" -- touch ran
     expect_text err '^fauxnic: --fault'
     expect_text err '^  pause-storm +every, opcode, qp, for$'
   done
+  expect_status 125 fauxnic run --fault fatal -- touch ran
+  expect_text err 'before there is anything to break'
   [[ ! -e ran ]] || fail "the command ran"
   one_flow '[fault]' 'kind = "drop"'
   expect_status 2 fauxnic sim flow.toml
@@ -133,6 +143,20 @@ short refused it: the receive has room for 10 bytes, and the message needs over 
 END
 }
 
+test_a_refused_change_of_state_is_explained_by_name() {
+  expect_status 0 fauxnic run --hosts 2 -- misuses skip-a-state
+  expect_text err "can't go from RESET to RTS"
+  expect_status 0 fauxnic run --hosts 2 -- misuses forget-the-port
+  expect_text err 'the mask lacks IBV_QP_PKEY_INDEX \| IBV_QP_PORT$'
+}
+
+test_a_pause_storm_is_named_and_a_peer_that_it_failed_is_not() {
+  expect_status 1 fauxnic run --hosts 2 --clock virtual --timeout 60s --fault pause-storm:host=1,nth=10 -- \
+    pair.sh ibv_rc_pingpong -g 0 -n 50
+  expect_text err 'host 1 pauses its link without end'
+  if grep 'was destroyed' err; then fail "the peer was blamed"; fi
+}
+
 test_explanations_are_rationed() {
   expect_status 0 fauxnic run --hosts 2 -- misuses refusals
   expect_equal "$(grep -c 'ibv_reg_mr failed with EINVAL' err)" 6
@@ -149,6 +173,7 @@ test_a_hang_report_says_who_waits_for_what() {
   expect_text err 'pid [0-9]+ \(rping\)'
   expect_text err 'sleeps until an rdma_cm event'
   expect_text err 'host 0, QP 0x[0-9a-f]+ is in RTS, with 0 receives posted and 1 send outstanding: its peer, .* had no receive'
+  if grep LOC_PROT_ERR err; then fail "the end of a process was taken for its bug"; fi
 }
 
 test_a_search_varies_the_order_of_a_shared_queue_and_loses_nothing() {
@@ -170,6 +195,8 @@ test_a_search_prints_a_command_that_a_shell_reads_back() {
   expect_json result.json '.seed == 7'
   expect_status 3 bash -c "$(tail -1 err)"
   expect_equal "$(sort -u runs)" "it's --seed"
+  expect_status 127 fauxnic run --explore 3 -- sh -c '[ ! -e ran ] || exit 127; touch ran'
+  expect_text err 'seed 2 failed'
   expect_status 125 fauxnic run --explore 0 -- true
   expect_status 125 fauxnic run --explore 2 --clock real -- true
   expect_status 127 fauxnic run --explore 2 -- no-such-program

@@ -2,6 +2,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,6 +13,7 @@
 #include <array>
 #include <cerrno>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include <rdma/rdma_cma.h>
@@ -42,8 +44,24 @@ ibv_sge Part(const ibv_mr* mr, uint32_t offset, uint32_t length) {
   return {All(mr).addr + offset, length, mr->lkey};
 }
 
+// The allocator drops the pages of a block only when it has those around it too.
+ibv_mr* RegisterAndLoseToTheHeap(bool trim, ibv_pd* pd) {
+  constexpr size_t kBlock = 100'000;
+  std::array<char*, 8> blocks{};
+  std::thread([&] {
+    for (char*& block : blocks) block = static_cast<char*>(std::malloc(kBlock));
+  }).join();
+  ibv_mr* const mr =
+      ibv_reg_mr(pd, blocks[6] + (2 * kSize) - (reinterpret_cast<uint64_t>(blocks[6]) % kSize),
+                 8 * kSize, kAccess);
+  for (size_t i = trim ? 7 : 8; i-- > 0;) std::free(blocks[i]);
+  if (trim) malloc_trim(0);
+  return mr;  // NOLINT(clang-analyzer-unix.Malloc): it stays until the end.
+}
+
 // Lets go of registered memory in the way that is named, and has it again if it can.
 ibv_mr* RegisterAndLose(std::string_view how, ibv_pd* pd) {
+  if (how == "arena" || how == "trim") return RegisterAndLoseToTheHeap(how == "trim", pd);
   if (how == "free" || how == "small-free" || how == "realloc") {
     const size_t size = how == "small-free" ? kSize : kLarge;
     void* const block = std::malloc(size);
@@ -58,6 +76,9 @@ ibv_mr* RegisterAndLose(std::string_view how, ibv_pd* pd) {
   char* const pages = Map(nullptr, how == "shared-dontneed" ? MAP_SHARED : MAP_PRIVATE);
   ibv_mr* const mr =
       ibv_reg_mr(pd, pages, kLarge, kAccess | (how == "on-demand" ? IBV_ACCESS_ON_DEMAND : 0));
+  for (size_t page = 100; how == "holes" && page-- > 0;) {
+    madvise(pages + (2 * page * kSize), kSize, MADV_DONTNEED);
+  }
   if (how == "munmap" || how == "on-demand") munmap(pages, kLarge);
   if (how == "elsewhere") munmap(pages + kLarge - kSize, kSize);
   if (how == "mremap") mremap(pages, kLarge, kLarge, MREMAP_MAYMOVE | MREMAP_FIXED, Map());
@@ -88,11 +109,14 @@ void MisuseBuffers(std::string_view name, End& client, End& server) {
   const auto post = [&] {
     client.Post(reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, All(mr), All(server.mr));
   };
-  if (name.starts_with("freed")) {
-    post();
-    std::free(block);
+  if (name.starts_with("freed") || name == "moved-read") {
+    name == "freed-receive" ? (void)client.Receive(All(mr)) : post();
+    void* volatile const moved =
+        name == "moved-read" ? std::realloc(block, kLarge) : (std::free(block), nullptr);
+    if (name == "freed-receive") server.Post(IBV_WR_SEND, All(server.mr));
     Next(client);
     ibv_dereg_mr(mr);
+    std::free(moved);
     return;
   }
   if (name == "deregistered") {
@@ -149,7 +173,7 @@ void FailARequest(std::string_view how, End& client, End& server) {
   if (how == "lkey") local.lkey ^= 0x100000;
   if (how == "range") remote.addr += 8;
   if (how == "rights")
-    remote = All(ibv_reg_mr(server.pd, server.buffer, kSize, IBV_ACCESS_LOCAL_WRITE));
+    remote = All(ibv_reg_mr(server.pd, server.buffer, kSize, int{IBV_ACCESS_LOCAL_WRITE}));
   if (how == "domain")
     remote = All(ibv_reg_mr(ibv_alloc_pd(server.context), server.buffer, kSize, kAccess));
   if (how == "short") server.Receive(Part(server.mr, 0, 10));
@@ -184,15 +208,16 @@ void UseSharedQueue(End& client, End& server) {
 
 void RepeatARefusal(End& client) {
   for (int i = 0; i < 1000; ++i)
-    Require(ibv_reg_mr(client.pd, client.buffer, kSize, IBV_ACCESS_REMOTE_WRITE) == nullptr,
+    Require(ibv_reg_mr(client.pd, client.buffer, kSize, int{IBV_ACCESS_REMOTE_WRITE}) == nullptr,
             "a refusal");
 }
 
 void FreeInAChild(End& client, End& server) {
   char* const pages = Map();
   ibv_mr* const mr = ibv_reg_mr(client.pd, pages, kLarge, kAccess);
-  if (fork() == 0) _exit(munmap(pages, kLarge));
-  wait(nullptr);
+  if (fork() == 0) std::exit(munmap(pages, kLarge));
+  int status = 0;
+  Require(wait(&status) > 0 && status == 0, "the child");
   server.Post(IBV_WR_RDMA_WRITE, All(server.mr), All(mr));
   server.Complete();
   ibv_dereg_mr(mr);
@@ -214,6 +239,12 @@ int main(int argc, char** argv) {
   if (name == "fork") FreeInAChild(client, server);
   if (name == "cm-event") LeaveCmEvent();
   if (name == "leak") ibv_alloc_pd(client.context);
+  if (name == "skip-a-state" || name == "forget-the-port") {
+    End fresh("0");
+    ibv_qp_attr change{};
+    change.qp_state = name == "skip-a-state" ? IBV_QPS_RTS : IBV_QPS_INIT;
+    ibv_modify_qp(fresh.qp, &change, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS);
+  }
   if (name == "starve") {
     client.Post(IBV_WR_SEND, All(client.mr));
     client.Complete();

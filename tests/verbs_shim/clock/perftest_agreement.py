@@ -27,10 +27,14 @@ def run_perftest(fauxnic: Path, op: str, kind: str, count: int) -> dict[int, flo
 
 
 def simulate(fauxnic: Path, op: str, kind: str, count: int, size: int) -> float:
-    keys = {"src": 0, "dst": 1, "op": op, "size": f"{size}B", "count": count}
+    keys: dict[str, object] = {"src": 0, "dst": 1, "op": op, "size": f"{size}B", "count": count}
     ping_pong = kind == "lat" and op != "read"
-    keys |= {"pattern": "ping-pong"} if ping_pong else {"depth": DEPTH if kind == "bw" else 1}
-    keys |= {"signal_every": CQ_MODERATION} if kind == "bw" else {}
+    if kind == "bw":
+        keys.update(depth=DEPTH, signal_every=CQ_MODERATION)
+    elif ping_pong:
+        keys.update(pattern="ping-pong")
+    else:
+        keys.update(depth=1)
     # perftest keeps its QPs and its buffer from one size to the next, so its caches are warm.
     caches = ["context", "translation"] if size > SIZES[0] else []
     warm = [f"--set=nic.{cache}_cache.entries=0" for cache in caches]

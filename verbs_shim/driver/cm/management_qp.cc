@@ -81,7 +81,7 @@ size_t ManagementQp::Write(std::span<const Transfer> transfers) {
 
 bool ManagementQp::Write(Time now, const Completion& completion) {
   if (!completion.receive) return true;
-  const Time lag = nic_.simulation().LagOf(Latitude::Lag::kConnectionManager);
+  const Time lag = nic_.simulation().LagOf(Latitude::Lag::kConnectionManager, nic_.host());
   newest_due_ = std::max(newest_due_, now + kInterruptLatency + lag);
   arrivals_.Push(newest_due_, completion);
   return true;
