@@ -28,11 +28,17 @@ Mmu::Client DmaChannel::ClientFor(Access access) const {
   return {.domain = IsRemote(access) ? *remote_domain_ : *local_domain_, .qp = qp_.serial};
 }
 
-std::optional<uint64_t> DmaChannel::Translate(const Segment& segment, Access access) const {
+// Every packet comes here, and the objection mustn't keep it from being inlined.
+[[gnu::always_inline]] inline std::optional<uint64_t> DmaChannel::Translate(const Segment& segment,
+                                                                            Access access) const {
   const std::optional<uint64_t> address = nic_.mmu().Translate(ClientFor(access), segment, access);
   if (!address) [[unlikely]]
-    Complain(nic_.mmu().ObjectionTo(ClientFor(access), segment, access));
+    Object(segment, access);
   return address;
+}
+
+[[gnu::cold, gnu::noinline]] void DmaChannel::Object(Segment segment, Access access) const {
+  Complain(nic_.mmu().ObjectionTo(ClientFor(access), segment, access));
 }
 
 bool DmaChannel::Complain(std::string_view cause) const {

@@ -56,6 +56,7 @@ class DmaChannel final : public MemoryPort {
   Mmu::Client ClientFor(Access access) const;
   // Like the MMU's, but it tells of a refusal.
   std::optional<uint64_t> Translate(const Segment& segment, Access access) const;
+  void Object(Segment segment, Access access) const;
   // Returns false, for its callers to pass on.
   bool Complain(std::string_view cause) const;
 

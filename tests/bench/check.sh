@@ -38,7 +38,8 @@ compare() {
 # No clock on a shared machine shows 2%, so this counts the instructions of every process.
 instructions_of() {
   rm -f counts.*
-  valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes --cachegrind-out-file=counts.%p "$@" >/dev/null
+  valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes --cachegrind-out-file=counts.%p --log-file=/dev/null \
+    "$@" >/dev/null
   awk '/^summary:/ { total += $2 } END { printf "%.0f\n", total }' counts.*
 }
 
