@@ -33,7 +33,7 @@ TEST_F(KeyValue, APutFailsIfTheServerFallsBehind) {
 
 // The seconds are virtual, so on the model this takes milliseconds.
 TEST_F(KeyValue, APutToADeadServerGivesUpAfterFourSeconds) {
-  auto [near, far] = Connect({.timeout = 17});
+  auto [near, far] = Connect({.timeout = 18, .retry_cnt = 3});
   Client client(near.qp(), {});
   ibv_qp_attr death{};
   death.qp_state = IBV_QPS_ERR;
