@@ -41,7 +41,7 @@ void Cycle(int times) {
 
 TEST(Limits, TenThousandConnectionsLeaveTheFabricAsItWas) {
   setenv(channel::kHostVariable, "0", 1);
-  Cycle(1000);
+  Cycle(2500);  // Fills the record of the last 4,096 destroyed QPs, which explanations draw on.
   const Usage before = UsageOfTheFabric();
   Cycle(10'000);
   const Usage after = UsageOfTheFabric();
