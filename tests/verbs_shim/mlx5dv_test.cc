@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 #include <thread>
+#include <vector>
 
 #include <infiniband/mlx5dv.h>
 
@@ -28,9 +29,18 @@ ibv_context* OpenWith(mlx5dv_context_attr attributes) {
 
 Owned<ibv_context> OpenDevx() { return Own(OpenWith({MLX5DV_CONTEXT_FLAGS_DEVX, 0})); }
 
+// Entries and elements are left to go with their context. As with libmlx5, that doesn't free their
+// handles, so they stay where LeakSanitizer can reach them.
+template <typename Handle>
+Handle* Kept(Handle* handle) {
+  static auto* const all = new std::vector<Handle*>;
+  if (handle != nullptr) all->push_back(handle);
+  return handle;
+}
+
 mlx5dv_pp* Allocate(const Owned<ibv_context>& context, uint32_t kbps, uint32_t flags = 0) {
   const uint32_t rate = htobe32(kbps);
-  return mlx5dv_pp_alloc(context.get(), sizeof(rate), &rate, flags);
+  return Kept(mlx5dv_pp_alloc(context.get(), sizeof(rate), &rate, flags));
 }
 
 int IndexOf(const mlx5dv_pp* entry) { return entry != nullptr ? entry->index : -errno; }
@@ -39,13 +49,12 @@ mlx5dv_sched_attr Under(mlx5dv_sched_node* parent, uint32_t weight = 0, uint32_t
   return {parent, parent != nullptr ? kWeight | kCeiling : 0, weight, mbps, 0};
 }
 
-// Elements are left to go with their context.
 mlx5dv_sched_node* Node(const Peer& peer, const mlx5dv_sched_attr& attributes = {}) {
-  return mlx5dv_sched_node_create(peer.context.get(), &attributes);
+  return Kept(mlx5dv_sched_node_create(peer.context.get(), &attributes));
 }
 
 mlx5dv_sched_leaf* Leaf(const Peer& peer, const mlx5dv_sched_attr& attributes) {
-  return mlx5dv_sched_leaf_create(peer.context.get(), &attributes);
+  return Kept(mlx5dv_sched_leaf_create(peer.context.get(), &attributes));
 }
 
 int Modify(mlx5dv_sched_node* node, const mlx5dv_sched_attr& attributes) {
@@ -107,7 +116,7 @@ TEST_F(Mlx5dv, RefusesABadRateEntry) {
   const auto with = [&](size_t size, size_t set_byte) {
     std::array<uint8_t, 49> bytes = {0, 0, 0, 100};
     bytes.at(set_byte) |= 1;
-    return IndexOf(mlx5dv_pp_alloc(context.get(), size, bytes.data(), 0));
+    return IndexOf(Kept(mlx5dv_pp_alloc(context.get(), size, bytes.data(), 0)));
   };
   EXPECT_EQ(with(0, 3), -EINVAL);
   EXPECT_EQ(with(49, 3), -EINVAL);

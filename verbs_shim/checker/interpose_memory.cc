@@ -3,7 +3,6 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,6 +15,7 @@
 
 #include "verbs_shim/checker/ledger.h"
 #include "verbs_shim/hook/next_symbol.h"
+#include "verbs_shim/hook/system_call.h"
 
 namespace fauxnic::checker {
 namespace {
@@ -23,7 +23,7 @@ namespace {
 constexpr uint64_t kPageSize = 4096;
 
 // Looking a function up can allocate, which can map. So until this has been done, the mapping calls
-// go straight to the kernel.
+// go straight to the kernel, and not by `syscall`, whose interposers may not have started either.
 constinit std::atomic<bool> resolved = false;
 
 auto NextMmap() { return FAUXNIC_NEXT(mmap); }
@@ -116,6 +116,8 @@ class Release {
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,cert-dcl50-cpp)
 extern "C" {
 
+using fauxnic::Kernel;
+using fauxnic::WithErrno;
 using fauxnic::checker::Ledger;
 using fauxnic::checker::NoteGone;
 using fauxnic::checker::PagesOf;
@@ -158,7 +160,7 @@ int malloc_trim(size_t pad) noexcept {
 }
 
 int munmap(void* start, size_t length) noexcept {
-  if (!resolved) return static_cast<int>(syscall(SYS_munmap, start, length));
+  if (!resolved) return static_cast<int>(WithErrno(Kernel(SYS_munmap, start, length)));
   const uint64_t moment = Ledger::Moment();
   const int result = fauxnic::checker::NextMunmap()(start, length);
   if (result == 0) NoteGone(PagesOf(start, length), "was unmapped", moment);
@@ -167,7 +169,8 @@ int munmap(void* start, size_t length) noexcept {
 
 void* mmap(void* start, size_t length, int protection, int flags, int fd, off_t offset) noexcept {
   if (!resolved)
-    return reinterpret_cast<void*>(syscall(SYS_mmap, start, length, protection, flags, fd, offset));
+    return reinterpret_cast<void*>(
+        WithErrno(Kernel(SYS_mmap, start, length, protection, flags, fd, offset)));
   const uint64_t moment = Ledger::Moment();
   void* const result = fauxnic::checker::NextMmap()(start, length, protection, flags, fd, offset);
   if (result != MAP_FAILED && (flags & MAP_FIXED) != 0)
@@ -184,7 +187,7 @@ void* mremap(void* start, size_t old_length, size_t new_length, int flags, ...) 
   va_end(arguments);
   if (!resolved)
     return reinterpret_cast<void*>(
-        syscall(SYS_mremap, start, old_length, new_length, flags, target));
+        WithErrno(Kernel(SYS_mremap, start, old_length, new_length, flags, target)));
   const uint64_t moment = Ledger::Moment();
   void* const result = fauxnic::checker::NextMremap()(start, old_length, new_length, flags, target);
   if (result == MAP_FAILED) return result;
@@ -196,7 +199,7 @@ void* mremap(void* start, size_t old_length, size_t new_length, int flags, ...) 
 }
 
 int madvise(void* start, size_t length, int advice) noexcept {
-  if (!resolved) return static_cast<int>(syscall(SYS_madvise, start, length, advice));
+  if (!resolved) return static_cast<int>(WithErrno(Kernel(SYS_madvise, start, length, advice)));
   const uint64_t moment = Ledger::Moment();
   const int result = fauxnic::checker::NextMadvise()(start, length, advice);
   const Range range = PagesOf(start, length);

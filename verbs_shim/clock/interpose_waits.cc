@@ -50,8 +50,7 @@ __attribute__((constructor)) void ResolveEarly() { real_syscall = FAUXNIC_NEXT(s
 long SystemCall(long number, const Arguments& with) {
   const auto [a, b, c, d, e, f] = with;
   if (real_syscall != nullptr) return real_syscall(number, a, b, c, d, e, f);
-  const long result = Kernel(number, a, b, c, d, e, f);
-  return result < 0 && result > -4096 ? AsResult(static_cast<int>(-result)) : result;
+  return WithErrno(Kernel(number, a, b, c, d, e, f));
 }
 
 // Abseil, libstdc++ and Rust wait in this way.
