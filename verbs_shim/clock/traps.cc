@@ -20,6 +20,9 @@
 // libc's own, which sanitizers don't intercept to put off a signal.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" int __sigaction(int signal, const struct sigaction* action, struct sigaction* old);
+// Null unless the program has ThreadSanitizer.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" __attribute__((weak, visibility("default"))) void __tsan_init();
 
 namespace fauxnic::clock {
 namespace {
@@ -133,8 +136,9 @@ void ExchangeProgramsAction(int signal, const struct sigaction* action, struct s
   if (old != nullptr) *old = before;
 }
 
+// ThreadSanitizer reads the counter with every signal blocked, where a trap would be fatal.
 void TrapCounter() {
-  if (!under_valgrind) Kernel(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
+  if (!under_valgrind && &__tsan_init == nullptr) Kernel(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
 }
 
 UntrappedCounter::UntrappedCounter() {
