@@ -24,8 +24,9 @@ struct Coverage {
   bool operator==(const Coverage&) const = default;
 };
 
-// One registration. It is deregistered once it is neither in lookup nor in use.
-struct CacheEntry {
+// One registration. It is deregistered once it is neither in lookup nor in use. All that a hit
+// and its release touch is in the first cache line.
+struct alignas(64) CacheEntry {
   Coverage coverage;
   size_t users = 0;
   bool in_lookup = false;

@@ -53,21 +53,21 @@ CacheEntry& CacheTable::Get(const Coverage& wanted) {
 }
 
 void CacheTable::Put(CacheEntry& entry) {
+  std::unique_lock lock(mutex_);
+  ++counters_.puts;
+  CatchUp();
+  if (--entry.users > 0) return;
+  if (entry.in_lookup) {
+    idle_.OnIdle(entry);
+    if (IsOverLimit()) Evict();
+    return;
+  }
+  Deregister(entry);
   // It outlasts the lock: the entry may hold the last reference to this table, and its callbacks
   // may use the cache.
   std::list<CacheEntry> finished;
-  {
-    const std::lock_guard lock(mutex_);
-    ++counters_.puts;
-    CatchUp();
-    if (--entry.users > 0) return;
-    if (entry.in_lookup) {
-      idle_.OnIdle(entry);
-      return Evict();
-    }
-    Deregister(entry);
-    finished.splice(finished.end(), entries_, entry.self);
-  }
+  finished.splice(finished.end(), entries_, entry.self);
+  lock.unlock();
   for (const auto& done : entry.when_deregistered) done();
 }
 
@@ -158,8 +158,12 @@ void CacheTable::Deregister(const CacheEntry& entry) {
   counters_.bytes -= entry.coverage.range.length();
 }
 
+bool CacheTable::IsOverLimit() const {
+  return counters_.regions > options_.max_regions || counters_.bytes > options_.max_bytes;
+}
+
 void CacheTable::Evict() {
-  while (counters_.regions > options_.max_regions || counters_.bytes > options_.max_bytes) {
+  while (IsOverLimit()) {
     CacheEntry* const oldest = idle_.Oldest();
     if (oldest == nullptr) return;
     Withdraw(*oldest, counters_.evictions);

@@ -36,6 +36,7 @@ class CacheTable : public std::enable_shared_from_this<CacheTable> {
   void Withdraw(Range range, uint64_t& counter);
   void Withdraw(CacheEntry& entry, uint64_t& counter);
   void Deregister(const CacheEntry& entry);
+  bool IsOverLimit() const;
   void Evict();
 
   const Cache::Callbacks callbacks_;

@@ -74,6 +74,15 @@ TEST_F(RmaCache, RegionsWithinOnePageAreToldApart) {
   EXPECT_EQ(key_at(0), 1U);
 }
 
+TEST_F(RmaCache, NoPageOfALargeRegionLeadsToItOnceItIsInvalidated) {
+  for (const uint32_t key : {1, 2}) {
+    Get(0, kPages);
+    for (size_t page = 0; page < kPages; ++page) EXPECT_EQ(KeyOf(Get(page)), key);
+    cache->Invalidate(pages[0], 1);
+  }
+  for (size_t page = 0; page < kPages; ++page) EXPECT_EQ(KeyOf(Get(page)), 3 + page);
+}
+
 TEST_F(RmaCache, OverlappingRegionsMergeButNeighboursDont) {
   const uint32_t idle = KeyOf(Get(0, 2));
   Region held = Get(4, 2);
