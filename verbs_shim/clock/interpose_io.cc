@@ -33,24 +33,14 @@ ssize_t NoteIfInVain(int fd, ssize_t length) {
   return length;
 }
 
-ssize_t Unprobed(ThreadTime* thread, auto transfer) {
-  if (thread != nullptr) thread->BeginTransfer();
-  const ssize_t length = transfer();
-  if (thread != nullptr) thread->EndTransfer();
-  return length;
-}
-
-ssize_t Receive(int fd, int flags, auto transfer) {
-  const bool wants_all = (flags & MSG_WAITALL) != 0;
-  return NoteIfInVain(fd, Unprobed(wants_all ? ThreadTime::OfCaller() : nullptr, transfer));
-}
+ssize_t Receive(int fd, auto transfer) { return NoteIfInVain(fd, Unprobed(transfer)); }
 
 // What it says may be the time, which must not be in its reader's future.
 ssize_t Tell(int fd, auto transfer) {
   ThreadTime* const thread = ThreadTime::OfCaller();
   if (thread == nullptr) return transfer();
   thread->Settle();
-  const ssize_t length = Unprobed(thread, transfer);
+  const ssize_t length = Unprobed(transfer);
   if (length >= 0) thread->NoteProgress();
   return NoteIfInVain(fd, length);
 }
@@ -164,21 +154,21 @@ int epoll_wait(int fd, epoll_event* events, int room, int milliseconds) {
 }
 
 ssize_t read(int fd, void* buffer, size_t size) {
-  return NoteIfInVain(fd, RealRead()(fd, buffer, size));
+  return Receive(fd, [&] { return RealRead()(fd, buffer, size); });
 }
 
 ssize_t recv(int fd, void* buffer, size_t size, int flags) {
-  return Receive(fd, flags, [&] { return FAUXNIC_NEXT(recv)(fd, buffer, size, flags); });
+  return Receive(fd, [&] { return FAUXNIC_NEXT(recv)(fd, buffer, size, flags); });
 }
 
 ssize_t recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* address,
                  socklen_t* length) {
-  return Receive(fd, flags,
+  return Receive(fd,
                  [&] { return FAUXNIC_NEXT(recvfrom)(fd, buffer, size, flags, address, length); });
 }
 
 ssize_t recvmsg(int fd, msghdr* message, int flags) {
-  return Receive(fd, flags, [&] { return FAUXNIC_NEXT(recvmsg)(fd, message, flags); });
+  return Receive(fd, [&] { return FAUXNIC_NEXT(recvmsg)(fd, message, flags); });
 }
 
 ssize_t __read_chk(int fd, void* buffer, size_t size, size_t room) {

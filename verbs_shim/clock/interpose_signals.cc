@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "verbs_shim/clock/thread_time.h"
 #include "verbs_shim/clock/traps.h"
 #include "verbs_shim/hook/next_symbol.h"
 
@@ -65,7 +66,7 @@ int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {
 
 int sigsuspend(const sigset_t* set) {
   const sigset_t blocked = WithoutOurSignals(*set);
-  return FAUXNIC_NEXT(sigsuspend)(&blocked);
+  return Unprobed([&] { return FAUXNIC_NEXT(sigsuspend)(&blocked); });
 }
 
 int sigwait(const sigset_t* set, int* number) {

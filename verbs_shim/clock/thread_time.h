@@ -82,4 +82,13 @@ class ThreadTime {
 int64_t ReadClock(clockid_t id);
 int64_t PeekAtClock(clockid_t id);
 
+// Makes a system call that a probe would cut short. Only a thread that has joined is ever probed.
+auto Unprobed(auto call) {
+  ThreadTime* const thread = ThreadTime::IfJoined();
+  if (thread != nullptr) thread->BeginTransfer();
+  const auto result = call();
+  if (thread != nullptr) thread->EndTransfer();
+  return result;
+}
+
 }  // namespace fauxnic::clock

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -192,6 +194,46 @@ TEST_F(VirtualTime, AProbeMayComeAtAnyPoint) {
     }
     ASSERT_EQ(pair.client.NextSend().status, IBV_WC_SUCCESS);
   }
+}
+
+// The kernel restarts none of these after a handler, so only the program's own signal may end one.
+TEST_F(VirtualTime, AProbeEndsNoWait) {
+  static std::atomic<bool> rang;
+  (void)std::signal(SIGALRM, [](int) { rang = true; });
+  const sigset_t none{};
+  const int semaphore = semget(IPC_PRIVATE, 1, 0600);
+  const int queue = msgget(IPC_PRIVATE, 0600);
+  const int silent = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  const timeval patience = {.tv_sec = 100, .tv_usec = 0};
+  ASSERT_EQ(setsockopt(silent, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)), 0);
+  sembuf take = {.sem_num = 0, .sem_op = -1, .sem_flg = 0};
+  int64_t message = 0;
+  const std::vector<std::function<ssize_t()>> waits = {
+      pause, [&] { return sigsuspend(&none); }, [&] { return semop(semaphore, &take, 1); },
+      [&] { return msgrcv(queue, &message, 0, 0, 0); },
+      [&] { return recv(silent, &message, 1, 0); }};
+
+  ConnectedPair pair;
+  const volatile uint64_t& word = pair.server.Word(0);
+  std::vector<int> ended_early(waits.size());
+  for (size_t round = 0; round < 1000; ++round) {
+    rang = false;
+    alarm(1);
+    const uint64_t wanted = ++pair.client.Word(0);
+    EXPECT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 8), 0);
+    while (word != wanted) {
+    }
+    pair.client.NextSend();
+    for (std::atomic<size_t> work = 0; work < round * 40; ++work) {
+    }
+    waits[round % waits.size()]();
+    if (!rang) ++ended_early[round % waits.size()];
+  }
+  alarm(0);
+  EXPECT_THAT(ended_early, ::testing::Each(0));
+  semctl(semaphore, 0, IPC_RMID);
+  msgctl(queue, IPC_RMID, nullptr);
+  close(silent);
 }
 
 TEST_F(VirtualTime, AProbeCutsNoTransferShort) {
