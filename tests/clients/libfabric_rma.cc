@@ -216,11 +216,14 @@ class Initiator {
       return fi_write(side_.endpoint, local_, kMemorySize, descriptors_[0], peer_,
                       reinterpret_cast<uint64_t>(remote_.data()), key_, this);
     };
+    // An injection has no completion to say that its slot is free, but a later write's does.
+    Check(post());
+    AwaitCompletion(FI_WRITE);
     size_t accepted = 0;
     ssize_t result = 0;
     while (accepted < 100 * kQueueSize && (result = post()) == 0) ++accepted;
-    Expect(result == -FI_EAGAIN && accepted >= kQueueSize,
-           "the queue wasn't full when it should be");
+    Expect(result == -FI_EAGAIN, "the queue never filled");
+    Expect(accepted >= kQueueSize, "the queue was full too soon");
     for (; accepted > 0; --accepted) AwaitCompletion(FI_WRITE);
     Check(post());
     AwaitCompletion(FI_WRITE);
