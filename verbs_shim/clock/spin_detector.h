@@ -4,9 +4,9 @@
 
 #include "verbs_shim/clock/thread_time.h"
 
-// Tells a thread that spins on memory from one that computes, by single steps. If it comes back to
-// the very state that it was in, only somebody else's write can get it further, and so it waits for
-// one. How long it had been running doesn't matter, which keeps a run repeatable.
+// Tells a thread that spins on memory from one that computes, by single steps. If it goes round and
+// round through the very same states, only somebody else's write can get it further, and so it
+// waits for one. How long it had been running doesn't matter, which keeps a run repeatable.
 namespace fauxnic::clock {
 
 // From the handler of the fabric's summons.

@@ -80,6 +80,27 @@ TEST_F(VirtualTime, ComputingTakesNone) {
   EXPECT_LT(TimeOf(compute), 10ns);
 }
 
+// In assembly, so that the count stays off the stack, and out of the registers for most of a lap.
+TEST_F(VirtualTime, ALoopThatCountsInMemoryIsNotTakenForASpin) {
+  const ConnectedPair pair;
+  static uint32_t left;
+  const auto through_a_register = [] {
+    left = 20'000'000;
+    asm volatile(
+        "1: movl %0, %%ecx; leal -1(%%rcx), %%ecx; movl %%ecx, %0; jrcxz 2f;"
+        "xorl %%ecx, %%ecx; jmp 1b; 2:"
+        : "+m"(left)
+        :
+        : "rcx", "cc");
+  };
+  const auto in_place = [] {
+    left = 20'000'000;
+    asm volatile("1: subl $1, %0; jnz 1b" : "+m"(left) : : "cc");
+  };
+  EXPECT_LT(TimeOf(through_a_register), 10ns);
+  EXPECT_LT(TimeOf(in_place), 10ns);
+}
+
 TEST_F(VirtualTime, AVerbCostsWhatTheProfileSays) {
   Restart({.arguments = {"--set=nic.host.command=700us", "--set=nic.host.doorbell=50us",
                          "--set=nic.host.post=3us", "--set=nic.host.poll=20us",
