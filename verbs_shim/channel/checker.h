@@ -21,6 +21,8 @@ class Checker {
     bool pinned;
     bool remote;  // Peers may use it.
   };
+  // How a send stands to the earlier ones of its queue.
+  enum class Order : uint8_t { kAsInVerbs, kMayOvertake, kAfterThem };
   struct Post {
     const abi::WorkRingHeader& queue;
     uint64_t position;
@@ -28,6 +30,8 @@ class Checker {
     uint64_t id;
     abi::SendEntry* send;  // Null for a receive. It gets its tag here.
     std::span<const abi::DataSegment> segments;
+    Order order = Order::kAsInVerbs;
+    const char* kind = "QP";  // What `qp` numbers. It must last.
   };
 
   virtual void OnRegistered(const Region& region) = 0;
@@ -35,6 +39,9 @@ class Checker {
   virtual void OnPosting(const Post& post) = 0;
   // Before its slots are freed. One that is purged counts as flushed.
   virtual void OnPolled(const abi::WorkRingHeader& queue, uint64_t position, uint8_t status) = 0;
+  // For a queue whose sends complete in any order: this says nothing of the earlier ones.
+  virtual void OnPolledAlone(const abi::WorkRingHeader& queue, uint64_t position,
+                             uint8_t status) = 0;
   virtual void OnEmptied(const abi::WorkRingHeader& queue) = 0;
   // Reports a flaw that the shim has seen in the caller.
   virtual void Accuse(Flaw flaw, std::string_view message) = 0;

@@ -32,7 +32,10 @@ std::string LineOf(uintptr_t return_address) {
   dl_find_object found{};
   if (_dl_find_object(reinterpret_cast<void*>(call), &found) != 0) return "";
   const std::string_view name = found.dlfo_link_map->l_name;
-  if (name.find("/fauxnic/libfauxnic-") != std::string_view::npos) return "";
+  if (name.find("/fauxnic/libfauxnic-") != std::string_view::npos ||
+      name.find("/fauxnic/liburma.so") != std::string_view::npos) {
+    return "";
+  }
   std::array<char, 24> offset{};
   (void)std::snprintf(offset.data(), offset.size(), "\t%" PRIxPTR " ",
                       call - found.dlfo_link_map->l_addr);

@@ -15,6 +15,7 @@ namespace {
 
 using abi::SendOpcode;
 using channel::Flaw;
+using Order = channel::Checker::Order;
 
 // Reading memory that has gone would crash the program, which is no report.
 bool IsReadable(Range range) {
@@ -41,7 +42,7 @@ bool Ledger::Request::IsSureToLand() const {
 std::string Ledger::Request::Name() const {
   constexpr std::array kNames = {"send ", "write ", "read ", "atomic ", "atomic ", "atomic write "};
   const char* const kind = send == nullptr ? "receive " : kNames[static_cast<size_t>(send->opcode)];
-  return kind + std::to_string(id) + (qp == 0 ? " of an SRQ" : " of QP " + Hex(qp));
+  return kind + std::to_string(id) + " of " + (qp == 0 ? "an SRQ" : queue_kind + (" " + Hex(qp)));
 }
 
 uint64_t Ledger::FingerprintOf(const Request& request) {
@@ -64,7 +65,8 @@ void Ledger::OnPosting(Reporter& context, const channel::Checker::Post& post) {
   queue.sends = post.send != nullptr;
   if (post.segments.empty()) return;
 
-  const Request fresh = {&context, &post.queue, post.qp, post.id, post.send, here, NextMoment()};
+  const Request fresh = {&context, &post.queue, post.kind, post.qp,
+                         post.id,  post.send,   here,      NextMoment()};
   Request& request = queue.requests.try_emplace(queue.requests.end(), post.position, fresh)->second;
   if (post.send != nullptr) sending_.insert(&post.queue);
 
@@ -85,19 +87,20 @@ void Ledger::OnPosting(Reporter& context, const channel::Checker::Post& post) {
     const Range range = {address, address + length};
     if (!region.pinned) NextMoment(range);
     CheckRegistration(request, found->second, range);
-    CheckOverlaps(request, range);
+    CheckOverlaps(request, range, post.order);
     request.uses.push_back({range, key, IndexOf(request).Add(range, request)});
   }
   if (request.fingerprint != 0) request.fingerprint = FingerprintOf(request);
 }
 
-void Ledger::CheckOverlaps(Request& request, Range range) {
+void Ledger::CheckOverlaps(Request& request, Range range, Order order) {
   const auto conflict = [&](Request& earlier, Range overlap) {
     earlier.fingerprint = request.fingerprint = 0;
     // A fence waits for reads, and a read's data comes only after what was sent before it.
-    const bool ordered =
-        earlier.queue == request.queue && request.send != nullptr &&
-        (!earlier.fetches() || (request.send->flags & abi::send_flag::kFenced) != 0);
+    const bool ordered = earlier.queue == request.queue && request.send != nullptr &&
+                         (order == Order::kAfterThem ||
+                          (earlier.fetches() ? (request.send->flags & abi::send_flag::kFenced) != 0
+                                             : order == Order::kAsInVerbs));
     if (&earlier == &request || ordered) return;
     request.context->Report(
         Flaw::kOverlap,
@@ -176,7 +179,8 @@ void Ledger::RetireWhatIsDone() {
   }
 }
 
-void Ledger::OnPolled(const abi::WorkRingHeader& header, uint64_t position, uint8_t status) {
+void Ledger::OnPolled(const abi::WorkRingHeader& header, uint64_t position, uint8_t status,
+                      bool alone) {
   Queue& queue = queues_[&header];
   // A receive without a buffer has no entry.
   bool news = status == IBV_WC_SUCCESS && !queue.sends;
@@ -184,7 +188,8 @@ void Ledger::OnPolled(const abi::WorkRingHeader& header, uint64_t position, uint
     news = Retire(queue, own, status);
   }
   // Those before it that had no completion of their own have succeeded.
-  while (queue.sends && !queue.requests.empty() && queue.requests.begin()->first < position) {
+  while (queue.sends && !alone && !queue.requests.empty() &&
+         queue.requests.begin()->first < position) {
     Retire(queue, queue.requests.begin(),
            status == IBV_WC_WR_FLUSH_ERR ? status : uint8_t{IBV_WC_SUCCESS});
   }

@@ -52,7 +52,7 @@ class Ledger {
 
   // ledger.cc
   void OnPosting(Reporter& context, const channel::Checker::Post& post);
-  void OnPolled(const abi::WorkRingHeader& header, uint64_t position, uint8_t status);
+  void OnPolled(const abi::WorkRingHeader& header, uint64_t position, uint8_t status, bool alone);
   void OnEmptied(const abi::WorkRingHeader& header);
   void OnClosed(const Reporter& context);
 
@@ -100,6 +100,7 @@ class Ledger {
 
     Reporter* context;
     const abi::WorkRingHeader* queue;
+    const char* queue_kind;
     uint32_t qp;
     uint64_t id;
     const abi::SendEntry* send;
@@ -126,7 +127,7 @@ class Ledger {
   RangeIndex<Request>& IndexOf(const Request& request) {
     return request.fetches() ? written_ : read_;
   }
-  void CheckOverlaps(Request& request, Range range);
+  void CheckOverlaps(Request& request, Range range, channel::Checker::Order order);
   bool Retire(Queue& queue, std::map<uint64_t, Request>::iterator entry, uint8_t status);
   void RetireWhatIsDone();
   void NoteDropped(const std::vector<KeptPages::Dropped>& runs);

@@ -18,7 +18,10 @@ class ContextChecker final : public channel::Checker {
   void OnDeregistered(uint32_t key) override { Ledger::Access()->OnDeregistered(reporter_, key); }
   void OnPosting(const Post& post) override { Ledger::Access()->OnPosting(reporter_, post); }
   void OnPolled(const abi::WorkRingHeader& queue, uint64_t position, uint8_t status) override {
-    Ledger::Access()->OnPolled(queue, position, status);
+    Ledger::Access()->OnPolled(queue, position, status, /*alone=*/false);
+  }
+  void OnPolledAlone(const abi::WorkRingHeader& queue, uint64_t position, uint8_t status) override {
+    Ledger::Access()->OnPolled(queue, position, status, /*alone=*/true);
   }
   void OnEmptied(const abi::WorkRingHeader& queue) override { Ledger::Access()->OnEmptied(queue); }
 
