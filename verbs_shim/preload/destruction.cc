@@ -19,7 +19,7 @@ void Acknowledgements::WaitFor(HostId host, uint32_t async_handed_out,
     const bool of_completions = completions_differ();
     const Vigil vigil(
         host,
-        std::string(NameOf(destroyer)) + " waits for its " +
+        std::string(NameOfCall(destroyer)) + " waits for its " +
             (of_completions ? "completion" : "asynchronous") + " events to be acknowledged: " +
             std::to_string(of_completions ? completion_handed_out : async_handed_out) + " read, " +
             std::to_string(of_completions ? *completion_events : async_events) + " acknowledged");

@@ -19,6 +19,7 @@ namespace {
 // Each verb has only a few errors, so these rarely share a count.
 constexpr size_t kCountsPerVerb = 7;
 
+constinit thread_local const char* call_name = nullptr;
 constinit thread_local const char* latest_cause = nullptr;
 constinit thread_local std::array<char, 200> copied_cause{};
 constinit std::array<std::atomic<uint64_t>, abi::kVerbNames.size() * kCountsPerVerb> counts{};
@@ -48,6 +49,12 @@ void BecauseOfCopy(const char* cause) {
 
 const char* TakeCause() { return std::exchange(latest_cause, nullptr); }
 
+void NameCall(const char* name) { call_name = name; }
+
+std::string_view NameOfCall(abi::Verb verb) {
+  return call_name != nullptr ? call_name : NameOf(verb);
+}
+
 uint64_t CountRefusal(const channel::Scrutiny& scrutiny, abi::Verb verb, int error) {
   if (scrutiny.explains == 0) return 0;
   const size_t index =
@@ -64,7 +71,7 @@ void Explain(HostId host, abi::Verb verb, int error, const char* cause, uint64_t
     (void)std::snprintf(tally.data(), tally.size(), " (the %" PRIu64 "th like this)", ordinal);
   }
   const char* const name = strerrorname_np(error);
-  const std::string_view call = NameOf(verb);
+  const std::string_view call = NameOfCall(verb);
   dprintf(STDERR_FILENO, "fauxnic: host %u, pid %d: %.*s failed with %s\n  %s%s\n", host, getpid(),
           static_cast<int>(call.size()), call.data(), name != nullptr ? name : "an unknown error",
           cause != nullptr ? cause : UsualCauseOf(error), tally.data());

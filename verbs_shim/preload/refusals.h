@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "core/address.h"
 #include "nic_model/abi/verbs.h"
@@ -19,6 +20,10 @@ void Because(const char* cause);
 void BecauseOfCopy(const char* cause);
 // Gives the latest, or null.
 const char* TakeCause();
+
+// For a library whose calls only stand for verbs: the name of the one that this thread is in.
+void NameCall(const char* name);
+std::string_view NameOfCall(abi::Verb verb);
 
 // Counts a refusal, and returns its number among its like if it is to be explained, or else 0.
 uint64_t CountRefusal(const channel::Scrutiny& scrutiny, abi::Verb verb, int error);
