@@ -52,7 +52,13 @@ class WorkDecisions {
 // The choices that the specifications leave to hardware. A correct program works with any answers.
 class Latitude {
  public:
-  enum class Lag : uint8_t { kFetch, kCompletion, kConnectionManager, kRelaxedStore };
+  enum class Lag : uint8_t {
+    kFetch,
+    kCompletion,
+    kConnectionManager,
+    kRelaxedStore,
+    kUnorderedRequest
+  };
 
   virtual ~Latitude() = default;
 

@@ -52,6 +52,20 @@ struct PacketReceived {
   Stages stages;  // Up to when its payload leaves for memory.
 };
 
+// A jetty's packets are numbered by their channel, so these two say which request one belongs to.
+// This comes just before its PacketSent,
+struct RequestPacketLeaving {
+  QpId qp;
+  uint64_t request;  // Its position in its queue.
+};
+
+// and this just before the PacketReceived of the answer that leaves the request with none to wait
+// for.
+struct RequestAnswered {
+  QpId qp;
+  uint64_t request;
+};
+
 struct PacketMarked {
   const Packet& packet;
 };
@@ -84,12 +98,14 @@ struct RegionRegistered {
   const std::function<uint64_t(uint64_t index)>& frame_of;
 };
 
+// Jetties, their tributaries and channels count as queue pairs too.
 struct QpCreated {
   QpId qp;
   std::string_view service;
   // An observer may add what it will touch for each packet. They last as long as the queue pair.
   Footprint& as_requester;
   Footprint& as_responder;
+  bool connectionless = false;  // It is one of those.
 };
 
 struct QpLimited {
@@ -108,6 +124,7 @@ struct SendPosted {
   size_t ahead;   // Requests before it in its queue.
   bool local;     // It makes no packet.
   Stages stages;  // Up to when the NIC has its entry.
+  uint64_t position = 0;
 };
 
 // Emitted for unsignalled requests too.
@@ -119,6 +136,7 @@ struct SendCompleted {
   uint64_t tag;
   Time visible_at;  // To the host, if it makes a completion; otherwise now.
   uint64_t id = 0;
+  uint64_t position = 0;
 };
 
 struct ReceiveCompleted {
@@ -133,6 +151,16 @@ struct ReceiveCompleted {
 struct Trouble {
   QpId qp;
   std::string_view cause;
+};
+
+// The same for one request of a jetty, which is about to fail alone.
+struct RequestFailing {
+  QpId qp;
+  uint64_t id;
+  WorkStatus status;
+  std::optional<HostId> peer;
+  uint32_t target;
+  std::string_view cause;  // Empty if only the target or the network can tell.
 };
 
 // Its owner has reset it, to use it again.
@@ -159,6 +187,8 @@ class Observer {
   virtual void On(Time /*now*/, const event::PacketSent& /*event*/) {}
   virtual void On(Time /*now*/, const event::PacketDropped& /*event*/) {}
   virtual void On(Time /*now*/, const event::PacketReceived& /*event*/) {}
+  virtual void On(Time /*now*/, const event::RequestPacketLeaving& /*event*/) {}
+  virtual void On(Time /*now*/, const event::RequestAnswered& /*event*/) {}
   virtual void On(Time /*now*/, const event::PacketMarked& /*event*/) {}
   virtual void On(Time /*now*/, const event::PauseSent& /*event*/) {}
   virtual void On(Time /*now*/, const event::CacheMissed& /*event*/) {}
@@ -171,6 +201,7 @@ class Observer {
   virtual void On(Time /*now*/, const event::SendCompleted& /*event*/) {}
   virtual void On(Time /*now*/, const event::ReceiveCompleted& /*event*/) {}
   virtual void On(Time /*now*/, const event::Trouble& /*event*/) {}
+  virtual void On(Time /*now*/, const event::RequestFailing& /*event*/) {}
   virtual void On(Time /*now*/, const event::QpReset& /*event*/) {}
   virtual void On(Time /*now*/, const event::CqOverrun& /*event*/) {}
 };

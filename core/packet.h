@@ -71,7 +71,8 @@ using PacketPtr = std::unique_ptr<Packet, ReturnToPool>;
 using TelemetryPtr = std::unique_ptr<Telemetry, ReturnToPool>;
 
 // A packet as plain fields. The opcode says which extended headers exist; the rest stay zero.
-// Bytes are made only on demand, by transport/roce_codec.h.
+// Bytes are made only on demand, by transport/roce_codec.h. In a union, the names after the first
+// are for XRC, or for the jetties' transport of docs/jetties.md.
 struct alignas(64) Packet {
   LinkId last_link() const { return path[hop - 1]; }
   uint32_t switches_passed() const { return hop > 0 ? hop - 1 : 0; }
@@ -101,7 +102,11 @@ struct alignas(64) Packet {
   // Base transport header.
   uint32_t destination_qp = 0;
   uint32_t psn = 0;
-  uint16_t partition_key = 0;
+  union {
+    uint16_t partition_key = 0;
+    uint16_t floor_distance;  // Of a request.
+    uint16_t echoed_attempt;  // Of an answer.
+  };
   uint8_t opcode = 0;
   bool solicited : 1 = false;
   bool migrated : 1 = false;
@@ -113,20 +118,40 @@ struct alignas(64) Packet {
     uint32_t remote_srq;
   };
   uint32_t source_qp = 0;
-  uint32_t immediate = 0;
+  union {
+    uint32_t immediate = 0;
+    uint32_t offset;
+    uint32_t combining;
+  };
 
   uint32_t sender = 0;  // The model's own: the QP's serial number.
 
   // RDMA, atomic and invalidate headers.
-  uint32_t remote_key = 0;
+  union {
+    uint32_t remote_key = 0;
+    uint32_t asker;  // The model's own: in an answer, the `sender` of its request.
+  };
   uint32_t remote_length = 0;
-  uint64_t remote_address = 0;
-  uint64_t swap_or_add = 0;
-  uint64_t atomic_value = 0;  // A request's to compare with, or the original in its answer.
+  union {
+    uint64_t remote_address = 0;
+    uint64_t seen_bits;
+  };
+  union {
+    uint64_t swap_or_add = 0;
+    uint64_t wide_immediate;
+    uint64_t done_bits;
+  };
+  union {
+    uint64_t atomic_value = 0;  // A request's to compare with, or the original in its answer.
+    uint64_t message_floor;
+  };
 
   // Acknowledgement header.
   uint32_t msn = 0;
-  uint8_t syndrome = 0;
+  union {
+    uint8_t syndrome = 0;
+    uint8_t request_flags;
+  };
 
   Loading loading = Loading::kDone;
   uint16_t payload_size = 0;

@@ -10,12 +10,14 @@ fauxnic_layer(nic_model FOLDER . HOT
     xrc.cc
     pacing/flow_heap.cc pacing/group.cc pacing/pace.cc pacing/pacer.cc pacing/policies.cc
     pacing/rate_table.cc pacing/timing_wheel.cc pacing/token_bucket.cc
+    jetty/account.cc jetty/channel.cc jetty/inbox.cc jetty/jetty.cc jetty/jfr.cc jetty/jfs.cc
+    jetty/switchboard.cc
   USES fauxnic_transport
   HIDES absl::flat_hash_set absl::inlined_vector)
 
 # The built-in profiles are compiled in, so that there is no data folder to find.
 set(entries "")
-foreach(name generic ideal cx3-40g cx5-100g cx6-200g mlx5)
+foreach(name generic ideal cx3-40g cx5-100g cx6-200g mlx5 efa ub)
   file(READ profiles/${name}.toml text)
   string(APPEND entries "{\"${name}\", R\"toml(${text})toml\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/${name}.toml)

@@ -30,7 +30,8 @@ class AddressSpace {
   virtual bool has_content() const { return true; }
 
   // For a program that watches its memory: a store is on its way, and will be there at `time`.
-  virtual void OnStore(uint32_t /*length*/, Time /*time*/) {}
+  // `key` is that of its region, or 0 if `length` is.
+  virtual void OnStore(uint32_t /*key*/, uint32_t /*length*/, Time /*time*/) {}
 
   // Tells the programs of one host apart.
   virtual uint64_t identity() const { return 0; }

@@ -9,13 +9,16 @@
 
 #include "core/prefetch.h"
 #include "core/random.h"
+#include "nic_model/contexts.h"
 #include "nic_model/resources.h"
 
 namespace fauxnic {
 namespace {
 
-// A queue pair's context, or a line of eight page-table entries.
-constexpr uint64_t EntrySizeOf(CacheKind kind) { return kind == CacheKind::kContexts ? 256 : 64; }
+// A context, or a line of eight page-table entries.
+constexpr uint64_t EntrySizeOf(CacheKind kind) {
+  return kind == CacheKind::kContexts ? kContextSize : 64;
+}
 
 }  // namespace
 

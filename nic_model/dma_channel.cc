@@ -3,12 +3,28 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 
 #include <absl/container/inlined_vector.h>
+#include <absl/strings/str_cat.h>
 
 #include "nic_model/nic.h"
 
 namespace fauxnic {
+namespace {
+
+uint64_t Combine(uint64_t original, const AtomicUpdate& update) {
+  switch (update.compare ? Combining::kSwap : update.combining) {
+    case Combining::kAdd: return original + update.swap_or_add;
+    case Combining::kAnd: return original & update.swap_or_add;
+    case Combining::kOr: return original | update.swap_or_add;
+    case Combining::kXor: return original ^ update.swap_or_add;
+    case Combining::kSwap: break;
+  }
+  return update.swap_or_add;
+}
+
+}  // namespace
 
 DmaChannel::DmaChannel(Nic& nic, const QpId& qp, const ProtectionDomain& local_domain,
                        const ProtectionDomain& remote_domain, Footprint& footprint)
@@ -52,6 +68,12 @@ bool DmaChannel::OverPcie(uint32_t key) const {
 
 bool DmaChannel::Permits(const Segment& segment, Access access) {
   return segment.length == 0 || Translate(segment, access);
+}
+
+bool DmaChannel::Admits(uint32_t key, uint32_t token) {
+  const Region& region = nic_.mmu().RegionOf(key);
+  return !region.has_token || region.token == token ||
+         Complain(absl::StrCat("the token is not that of segment 0x", absl::Hex(key)));
 }
 
 bool DmaChannel::PageIn(std::span<const Segment> segments, uint64_t length, Access access) {
@@ -152,7 +174,8 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
   if (copies) dma.Hold(std::move(packet));
   tally.bytes_stored += size;
   busy_until_ = std::max(busy_until_, start_ + tally.misses + tally.bus);
-  space.OnStore(size, busy_until_ + nic_.pcie().write_latency());
+  space.OnStore(size > 0 ? to.segments.front().key : 0, size,
+                busy_until_ + nic_.pcie().write_latency());
   return true;
 }
 
@@ -176,9 +199,9 @@ std::optional<uint64_t> DmaChannel::Update(const Segment& word, const AtomicUpda
   if (remote_domain_->memory.Read(transfer) == 0) return std::nullopt;
   const uint64_t original = value;
   if (update.compare && *update.compare != original) return original;
-  value = update.compare ? update.swap_or_add : original + update.swap_or_add;
+  value = Combine(original, update);
   if (remote_domain_->memory.Write(transfer) == 0) return std::nullopt;
-  remote_domain_->memory.OnStore(0, busy_until_);
+  remote_domain_->memory.OnStore(0, 0, busy_until_);
   return original;
 }
 
@@ -207,10 +230,10 @@ void DmaChannel::Answer(const PendingSync& sync) {
   sync.listener->OnSynced(earliest_fault_ > sync.epoch);
 }
 
-void DmaChannel::Abort() {
+bool DmaChannel::Abort() {
   nic_.Settle();
   syncs_.Discard([](const PendingSync&) { return true; });
-  earliest_fault_ = DmaEngine::kNoFault;
+  return std::exchange(earliest_fault_, DmaEngine::kNoFault) == DmaEngine::kNoFault;
 }
 
 }  // namespace fauxnic

@@ -22,6 +22,7 @@ class DmaChannel final : public MemoryPort {
              const ProtectionDomain& remote_domain, Footprint& footprint);
 
   bool Permits(const Segment& segment, Access access) override;
+  bool Admits(uint32_t key, uint32_t token) override;
   bool PageIn(std::span<const Segment> segments, uint64_t length, Access access) override;
   bool Load(const Placement& from, Packet& packet) override;
   bool Store(const Placement& to, PacketPtr packet) override;
@@ -32,19 +33,23 @@ class DmaChannel final : public MemoryPort {
 
   // Like PageIn, but says when.
   Time PresentAt(std::span<const Segment> segments, uint64_t length, Access access);
+  Time PresentAt(const SendRequest& request) {
+    return PresentAt(request.segments, request.length,
+                     Fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead);
+  }
 
   // Under XRC each request chooses its own.
   void UseDomain(const ProtectionDomain& domain) { local_domain_ = remote_domain_ = &domain; }
   const ProtectionDomain& remote_domain() const { return *remote_domain_; }
 
-  // What is asked for next belongs to a packet that leaves the receive pipeline then.
-  void StartAt(Time time) {
+  void StartAt(Time time) override {
     start_ = time;
     busy_until_ = std::max(busy_until_, time);
   }
 
-  // Finishes the transfers under way, and answers none of the outstanding Syncs.
-  void Abort();
+  // Finishes the transfers under way, and answers none of the outstanding Syncs. Returns false
+  // if a store has faulted.
+  bool Abort();
 
  private:
   struct PendingSync {

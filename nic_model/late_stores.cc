@@ -40,7 +40,7 @@ void LateStores::LandAll() {
 void LateStores::Land(Part& part) {
   dma_.SettleAll();
   part.space->Write(std::array{Transfer{.address = part.address, .bytes = part.bytes}});
-  part.space->OnStore(0, simulation_.now());
+  part.space->OnStore(0, 0, simulation_.now());
 }
 
 }  // namespace fauxnic

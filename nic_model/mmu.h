@@ -33,7 +33,9 @@ struct Region {
   uint64_t length = 0;
   AccessRights rights;
   Backing backing = Backing::kPinned;
-  bool relaxed = false;  // Stores to it may pass earlier ones.
+  bool relaxed = false;    // Stores to it may pass earlier ones.
+  bool has_token = false;  // Peers must show it, beside the key.
+  uint32_t token = 0;
   uint64_t page_size = kSmallPage;
 };
 

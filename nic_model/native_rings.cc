@@ -190,7 +190,7 @@ bool NativeCompletionRing::Write(Time now, const Completion& completion) {
       .position = completion.position,
       .visible_at_ps = now.count(),
       .length = detail.length,
-      .immediate = detail.immediate.value_or(detail.invalidated_key),
+      .immediate = static_cast<uint32_t>(detail.immediate.value_or(detail.invalidated_key)),
       .qp = completion.qp,
       .source_qp = detail.source_qp,
       .status = static_cast<uint8_t>(detail.status),

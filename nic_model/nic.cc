@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "nic_model/jetty/switchboard.h"
 #include "nic_model/queue_pair.h"
 #include "transport/roce_codec.h"
 
@@ -46,11 +47,38 @@ Nic::Nic(Simulation& simulation, HostId host, const Profile& profile,
                                                 ? std::optional(port.rate())
                                                 : std::nullopt) {}
 
+Nic::~Nic() = default;
+
+Switchboard& Nic::switchboard() {
+  if (!switchboard_) switchboard_ = std::make_unique<Switchboard>(*this);
+  return *switchboard_;
+}
+
+std::unique_ptr<CongestionAgent> Nic::MakeCongestionAgent(uint32_t mtu) const {
+  if (!policies_.congestion_control) return nullptr;
+  return std::make_unique<CongestionAgent>(
+      policies_.congestion_control->Make(
+          {.port_rate = port_rate(), .mtu = mtu, .base_round_trip = policies_.base_round_trip}),
+      port_rate(), policies_.most_switches);
+}
+
+void Nic::AddContext() {
+  totals_.most_contexts = std::max(totals_.most_contexts, ++totals_.contexts);
+}
+
+void Nic::Retire(const QpCounters& counters, bool of_program) {
+  if (of_program) totals_.requests_executed += counters.requests_executed;
+  Add(counters, counters_of_destroyed_);
+}
+
+uint32_t Nic::Attach(QueuePair& qp, bool management) {
+  AddContext();
+  return queue_pairs_.Add(qp, management);
+}
+
 void Nic::Detach(const QueuePair& qp) {
-  if (qp.number() != QpTable::kManagement) {
-    totals_.requests_executed += qp.counters().requests_executed;
-  }
-  Add(qp.counters(), counters_of_destroyed_);
+  --totals_.contexts;
+  Retire(qp.counters(), qp.number() != QpTable::kManagement);
   queue_pairs_.Remove(qp.number());
   recent_ = {};
 }
@@ -71,9 +99,11 @@ std::vector<QueuePair*> Nic::ProgramsQps() const {
 // The flushes come first, so that whoever hears the event finds them.
 bool Nic::Crash() {
   const std::vector<QueuePair*> qps = ProgramsQps();
-  for (QueuePair* qp : qps) qp->Break("an injected fault crashed the device");
+  constexpr std::string_view kCause = "an injected fault crashed the device";
+  for (QueuePair* qp : qps) qp->Break(kCause);
+  const bool had_jetties = switchboard_ && switchboard_->Break(std::nullopt, kCause);
   for (const AsyncEventHandler* listener : listeners_) (*listener)(AsyncEvent::kDeviceFatal);
-  return !qps.empty() || !listeners_.empty();
+  return !qps.empty() || had_jetties || !listeners_.empty();
 }
 
 void Nic::SetPortUp(bool up) {
@@ -96,6 +126,8 @@ void Nic::Settle() {
 QpCounters Nic::SumOfCounters() const {
   QpCounters sum = counters_of_destroyed_;
   queue_pairs_.ForEach([&sum](const QueuePair& qp) { Add(qp.counters(), sum); });
+  if (!switchboard_) return sum;
+  for (const QpCounters* counters : switchboard_->counters()) Add(*counters, sum);
   return sum;
 }
 
@@ -132,10 +164,13 @@ void Nic::OnPacket(PacketPtr packet) {
     Drop(*packet, DropReason::kReceiveBufferFull);
   } else if (!IsIntact(*packet)) {
     Drop(*packet, DropReason::kBadChecksum);
+  } else if (Switchboard::Takes(*packet)) {
+    const uint32_t size = packet->wire_size;
+    receive_buffer_.Hold(size, switchboard().OnPacket(std::move(packet)));
   } else if (qp == nullptr) {
     Distribute(*packet);
   } else if (packet->opcode == kCongestionNoticeOpcode) {
-    receive_pipeline_.Pass(simulation_.now(), qp->id().serial);
+    receive_pipeline_.Pass(simulation_.now(), {.queue = qp->id().serial});
     qp->OnCongestionNotice(*packet);
   } else {
     const uint32_t size = packet->wire_size;
@@ -169,36 +204,9 @@ void Nic::Distribute(const Packet& packet) {
   receive_buffer_.Hold(packet.wire_size, done_at);
 }
 
-// Returns when the packet is no longer needed.
 Time Nic::Process(PacketPtr packet, QueuePair& qp) {
-  const Time now = simulation_.now();
-  const auto [piped, context] = receive_pipeline_.Pass(now, qp.id().serial);
-
-  event::PacketReceived received = {.qp = qp.id(),
-                                    .sender = packet->sender,
-                                    .psn = packet->psn,
-                                    .opcode = packet->opcode,
-                                    .syndrome = packet->syndrome,
-                                    .bytes_stored = 0,
-                                    .stages = {}};
-  const Time departed_at = packet->departed_at;
-  const Time queued = packet->queued;
-  dma_.StartTally();
-  qp.OnPacket(std::move(packet), piped + context);
-
-  const DmaEngine::Tally& dma = dma_.tally();
-  const Time translated = piped + context + dma.misses;
-  // Any time before it left was spent on an earlier copy that didn't get through.
-  const std::array stages = {Stage{Delay::kRecovery, departed_at},
-                             Stage{Delay::kWire, now - queued},
-                             Stage{Delay::kQueues, now},
-                             Stage{Delay::kNic, piped},
-                             Stage{Delay::kCacheMisses, translated},
-                             Stage{Delay::kPcie, translated + dma.bus}};
-  received.bytes_stored = dma.bytes_stored;
-  received.stages = stages;
-  simulation_.Emit(received);
-  return stages.back().until;
+  return Process(std::move(packet), qp.id(), {.queue = qp.id().serial},
+                 [&qp](PacketPtr taken, Time at) { qp.OnPacket(std::move(taken), at); });
 }
 
 // Only a damaged packet is worth serialising. One hit in a field that no checksum covers passes.

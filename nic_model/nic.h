@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/address.h"
@@ -26,7 +27,9 @@
 
 namespace fauxnic {
 
+class CongestionAgent;
 class QueuePair;
+class Switchboard;
 
 // Indexes 0 and 1 are both the IPv4 address, since programs assume either; 2 is the IPv6 one.
 inline constexpr uint32_t kGidCount = 3;
@@ -40,7 +43,9 @@ class Nic final : public Endpoint {
     uint64_t requests_executed = 0;  // By programs' queue pairs that have been destroyed.
     uint32_t queue_key_violations = 0;
     uint64_t damaged_packets = 0;
-    uint64_t overruns = 0;  // Of the receive buffer.
+    uint64_t overruns = 0;       // Of the receive buffer.
+    uint32_t contexts = 0;       // Of queue pairs, jetties and channels,
+    uint32_t most_contexts = 0;  // and the most that it has had at once.
   };
 
   // All that has come in at the port, whatever became of it.
@@ -51,6 +56,7 @@ class Nic final : public Endpoint {
 
   Nic(Simulation& simulation, HostId host, const Profile& profile, const PacingPolicies& policies,
       Port& port);
+  ~Nic() override;
 
   void OnPacket(PacketPtr packet) override;
   void OnPause(Priorities priorities, bool paused) override {
@@ -63,9 +69,16 @@ class Nic final : public Endpoint {
   void Anticipate(const Packet& packet, int round) const override;
 
   // For queue pairs. Attach returns the new one's number.
-  uint32_t Attach(QueuePair& qp, bool management) { return queue_pairs_.Add(qp, management); }
+  uint32_t Attach(QueuePair& qp, bool management);
   void Detach(const QueuePair& qp);
   void Drop(const Packet& packet, DropReason reason);
+
+  // Null without congestion control.
+  std::unique_ptr<CongestionAgent> MakeCongestionAgent(uint32_t mtu) const;
+
+  // What its jetties share. It is made when first asked for.
+  Switchboard& switchboard();
+  const Switchboard* switchboard_if_any() const { return switchboard_.get(); }
 
   // A datagram queue pair joins a multicast group once, and leaves it before it is destroyed.
   void Join(const IpAddress& group, QueuePair& qp);
@@ -113,11 +126,19 @@ class Nic final : public Endpoint {
 
  private:
   friend class MemoryWindow;
+  friend class Switchboard;
 
   QueuePair* Find(const Packet& packet);
   bool IsIntact(const Packet& packet);
   Time Process(PacketPtr packet, QueuePair& qp);
   void Distribute(const Packet& packet);
+  void AddContext();
+  void Retire(const QpCounters& counters, bool of_program);
+
+  // Takes a packet through the receive pipeline, and calls `take(packet, processed_at)`. Returns
+  // when it is no longer needed.
+  template <typename Take>
+  Time Process(PacketPtr packet, const QpId& qp, Contexts contexts, Take take);
 
   Simulation& simulation_;
   HostId host_;
@@ -146,7 +167,40 @@ class Nic final : public Endpoint {
   std::map<IpAddress, std::vector<QueuePair*>> groups_;
   std::vector<const AsyncEventHandler*> listeners_;
   bool port_up_ = true;
+  std::unique_ptr<Switchboard> switchboard_;
 };
+
+template <typename Take>
+Time Nic::Process(PacketPtr packet, const QpId& qp, Contexts contexts, Take take) {
+  const Time now = simulation_.now();
+  const auto [piped, context] = receive_pipeline_.Pass(now, contexts);
+
+  event::PacketReceived received = {.qp = qp,
+                                    .sender = packet->sender,
+                                    .psn = packet->psn,
+                                    .opcode = packet->opcode,
+                                    .syndrome = packet->syndrome,
+                                    .bytes_stored = 0,
+                                    .stages = {}};
+  const Time departed_at = packet->departed_at;
+  const Time queued = packet->queued;
+  dma_.StartTally();
+  take(std::move(packet), piped + context);
+
+  const DmaEngine::Tally& dma = dma_.tally();
+  const Time translated = piped + context + dma.misses;
+  // Any time before it left was spent on an earlier copy that didn't get through.
+  const std::array stages = {Stage{Delay::kRecovery, departed_at},
+                             Stage{Delay::kWire, now - queued},
+                             Stage{Delay::kQueues, now},
+                             Stage{Delay::kNic, piped},
+                             Stage{Delay::kCacheMisses, translated},
+                             Stage{Delay::kPcie, translated + dma.bus}};
+  received.bytes_stored = dma.bytes_stored;
+  received.stages = stages;
+  simulation_.Emit(received);
+  return stages.back().until;
+}
 
 // A registration. Once it is destroyed, the NIC no longer touches the memory.
 class MemoryRegion {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/units.h"
 #include "nic_model/cache.h"
+#include "nic_model/contexts.h"
 #include "nic_model/profile.h"
 #include "nic_model/resources.h"
 
@@ -25,11 +27,14 @@ class Pipeline {
         fill_cycles_(profile.context_fill_cycles),
         contexts_(contexts) {}
 
-  // For a packet of the queue pair with this serial number.
-  Passage Pass(Time start, uint32_t serial, uint32_t extra_cycles = 0) {
-    const Time miss = contexts_.Fetch(serial);
-    const uint32_t cycles =
-        packet_cycles_ + extra_cycles + (miss > Time::zero() ? fill_cycles_ : 0);
+  Passage Pass(Time start, Contexts needed, uint32_t extra_cycles = 0) {
+    Time miss = contexts_.Fetch(needed.queue);
+    uint32_t cycles = packet_cycles_ + extra_cycles + (miss > Time::zero() ? fill_cycles_ : 0);
+    if (needed.channel != 0) {
+      const Time second = contexts_.Fetch(needed.channel);
+      if (second > Time::zero()) cycles += fill_cycles_;
+      miss = std::max(miss, second);
+    }
     return {.out_at = stage_.Serve(start, cycles * cycle_) + latency_, .context_miss = miss};
   }
 

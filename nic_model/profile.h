@@ -7,10 +7,14 @@
 
 #include "core/units.h"
 #include "transport/connection.h"
+#include "transport/datagram/settings.h"
 
 namespace fauxnic {
 
 enum class FrameSource : uint8_t { kSynthesised, kPagemap };
+
+// What programs drive a NIC through.
+enum class Interface : uint8_t { kVerbs, kEfa, kUrma };
 
 // A NIC as data. The built-in ones are the files in nic_model/profiles/, and docs/nic.md explains
 // each setting.
@@ -18,6 +22,7 @@ struct Profile {
   struct Identity {
     uint32_t vendor_id = 0;
     uint32_t part_id = 0;
+    Interface interface = Interface::kVerbs;
     bool mlx5dv = false;  // Whether it answers to libmlx5's calls.
   };
 
@@ -123,6 +128,7 @@ struct Profile {
   Pacer pacer;
   Receive receive;
   Completions completions;
+  ChannelSettings channel;
   Cache context_cache;
   uint32_t context_fill_cycles = 0;  // What a miss takes from the pipeline.
   Cache translation_cache;

@@ -9,6 +9,7 @@ namespace fauxnic {
 namespace {
 
 constexpr auto kRecoveryNames = std::to_array<std::string_view>({"go-back-n", "selective-repeat"});
+constexpr auto kInterfaceNames = std::to_array<std::string_view>({"verbs", "efa", "urma"});
 constexpr auto kFrameSourceNames = std::to_array<std::string_view>({"synthesised", "pagemap"});
 
 constexpr uint64_t kMostCycles = 1'000'000;
@@ -80,6 +81,14 @@ void BindPipelines(Schema& schema, const std::string& prefix, Profile& profile) 
   schema.Count(prefix + "completions.moderation_count", completions.moderation_count, 1, 1 << 16);
 }
 
+void BindChannel(Schema& schema, const std::string& prefix, ChannelSettings& channel) {
+  schema.Count(prefix + "window", channel.window, 1, 1 << 15);
+  schema.Count(prefix + "interleave", channel.interleave, 1, 64);
+  schema.Count(prefix + "reorder_tolerance", channel.reorder_tolerance, 0, 1 << 15);
+  schema.Duration(prefix + "min_timeout", channel.min_timeout, 1us, 1s);
+  schema.Duration(prefix + "give_up_after", channel.give_up_after, 1us, 3600s);
+}
+
 void BindCache(Schema& schema, const std::string& prefix, Profile::Cache& cache) {
   schema.Count(prefix + "entries", cache.entries, 0, 1 << 24);
   schema.Count(prefix + "outstanding_misses", cache.outstanding_misses, 1, 1024);
@@ -96,12 +105,14 @@ void BindProfile(Schema& schema, const std::string& prefix, Profile& profile) {
   BindLimits(schema, prefix, profile.limits);
   schema.Count(prefix + "identity.vendor_id", profile.identity.vendor_id, 0, 0xffffff);
   schema.Count(prefix + "identity.part_id", profile.identity.part_id, 0, 0xffff);
+  schema.Choice(prefix + "identity.interface", profile.identity.interface, kInterfaceNames);
   schema.Flag(prefix + "identity.mlx5dv", profile.identity.mlx5dv);
   schema.Flag(prefix + "features.resize_cq", profile.features.resize_cq);
   schema.Flag(prefix + "features.last_wqe_event", profile.features.last_wqe_event);
   BindHost(schema, prefix + "host.", profile.host);
   BindPcie(schema, prefix + "pcie.", profile.pcie);
   BindPipelines(schema, prefix, profile);
+  BindChannel(schema, prefix + "channel.", profile.channel);
   BindCache(schema, prefix + "context_cache.", profile.context_cache);
   schema.Count(prefix + "context_cache.fill_cycles", profile.context_fill_cycles, 0, kMostCycles);
   BindCache(schema, prefix + "translation_cache.", profile.translation_cache);

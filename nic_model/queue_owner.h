@@ -11,6 +11,8 @@
 namespace fauxnic {
 
 inline constexpr std::string_view kCqHasOverrun = "its CQ has overrun";
+inline constexpr std::string_view kMemoryIsUnmapped =
+    "its registered memory is no longer mapped for this access";
 
 // What a send queue or a set of claimed receives belongs to.
 class QueueOwner {
@@ -19,10 +21,12 @@ class QueueOwner {
 
   // Its ring holds nonsense, or its completion queue has overrun.
   virtual void OnQueueBroken(std::string_view cause) = 0;
-  virtual void OnRequestsFetched() = 0;
+
+  // The rest are about a send queue.
+  virtual void OnRequestsFetched() {}
   // When the pages that a request needs will be present.
-  virtual Time PageIn(const SendRequest& request) = 0;
-  virtual void OnSendQueueDrained() = 0;
+  virtual Time PageIn(const SendRequest& /*request*/) { return {}; }
+  virtual void OnSendQueueDrained() {}
 };
 
 struct QueueContext {

@@ -57,6 +57,7 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
 
   for (PacedFlow* half : {&requests_, &replies_}) {
     half->qp = id_;
+    half->contexts = {.queue = id_.serial};
     half->counters = &counters_;
     half->footprint.AddRange(this, &counters_ + 1);
   }
@@ -123,13 +124,8 @@ void QueuePair::AdoptPolicies() {
   connection_.recovery = nic_.profile().recovery;
   connection_.reorder_tolerance = nic_.profile().reorder_tolerance.value_or(0);
 
-  const PacingPolicies& policies = nic_.policies();
-  if (!policies.congestion_control) return;
-  congestion_ = std::make_unique<CongestionAgent>(
-      policies.congestion_control->Make({.port_rate = nic_.port_rate(),
-                                         .mtu = connection_.mtu,
-                                         .base_round_trip = policies.base_round_trip}),
-      nic_.port_rate(), policies.most_switches);
+  congestion_ = nic_.MakeCongestionAgent(connection_.mtu);
+  if (!congestion_) return;
   if (congestion_->wants_every_ack()) connection_.ack_every = 1;
   pace_.SetCongestion(congestion_.get());
   Repace();
@@ -247,9 +243,9 @@ void QueuePair::OnPacket(PacketPtr packet, Time processed_at) {
     return;
   }
   ++counters_.packets_received;
-  if (congestion_) {
-    PacketPtr notice = congestion_->OnArrival(ContextFor(responder_memory_), *packet);
-    if (notice) nic_.transmitter().SendUnpaced(replies_, std::move(notice));
+  if (congestion_ && congestion_->OnArrival(nic_.simulation().now(), *packet)) {
+    nic_.transmitter().SendUnpaced(
+        replies_, CongestionAgent::NoticeOf(*packet, ContextFor(responder_memory_)));
   }
   if (OpcodeOf(*packet).is_response()) {
     requester_memory_.StartAt(processed_at);
@@ -312,10 +308,7 @@ void QueuePair::WakeResponder() { nic_.transmitter().Wake(replies_); }
 
 bool QueuePair::SelectQueue(uint32_t number) { return xrc_receives_->Select(number); }
 
-Time QueuePair::PageIn(const SendRequest& request) {
-  const Access access = Fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead;
-  return requester_memory_.PresentAt(request.segments, request.length, access);
-}
+Time QueuePair::PageIn(const SendRequest& request) { return requester_memory_.PresentAt(request); }
 
 // Hardware has a program's pages pinned until its queue pairs are gone, so the peer of a dead
 // program meets silence, never a NAK for the memory that vanished.

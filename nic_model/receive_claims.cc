@@ -3,27 +3,33 @@
 namespace fauxnic {
 
 bool ReceiveClaims::Claim() {
-  const Simulation& simulation = context_.simulation;
-  const bool may_pass = queue_.shared() && simulation.latitude != nullptr;
-  if (!Take(may_pass ? simulation.latitude->ReceivesToPass() : 0)) return false;
-  if (simulation.work_decisions != nullptr) {
-    claims_.back().doom = simulation.work_decisions->FateOfReceive(context_.qp);
-  }
+  if (queue_.Available() == 0) return false;
+  ClaimInto(claims_.Extend());
   return true;
 }
 
-bool ReceiveClaims::Take(uint32_t passed_over) {
-  if (queue_.Available() == 0) return false;
-  ReceiveRequest& request = claims_.Extend();
+void ReceiveClaims::ClaimInto(ReceiveRequest& request) {
+  const Simulation& simulation = context_.simulation;
+  const bool may_pass = queue_.shared() && simulation.latitude != nullptr;
+  Take(may_pass ? simulation.latitude->ReceivesToPass() : 0, request);
+  if (simulation.work_decisions != nullptr) {
+    request.doom = simulation.work_decisions->FateOfReceive(context_.qp);
+  }
+}
+
+void ReceiveClaims::Take(uint32_t passed_over, ReceiveRequest& request) {
   queue_.Take(passed_over, request);
   request.doom = {};
   // Hardware fetches receives ahead of need, so this takes the link's time and not the message's.
   context_.pcie.Read(sizeof(Segment) * request.segments.size());
-  return true;
 }
 
 void ReceiveClaims::CompleteOldestClaim(const Arrival& arrival) {
-  const ReceiveRequest& request = claims_.front();
+  Complete(claims_.front(), arrival);
+  claims_.DropFront();
+}
+
+void ReceiveClaims::Complete(const ReceiveRequest& request, const Arrival& arrival) {
   Completion completion = {.id = request.id,
                            .queue = queue_.ring().cookie(),
                            .position = request.position + 1,
@@ -41,7 +47,6 @@ void ReceiveClaims::CompleteOldestClaim(const Arrival& arrival) {
                                                    .bytes = arrival.length,
                                                    .id = request.id});
   completions_.Post(completion, *this);
-  claims_.DropFront();
 }
 
 void ReceiveClaims::FlushClaimed() {
@@ -50,7 +55,10 @@ void ReceiveClaims::FlushClaimed() {
 
 void ReceiveClaims::FlushAll() {
   FlushClaimed();
-  while (Take(0)) FlushClaimed();
+  while (queue_.Available() > 0) {
+    Take(0, claims_.Extend());
+    FlushClaimed();
+  }
 }
 
 }  // namespace fauxnic

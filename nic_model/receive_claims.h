@@ -19,6 +19,11 @@ class ReceiveClaims final : public ReceiveWork, private CompletionSource {
   const ReceiveRequest& newest_claim() const override { return claims_.back(); }
   void CompleteOldestClaim(const Arrival& arrival) override;
 
+  // The same for a caller that keeps its own claims, and completes them in any order. A receive
+  // must be available.
+  void ClaimInto(ReceiveRequest& request);
+  void Complete(const ReceiveRequest& request, const Arrival& arrival);
+
   // Completes the claims with the flush error.
   void FlushClaimed();
   // The same, and then everything that is posted.
@@ -30,7 +35,7 @@ class ReceiveClaims final : public ReceiveWork, private CompletionSource {
   CompletionQueue& completions() { return completions_; }
 
  private:
-  bool Take(uint32_t passed_over);
+  void Take(uint32_t passed_over, ReceiveRequest& request);
   void OnCompletionWritten(const Completion& /*completion*/) override { queue_.Release(); }
   void OnCompletionLost() override { context_.owner.OnQueueBroken(kCqHasOverrun); }
 

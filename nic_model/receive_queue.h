@@ -24,11 +24,19 @@ class ReceiveQueue {
   // One must be available. It is the oldest but for `to_pass`, or else the newest.
   void Take(uint32_t to_pass, ReceiveRequest& request);
 
+  // The next to be taken is this one again.
+  void GiveBack(ReceiveRequest request) {
+    passed_over_.insert(passed_over_.begin(), std::move(request));
+  }
+
   // The completion of a request that was taken has been written, which frees a slot.
   void Release() { ++released_; }
 
   // Forgets what is posted, when no request is taken.
-  void Discard() { released_ = taken_ = ring_.produced(); }
+  void Discard() {
+    released_ = taken_ = ring_.produced();
+    passed_over_.clear();
+  }
 
   // Raises one event when fewer than this many remain, and then returns to 0.
   uint32_t limit() const { return limit_; }

@@ -41,16 +41,23 @@ class ReceiveRing : public WorkRing {
   virtual void Read(uint64_t position, ReceiveRequest& request) = 0;
 };
 
+// A jetty can end its completions with one that belongs to no request. Its position is that of the
+// first request that was never begun.
+enum class Marker : uint8_t { kNone, kSuspended, kFlushed };
+
 struct Completion {
   uint64_t id = 0;
   uint64_t queue = 0;     // The work ring's cookie.
   uint64_t position = 0;  // One past the request's own.
+  uint64_t freed =
+      0;  // Of a send: how many are over by now. Out of order, that isn't its position.
   uint64_t tag = 0;
   uint32_t qp = 0;
   bool receive = false;
   bool datagram = false;
+  Marker marker = Marker::kNone;
   uint32_t vendor_error = 0;
-  Arrival detail;  // A send uses its status, operation and length.
+  Arrival detail;  // A send uses its status, failure, operation and length.
 };
 
 class CompletionRing {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "nic_model/mmu.h"
 
@@ -42,6 +43,7 @@ void SendQueue::Fetch(uint64_t produced, Time posted_at) {
   const Time rung_at =
       now + RingFor(first) + context_.simulation.LagOf(Latitude::Lag::kFetch, context_.qp.serial);
   for (size_t i = first; i < entries_.size(); ++i) {
+    entries_[i].position = oldest_ + i;
     entries_[i].posted_at = posted_at;
     entries_[i].fetched_at = rung_at;
   }
@@ -49,11 +51,12 @@ void SendQueue::Fetch(uint64_t produced, Time posted_at) {
   for (size_t i = first; i < entries_.size(); ++i) {
     const std::array stages = {Stage{Delay::kHost, now},
                                Stage{Delay::kPcie, entries_[i].fetched_at}};
-    context_.simulation.Emit(event::SendPosted{.qp = context_.qp,
+    context_.simulation.Emit(event::SendPosted{.qp = IdFor(entries_[i].request),
                                                .posted_at = posted_at,
                                                .ahead = i,
                                                .local = IsLocal(entries_[i].request.operation),
-                                               .stages = stages});
+                                               .stages = stages,
+                                               .position = oldest_ + i});
   }
   fetch_ends_.SetNoLaterThan(entries_[first].fetched_at);
 }
@@ -107,36 +110,66 @@ void SendQueue::BeforeLanding(uint64_t number) {
 }
 
 void SendQueue::RetireOldest(WorkStatus status) {
-  const SendRequest& request = entries_.front().request;
-  const bool failed = status != WorkStatus::kSuccess;
-  ring_.OnRetired(oldest_, request);
   ++oldest_;
   begun_ = std::max(begun_, oldest_);  // A flush retires what was never begun.
   asked_ = std::max(asked_, oldest_);
+  Complete(entries_.front(), status, Failure::kAsItsStatus);
+  entries_.DropFront();
+  if (status == WorkStatus::kSuccess) NoteIfDrained();
+}
+
+void SendQueue::TakeOldest(PostedRequest& taken) {
+  std::swap<PostedRequest>(taken, entries_.front());
+  entries_.DropFront();
+  ++oldest_;
+}
+
+void SendQueue::Complete(const PostedRequest& posted, WorkStatus status, Failure failure) {
+  const SendRequest& request = posted.request;
+  const bool failed = status != WorkStatus::kSuccess;
+  ring_.OnRetired(posted.position, request);
+  ++completed_;
   if (failed) ++context_.counters.error_completions;
   Time visible_at = context_.simulation.now();
   if (request.signalled || failed) {
     visible_at = completions_.Post(
         {.id = request.id,
          .queue = ring_.cookie(),
-         .position = oldest_,
+         .position = posted.position + 1,
+         .freed = completed_,
          .tag = request.tag,
          .qp = context_.qp.number,
          .vendor_error = status == request.doom.status ? request.doom.vendor_error : 0,
          .detail = {.status = status,
                     .operation = request.operation,
-                    .length = failed ? 0 : static_cast<uint32_t>(request.length)}},
+                    .length = failed ? 0 : static_cast<uint32_t>(request.length),
+                    .failure = failure}},
         *this);
   }
-  context_.simulation.Emit(event::SendCompleted{.qp = context_.qp,
+  context_.simulation.Emit(event::SendCompleted{.qp = IdFor(request),
                                                 .status = status,
                                                 .bytes = request.length,
-                                                .posted_at = entries_.front().posted_at,
+                                                .posted_at = posted.posted_at,
                                                 .tag = request.tag,
                                                 .visible_at = visible_at,
-                                                .id = request.id});
-  entries_.DropFront();
-  if (!failed) NoteIfDrained();
+                                                .id = request.id,
+                                                .position = posted.position});
+}
+
+void SendQueue::Mark(Marker marker) {
+  completions_.Post({.queue = ring_.cookie(),
+                     .position = oldest_,
+                     .freed = completed_,
+                     .qp = context_.qp.number,
+                     .marker = marker,
+                     .detail = {}},
+                    *this);
+}
+
+QpId SendQueue::IdFor(const SendRequest& request) const {
+  QpId id = context_.qp;
+  if (request.tributary != 0) id.serial = request.tributary;
+  return id;
 }
 
 void SendQueue::Flush() {
@@ -146,7 +179,7 @@ void SendQueue::Flush() {
 
 void SendQueue::Discard() {
   Resume();
-  freed_ = asked_ = begun_ = oldest_ += entries_.size();
+  freed_ = completed_ = asked_ = begun_ = oldest_ += entries_.size();
   entries_ = {};
 }
 

@@ -33,7 +33,13 @@ class SendQueue final : public SendWork, private CompletionSource {
   void RetireOldest(WorkStatus status) override;
   void BeforeLanding(uint64_t number) override;
 
-  uint64_t outstanding() const { return entries_.size(); }
+  // For an owner that completes them in any order. This exchanges the oldest, which Find has shown,
+  // for a spent one. Each is then completed once.
+  void TakeOldest(PostedRequest& taken);
+  void Complete(const PostedRequest& posted, WorkStatus status, Failure failure);
+  void Mark(Marker marker);
+
+  uint64_t outstanding() const { return oldest_ + entries_.size() - completed_; }
 
   // Completes every request with the flush error.
   void Flush();
@@ -52,16 +58,15 @@ class SendQueue final : public SendWork, private CompletionSource {
   CompletionQueue& completions() { return completions_; }
 
  private:
-  struct Entry {
-    SendRequest request;
-    Time posted_at{};
+  struct Entry : PostedRequest {
     Time fetched_at{};  // Until it has been asked for, when its doorbell arrives.
   };
 
+  QpId IdFor(const SendRequest& request) const;
   Time RingFor(size_t first);
   void ReadAhead();
   void NoteIfDrained();
-  void OnCompletionWritten(const Completion& completion) override { freed_ = completion.position; }
+  void OnCompletionWritten(const Completion& completion) override { freed_ = completion.freed; }
   void OnCompletionLost() override { context_.owner.OnQueueBroken(kCqHasOverrun); }
 
   QueueContext context_;
@@ -71,6 +76,7 @@ class SendQueue final : public SendWork, private CompletionSource {
   Fifo<Entry> entries_;
   Timer fetch_ends_;
   uint64_t freed_ = 0;  // The host may reuse the slots before this.
+  uint64_t completed_ = 0;
   uint64_t oldest_ = 0;
   uint64_t asked_ = 0;  // The NIC has asked the host for the entries before this.
   uint64_t begun_ = 0;  // The transport has seen the requests before this.

@@ -200,7 +200,7 @@ bool Transmitter::Pull(Lane& lane, const Pacer::Decision& decision, bool first) 
   const uint32_t first_cycles = opcode.is_response() ? costs.read_cycles : costs.request_cycles;
   const Time decided_at = first ? pacer_.Spend(now, decision) : lane.staged.back().pulled_at;
   const auto [out_at, context_miss] =
-      pipeline_.Pass(decided_at, flow.qp.serial, opcode.first ? first_cycles : 0);
+      pipeline_.Pass(decided_at, flow.contexts, opcode.first ? first_cycles : 0);
   const Time misses = context_miss + dma_.tally().misses;
 
   lane.staged_bytes += size;

@@ -6,5 +6,7 @@ fauxnic_layer(transport FOLDER . HOT
     message_assembler.cc reliable_requester.cc reliable_requester_selective.cc
     reliable_responder.cc reorder_buffer.cc reply_queue.cc requester.cc responder.cc roce_codec.cc
     scoreboard.cc unreliable_requester.cc unreliable_responder.cc
+    datagram/channel_receiver.cc datagram/channel_sender.cc datagram/initiator.cc
+    datagram/stream.cc datagram/target.cc
   USES fauxnic_core
   HIDES PkgConfig::isal)

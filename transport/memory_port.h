@@ -42,6 +42,7 @@ struct Placement {
 struct AtomicUpdate {
   uint64_t swap_or_add = 0;
   std::optional<uint64_t> compare;  // Absent for fetch-and-add.
+  Combining combining = Combining::kAdd;
 };
 
 class SyncListener {
@@ -61,6 +62,9 @@ class MemoryPort {
   // Checks key, protection domain, bounds and rights. An empty segment always passes.
   virtual bool Permits(const Segment& segment, Access access) = 0;
 
+  // Whether a peer that shows `token` may use a key that Permits has passed.
+  virtual bool Admits(uint32_t key, uint32_t token) = 0;
+
   // Whether the first `length` bytes can be reached now. If not, a page fault is fetching them.
   virtual bool PageIn(std::span<const Segment> segments, uint64_t length, Access access) = 0;
 
@@ -76,6 +80,8 @@ class MemoryPort {
   virtual bool Bind(uint32_t key, const WindowBinding& binding) = 0;
   virtual bool Invalidate(uint32_t key, bool by_peer) = 0;
 
+  // What is asked for next belongs to a packet that leaves the receive pipeline then.
+  virtual void StartAt(Time time) = 0;
   virtual void Sync(SyncListener& listener) = 0;
 };
 

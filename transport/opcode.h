@@ -7,8 +7,17 @@
 
 namespace fauxnic {
 
-// The numbers are an opcode's top three bits.
-enum class Service : uint8_t { kReliable = 0, kUnreliable = 1, kDatagram = 3, kExtended = 5 };
+// The numbers are an opcode's top three bits. The specification leaves the last two to vendors.
+enum class Service : uint8_t {
+  kReliable = 0,
+  kUnreliable = 1,
+  kDatagram = 3,
+  kExtended = 5,
+  kReliableJetty = 6,
+  kUnreliableJetty = 7,
+};
+
+constexpr bool IsOfJetties(Service service) { return service >= Service::kReliableJetty; }
 
 // XRC is RC whose requests name their receive queue.
 constexpr bool IsReliable(Service service) {
@@ -112,6 +121,11 @@ inline constexpr auto kOpcodesOfServices = [] {
     of(Service::kReliable) = of(Service::kExtended) = opcode;
     if (send || opcode.kind == PacketKind::kWrite) of(Service::kUnreliable) = opcode;
     if (send && opcode.first && opcode.last) of(Service::kDatagram) = opcode;
+    // A jetty's immediate has a flag in place of opcodes, and its reads ask for a packet each.
+    const bool whole = opcode.first && opcode.last;
+    if (opcode.immediate || opcode.invalidate || opcode.kind == PacketKind::kAtomicWrite) continue;
+    if (whole || !opcode.is_response()) of(Service::kReliableJetty) = opcode;
+    if (whole && send) of(Service::kUnreliableJetty) = opcode;
   }
   all[kCongestionNoticeOpcode] = {PacketKind::kCongestionNotice};
   return all;

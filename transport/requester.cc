@@ -116,7 +116,7 @@ PacketPtr Requester::Build(const SendRequest& request, uint32_t index, uint32_t 
   }
   if (Fetches(request.operation)) return packet;
 
-  if (opcode.immediate) packet->immediate = request.immediate.value_or(0);
+  if (opcode.immediate) packet->immediate = static_cast<uint32_t>(request.immediate.value_or(0));
   if (opcode.invalidate) packet->remote_key = request.remote_key;
   const bool completes_receive =
       opcode.immediate || (opcode.last && opcode.kind == PacketKind::kSend);

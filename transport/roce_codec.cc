@@ -6,6 +6,7 @@
 #include <isa-l/crc.h>
 
 #include "core/status_macros.h"
+#include "transport/datagram/header.h"
 #include "transport/opcode.h"
 
 namespace fauxnic {
@@ -82,9 +83,48 @@ struct Measurer {
   uint32_t size = 0;
 };
 
+// docs/jetties.md gives these.
+template <typename Visitor, typename MaybeConstPacket>
+void VisitJettyHeaders(Visitor& visitor, MaybeConstPacket& packet) {
+  const Opcode opcode = OpcodeOf(packet);
+  const bool reliable = ServiceOf(packet) == Service::kReliableJetty;
+  visitor.Field(packet.syndrome, 1);  // Or a request's flags.
+  visitor.Field(packet.source_qp, 3);
+  if (opcode.is_response()) {
+    visitor.Field(packet.seen_bits, 8);
+    if (opcode.kind == PacketKind::kAcknowledge) visitor.Field(packet.done_bits, 8);
+    if (opcode.kind == PacketKind::kAtomicAcknowledge) visitor.Field(packet.atomic_value, 8);
+    return;
+  }
+  visitor.Field(packet.queue_key, 4);
+  if (opcode.kind != PacketKind::kSend) {
+    visitor.Field(packet.remote_address, 8);
+    visitor.Field(packet.remote_key, 4);
+  }
+  if (opcode.is_atomic()) {
+    visitor.Field(packet.combining, 4);
+    visitor.Field(packet.swap_or_add, 8);
+    visitor.Field(packet.atomic_value, 8);
+    return;
+  }
+  if (reliable) {
+    visitor.Field(packet.remote_length, 4);
+    visitor.Field(packet.offset, 4);
+  }
+  if (opcode.kind == PacketKind::kReadRequest) return;
+  if (reliable) {
+    visitor.Field(packet.msn, 4);
+    visitor.Field(packet.message_floor, 4);
+  }
+  if (datagram::HasFlag(packet, datagram::request_flag::kImmediate)) {
+    visitor.Field(packet.wide_immediate, 8);
+  }
+}
+
 // The one description of the extended headers, for writing, reading and measuring.
 template <typename Visitor, typename MaybeConstPacket>
 void VisitExtendedHeaders(Visitor& visitor, MaybeConstPacket& packet) {
+  if (IsOfJetties(ServiceOf(packet))) return VisitJettyHeaders(visitor, packet);
   const Opcode opcode = OpcodeOf(packet);
   if (ServiceOf(packet) == Service::kDatagram) {
     visitor.Field(packet.queue_key, 4);

@@ -15,6 +15,11 @@ inline constexpr uint8_t kSequenceError = 0x60;
 inline constexpr uint8_t kInvalidRequest = 0x61;
 inline constexpr uint8_t kRemoteAccessError = 0x62;
 inline constexpr uint8_t kRemoteOperationError = 0x63;
+// Only jetties give these.
+inline constexpr uint8_t kNoSuchQueue = 0x68;
+inline constexpr uint8_t kWrongQueueToken = 0x69;
+inline constexpr uint8_t kReceiveTooShort = 0x6a;
+inline constexpr uint8_t kUnknownPeer = 0x6b;
 
 constexpr uint8_t ReceiverNotReady(uint8_t timer) { return 0x20 | timer; }
 

@@ -42,6 +42,23 @@ constexpr bool IsLocal(Operation operation) { return operation >= Operation::kBi
 
 inline constexpr uint32_t kAtomicSize = 8;
 
+// What a fetch-and-add does with its operand. Only a jetty's can do other than add.
+enum class Combining : uint8_t { kAdd, kSwap, kAnd, kOr, kXor };
+
+// When a jetty's request may take effect. A strong one waits for the relaxed and strong ones before
+// it. The numbers are those of `urma_place_order`.
+enum class Placing : uint8_t { kUnordered, kRelaxed, kStrong };
+
+// Why a jetty's request failed, where its status has more than one cause.
+enum class Failure : uint8_t {
+  kAsItsStatus,
+  kNoSuchQueue,      // Under kRemoteOperation. The target is absent, or in no state to receive.
+  kUnknownPeer,      // Under kRemoteOperation.
+  kWrongQueueToken,  // Under kRemoteAccess.
+  kReceiveTooShort,  // Under kRemoteInvalidRequest.
+  kNeverAnswered,    // Under kRetriesExceeded. Nothing has ever come from that host.
+};
+
 struct Segment {
   uint64_t address = 0;
   uint32_t length = 0;
@@ -51,7 +68,7 @@ struct Segment {
 struct DatagramTarget {
   Route route;
   uint32_t qp = 0;
-  uint32_t queue_key = 0;
+  uint32_t queue_key = 0;  // Or a token.
 };
 
 // Opens a memory window on a part of a region.
@@ -72,8 +89,11 @@ struct SendRequest {
   bool fenced = false;
   bool invalidates = false;  // A send that takes `remote_key` out of use at its target.
   bool malformed = false;    // Its entry made no sense; it fails when its turn comes.
-  std::optional<uint32_t> immediate;
+  Placing placing = Placing::kUnordered;
+  bool completes_in_order = false;    // Though its jetty's others may not.
+  std::optional<uint64_t> immediate;  // Only a jetty sends more than 32 bits.
   Doom doom;
+  uint32_t tributary = 0;  // The serial number of one of its jetty's, or 0.
 
   // The local data is in one or the other.
   std::vector<Segment> segments;
@@ -85,8 +105,16 @@ struct SendRequest {
   uint32_t remote_srq = 0;  // Under XRC.
   uint64_t swap_or_add = 0;
   uint64_t compare = 0;
-  DatagramTarget datagram;
+  Combining combining = Combining::kAdd;
+  DatagramTarget datagram;  // A jetty needs only the destination of its route.
   WindowBinding binding;
+  const char* defect = nullptr;  // What is wrong with a malformed one, if its ring can tell.
+};
+
+struct PostedRequest {
+  SendRequest request;
+  uint64_t position = 0;  // In its ring.
+  Time posted_at{};
 };
 
 struct ReceiveRequest {
@@ -106,8 +134,10 @@ struct Arrival {
   bool over_ipv4 = false;
   uint32_t length = 0;
   uint32_t source_qp = 0;
-  std::optional<uint32_t> immediate = std::nullopt;
+  std::optional<uint64_t> immediate = std::nullopt;
   uint32_t invalidated_key = 0;  // No window has the key 0.
+  HostId source_host = 0;        // These two are for jetties.
+  Failure failure = Failure::kAsItsStatus;
 };
 
 // Requests are numbered in the order posted, and retire in that order.

@@ -16,8 +16,11 @@ fauxnic_layer(driver FOLDER driver
     thread_waits.cc
     cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
     cm/port_table.cc cm/service.cc
+    dialect.cc
   USES fauxnic_channel fauxnic_nic_model absl::function_ref
   HIDES absl::str_format)
+add_subdirectory(driver/efa)
+add_subdirectory(driver/urma)
 
 # Makes lib/fauxnic/libfauxnic-<name>.so, which goes into other people's programs, from the current
 # folder. It shows only what that folder's exports.map allows.
@@ -52,3 +55,4 @@ add_subdirectory(clock)
 add_subdirectory(preload)
 add_subdirectory(recorder)
 add_subdirectory(rma)
+add_subdirectory(urma)

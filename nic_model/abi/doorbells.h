@@ -10,7 +10,7 @@
 // The pages through which a program and the fabric get each other's attention.
 namespace fauxnic::abi {
 
-enum class DoorbellKind : uint32_t { kSend, kReceive };
+enum class DoorbellKind : uint32_t { kSend, kReceive, kCompletion };
 
 struct Doorbell {
   int64_t time_ps;    // Model time of the post.

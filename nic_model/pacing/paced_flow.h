@@ -7,6 +7,7 @@
 #include "core/counters.h"
 #include "core/observer.h"
 #include "core/prefetch.h"
+#include "nic_model/contexts.h"
 #include "transport/flow.h"
 
 namespace fauxnic {
@@ -21,6 +22,7 @@ struct PacedFlow : ScheduledFlow {
   Group* group = nullptr;  // Null for the root.
   QpCounters* counters = nullptr;
   QpId qp;
+  Contexts contexts;
   uint8_t priority = 0;
   bool keeps_turn = false;  // For as many packets as the profile allows, and not just one.
   bool scheduled = false;

@@ -50,6 +50,11 @@ void Diagnosis::NoteDestroyed(Time now, const QueuePair& qp) {
   Forget(qp.id());
 }
 
+const QueuePair* Diagnosis::Find(const QpId& id) const {
+  const QueuePair* const qp = fabric_.nic(id.host).FindQp(id.number);
+  return qp != nullptr && qp->id().serial == id.serial ? qp : nullptr;
+}
+
 void Diagnosis::Forget(const QpId& qp) {
   troubles_.erase(qp.serial);
   losses_.erase(qp.serial);

@@ -20,6 +20,8 @@ class Diagnosis {
 
   void Note(const event::Trouble& event) { troubles_[event.qp.serial] = event.cause; }
   void Note(Time now, const event::PacketDropped& event);
+  // Null for a jetty.
+  const QueuePair* Find(const QpId& id) const;
   void NoteDestroyed(Time now, const QueuePair& qp);
   void Forget(const QpId& qp);
 

@@ -37,7 +37,7 @@ void Explainer::On(Time /*now*/, const event::ReceiveCompleted& event) {
 
 void Explainer::ExplainFailure(const QpId& id, const char* kind, uint64_t request,
                                WorkStatus status) {
-  const QueuePair* const qp = fabric_.nic(id.host).FindQp(id.number);
+  const QueuePair* const qp = diagnosis_.Find(id);
   // No program sees what a reset completes, or what fails because the program has ended.
   if (qp == nullptr || qp->state() == QpState::kReset || qp->memory().gone()) return;
   const bool first = failed_.insert(id.serial).second;
@@ -78,7 +78,8 @@ void Explainer::On(Time /*now*/, const event::QpReset& event) {
 }
 
 void Explainer::On(Time now, const event::QpDestroyed& event) {
-  diagnosis_.NoteDestroyed(now, *fabric_.nic(event.qp.host).FindQp(event.qp.number));
+  if (const QueuePair* const qp = diagnosis_.Find(event.qp)) diagnosis_.NoteDestroyed(now, *qp);
+  diagnosis_.Forget(event.qp);
   failed_.erase(event.qp.serial);
 }
 

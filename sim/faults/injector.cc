@@ -5,6 +5,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "nic_model/jetty/switchboard.h"
 #include "nic_model/queue_pair.h"
 #include "transport/opcode.h"
 #include "transport/work.h"
@@ -16,7 +17,8 @@ using Kind = Fault::Kind;
 using Traffic = Fault::Traffic;
 
 Traffic TrafficOf(const Packet& packet) {
-  if (packet.destination_qp == QpTable::kManagement) return Traffic::kCm;
+  if (packet.destination_qp == QpTable::kManagement && !IsOfJetties(ServiceOf(packet)))
+    return Traffic::kCm;
   switch (OpcodeOf(packet).kind) {
     case PacketKind::kSend: return Traffic::kSend;
     case PacketKind::kWrite:
@@ -209,9 +211,12 @@ bool Injector::Crash(const Turn& turn) {
       struck = nic.Crash() || struck;
       continue;
     }
+    constexpr std::string_view kCause = "an injected fault broke the QP";
+    if (nic.switchboard_if_any() != nullptr)
+      struck = nic.switchboard().Break(turn.qp, kCause) || struck;
     for (QueuePair* qp : nic.ProgramsQps()) {
       if (turn.qp.value_or(qp->number()) != qp->number()) continue;
-      struck = qp->Break("an injected fault broke the QP") || struck;
+      struck = qp->Break(kCause) || struck;
     }
   }
   return struck;

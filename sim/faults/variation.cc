@@ -9,7 +9,7 @@ namespace {
 
 // By Latitude::Lag. Only a store's can delay an acknowledgement, so it stays below the timeouts
 // that programs choose.
-constexpr std::array<Time, 4> kLongestLags = {100us, 1ms, 1ms, 20us};
+constexpr std::array<Time, 5> kLongestLags = {100us, 1ms, 1ms, 20us, 100us};
 constexpr std::array<Time, 4> kBatches = {0us, 0us, 2us, 30us};
 
 }  // namespace

@@ -34,7 +34,9 @@ struct Context final : Resource, AddressSpace {
   bool gone() const override { return false; }
   bool has_content() const override { return false; }
   uint64_t identity() const override { return salt; }
-  void OnStore(uint32_t /*length*/, Time time) override { stores = {stores.count + 1, time}; }
+  void OnStore(uint32_t /*key*/, uint32_t /*length*/, Time time) override {
+    stores = {stores.count + 1, time};
+  }
 
   Nic& nic;
   uint64_t salt;

@@ -188,7 +188,7 @@ void FlowProgram::Poll(const Completion& completion) {
 }
 
 // A write makes no completion at its target, so a ping-pong watches for each message's last byte.
-void FlowProgram::OnStore(uint32_t length, Time time) {
+void FlowProgram::OnStore(uint32_t /*key*/, uint32_t length, Time time) {
   if (length == 0) return;
   bytes_landed_ += length;
   if (bytes_landed_ == bytes_to_land_) role_.listener.OnLastByteLands(*this, time);

@@ -93,7 +93,7 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   bool gone() const override { return false; }
   bool has_content() const override { return false; }
   uint64_t identity() const override { return role_.salt; }
-  void OnStore(uint32_t length, Time time) override;
+  void OnStore(uint32_t key, uint32_t length, Time time) override;
 
   bool Write(Time now, const Completion& completion) override;
   void MarkOverrun() override {}

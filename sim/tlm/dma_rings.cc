@@ -87,7 +87,7 @@ bool DmaCompletionRing::Write(Time /*now*/, const Completion& completion) {
       .id = completion.id,
       .qp = completion.qp,
       .length = detail.length,
-      .immediate = detail.immediate.value_or(0),
+      .immediate = static_cast<uint32_t>(detail.immediate.value_or(0)),
       .status = static_cast<uint8_t>(detail.status),
       .opcode = static_cast<device::Opcode>(detail.operation),
       .flags = static_cast<uint8_t>((completion.receive ? flag::kReceive : 0) |

@@ -25,8 +25,8 @@ class Profiles : public ScenarioFiles {
 };
 
 TEST_F(Profiles, EachGivesTheDefaultPortRate) {
-  EXPECT_THAT(BuiltInProfileNames(),
-              ElementsAre("generic", "ideal", "cx3-40g", "cx5-100g", "cx6-200g", "mlx5"));
+  EXPECT_THAT(BuiltInProfileNames(), ElementsAre("generic", "ideal", "cx3-40g", "cx5-100g",
+                                                 "cx6-200g", "mlx5", "efa", "ub"));
   EXPECT_EQ(ConfigWith("cx3-40g").network.link_rate, Rate::Gbps(40));
   EXPECT_EQ(ConfigWith("cx5-100g").network.link_rate, Rate::Gbps(100));
   EXPECT_EQ(ConfigWith("cx6-200g").network.link_rate, Rate::Gbps(200));

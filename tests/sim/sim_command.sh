@@ -214,7 +214,7 @@ test_too_little_headroom_draws_a_warning() {
 
 test_profiles_can_be_listed_shown_and_edited() {
   expect_status 0 fauxnic profile list
-  expect_equal "$(cut -d' ' -f1 out | xargs)" 'generic ideal cx3-40g cx5-100g cx6-200g mlx5'
+  expect_equal "$(cut -d' ' -f1 out | xargs)" 'generic ideal cx3-40g cx5-100g cx6-200g mlx5 efa ub'
   expect_status 0 fauxnic profile show cx6-200g
   expect_text out '^read_latency = "[0-9]+ns"  # Fitted'
   sed 's/200Gbps/50Gbps/' out >mine.toml

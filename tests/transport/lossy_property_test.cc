@@ -31,7 +31,7 @@ constexpr size_t kBufferSize = kWindow + (kMostOperations * (kLongest + 64));
 
 Summary Summarise(uint64_t id, const Arrival& detail) {
   return {id, static_cast<int>(detail.status), static_cast<int>(detail.operation), detail.length,
-          detail.immediate ? int64_t{*detail.immediate} : -1};
+          detail.immediate ? static_cast<int64_t>(*detail.immediate) : -1};
 }
 
 std::vector<Summary> Summarise(const std::vector<TimedCompletion>& completions) {
@@ -114,7 +114,7 @@ SendRequest Invent(End& from, const End& to, RandomStream& random) {
     request.segments = from.Allocate(static_cast<uint32_t>(request.length), random);
   }
   if (Fetches(request.operation)) from.last_fetched = request.segments;
-  if (message && random.Chance(0.4)) request.immediate = random.Next();
+  if (message && random.Chance(0.4)) request.immediate = static_cast<uint32_t>(random.Next());
   request.remote_address = one_word ? 8 * random.Below(4) : random.Below(kWindow - request.length);
   request.swap_or_add = random.Next();
   if (random.Chance(0.5)) std::memcpy(&request.compare, &to.memory[request.remote_address], 8);

@@ -5,10 +5,9 @@
 #include "transport/opcode.h"
 
 namespace fauxnic {
-namespace {
 
 // A datagram queue pair has no peer of its own, so the packet says whom to tell.
-PacketPtr NoticeOf(const Packet& marked, const TransportContext& context) {
+PacketPtr CongestionAgent::NoticeOf(const Packet& marked, const TransportContext& context) {
   constexpr uint8_t kHopLimit = 64;
   PacketPtr notice = context.NewPacket({}, 0);
   notice->opcode = kCongestionNoticeOpcode;
@@ -22,8 +21,6 @@ PacketPtr NoticeOf(const Packet& marked, const TransportContext& context) {
   return notice;
 }
 
-}  // namespace
-
 CongestionAgent::CongestionAgent(std::unique_ptr<CongestionControl> control, Rate port_rate,
                                  uint32_t switches)
     : control_(std::move(control)),
@@ -35,8 +32,10 @@ void CongestionAgent::Prepare(Packet& packet) const {
   if (signals_.notice_interval) {
     packet.route.traffic_class = (packet.route.traffic_class & ~ecn::kMask) | ecn::kCapable;
   }
-  // Only an RC request is acknowledged, and nothing else could bring the reports back.
-  if (signals_.telemetry && IsReliable(ServiceOf(packet)) && !OpcodeOf(packet).is_response()) {
+  // Only a reliable request is acknowledged, and nothing else could bring the reports back.
+  const Service service = ServiceOf(packet);
+  if (signals_.telemetry && (IsReliable(service) || service == Service::kReliableJetty) &&
+      !OpcodeOf(packet).is_response()) {
     packet.AttachTelemetry(packet.pool->NewTelemetry(switches_));
     packet.collects_telemetry = true;
   }
@@ -64,13 +63,12 @@ void CongestionAgent::OnAck(Time now, const Packet& packet, AckSample sample) {
   control_->OnAck(now, sample);
 }
 
-PacketPtr CongestionAgent::OnArrival(const TransportContext& context, Packet& packet) {
+bool CongestionAgent::OnArrival(Time now, Packet& packet) {
   if (packet.collects_telemetry) to_echo_ = packet.DetachTelemetry();
-  const Time now = context.simulation.now();
   const bool marked = (packet.route.traffic_class & ecn::kMask) == ecn::kCongested;
-  if (!marked || !signals_.notice_interval || now < next_notice_at_) return nullptr;
+  if (!marked || !signals_.notice_interval || now < next_notice_at_) return false;
   next_notice_at_ = now + *signals_.notice_interval;
-  return NoticeOf(packet, context);
+  return true;
 }
 
 void CongestionAgent::Echo(Packet& reply) {

@@ -31,8 +31,9 @@ class CongestionAgent {
   void OnAck(Time now, const Packet& packet, AckSample sample);
   uint64_t acknowledged() const { return acknowledged_; }
 
-  // For each packet that the queue pair accepts. Returns a notice for its sender, if one is due.
-  PacketPtr OnArrival(const TransportContext& context, Packet& packet);
+  // For each packet that is accepted. Returns whether its sender is due a notice.
+  bool OnArrival(Time now, Packet& packet);
+  static PacketPtr NoticeOf(const Packet& marked, const TransportContext& context);
   // Puts the latest telemetry on an acknowledgement.
   void Echo(Packet& reply);
 

@@ -51,6 +51,7 @@ class Client {
   pid_t fabric_pid() const { return greeting_.fabric_pid; }
   uint32_t host_count() const { return greeting_.host_count; }
   bool mlx5dv() const { return greeting_.mlx5dv != 0; }
+  Interface interface() const { return greeting_.interface; }
   bool has_virtual_clock() const { return greeting_.has_virtual_clock != 0; }
   const Scrutiny& scrutiny() const { return greeting_.scrutiny; }
   abi::VerbSet watched_verbs() const { return greeting_.watched_verbs; }

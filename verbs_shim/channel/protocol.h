@@ -15,7 +15,7 @@
 // error, a line of text. Handles mean something only on the connection that made them.
 namespace fauxnic::channel {
 
-inline constexpr uint32_t kProtocolVersion = 7;
+inline constexpr uint32_t kProtocolVersion = 8;
 inline constexpr size_t kMaxMessageSize = 2048;
 
 inline constexpr const char* kSocketVariable = "FAUXNIC_SOCKET";
@@ -74,7 +74,15 @@ enum class CommandType : uint32_t {
   kAddFault,
   kClearFaults,
   kDescribeWaits,
+  kFirstOfDialects = 0x100,  // efa.h and urma.h each number their own from here.
 };
+
+constexpr CommandType DialectCommand(uint32_t number) {
+  return static_cast<CommandType>(static_cast<uint32_t>(CommandType::kFirstOfDialects) + number);
+}
+
+// What programs drive the device through.
+enum class Interface : uint32_t { kVerbs, kEfa, kUrma };
 
 struct CommandHeader {
   CommandType type;
@@ -114,6 +122,8 @@ struct Hello {
     uint32_t host_count;
     uint32_t mlx5dv;  // Whether the device answers to libmlx5's calls.
     uint32_t has_virtual_clock;
+    Interface interface;
+    uint32_t reserved;
     Scrutiny scrutiny;
     abi::VerbSet watched_verbs;
   };
@@ -294,6 +304,8 @@ struct CreateRegion {
   uint64_t iova;
   uint32_t unpinnable;  // Told, not acted on, so that bad arguments give EINVAL all the same.
   Handle device_memory = kNoHandle;  // If there is one, `address` is an offset in it.
+  uint32_t has_token = 0;
+  uint32_t token = 0;
   struct Reply {
     Handle handle;
     uint32_t key;

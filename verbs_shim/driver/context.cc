@@ -9,6 +9,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "verbs_shim/driver/dialect.h"
 #include "verbs_shim/driver/errors.h"
 #include "verbs_shim/driver/objects.h"
 #include "verbs_shim/driver/qp_attributes.h"
@@ -53,6 +54,7 @@ Context::Context(Device& device, Reactor& reactor, Arena& arena, AddressSpace& m
       supervision_(std::move(supervision)),
       device_listener_([this](AsyncEvent event) { OnDeviceEvent(event); }) {
   device.nic.AddListener(device_listener_);
+  dialect_ = Dialect::For(*this);
 }
 
 Context::~Context() { device_.nic.RemoveListener(device_listener_); }

@@ -23,6 +23,7 @@ class QueuePair;
 
 namespace fauxnic::driver {
 
+class Dialect;
 struct AddressHandle;
 struct Cq;
 struct DeviceMemory;
@@ -107,6 +108,9 @@ class Context {
   Result<channel::DestroyElement> Execute(const channel::DestroyElement& command);
   Result<channel::AttachQp> Execute(const channel::AttachQp& command);
 
+  // Null on a device of plain verbs.
+  Dialect* dialect() const { return dialect_.get(); }
+
   // Null unless the queue pair has its queues in this context.
   QueuePair* FindQueuePair(uint32_t number) const;
 
@@ -124,6 +128,8 @@ class Context {
   std::vector<std::string> DescribeQueues(const Oversight& oversight) const;
 
  private:
+  friend Dialect;
+
   struct ReceiveQueueSpec {
     std::shared_ptr<Domain> domain;
     uint32_t depth;
@@ -170,6 +176,7 @@ class Context {
   HandleTable<Element> elements_;
   HandleTable<QpHandle> qps_;
   std::unordered_map<uint32_t, QueuePair*> qps_by_number_;
+  std::unique_ptr<Dialect> dialect_;  // Its objects use the rest, so they go first.
 };
 
 }  // namespace fauxnic::driver

@@ -6,6 +6,7 @@
 
 #include "nic_model/queue_pair.h"
 #include "verbs_shim/driver/context.h"
+#include "verbs_shim/driver/dialect.h"
 #include "verbs_shim/driver/objects.h"
 #include "verbs_shim/driver/qp_attributes.h"
 
@@ -32,16 +33,19 @@ std::string StateOf(channel::Handle handle, const Cq& cq) {
 }  // namespace
 
 std::string Context::ListObjects() const {
-  const auto counts =
-      std::to_array<std::pair<size_t, const char*>>({{qps_.size(), "QP"},
-                                                     {srqs_.size(), "SRQ"},
-                                                     {cqs_.size(), "CQ"},
-                                                     {regions_.size(), "MR"},
-                                                     {windows_.size(), "MW"},
-                                                     {addresses_.size(), "AH"},
-                                                     {device_memories_.size(), "DM"},
-                                                     {xrcds_.size(), "XRCD"},
-                                                     {domains_.size(), "PD"}});
+  std::vector<Dialect::Count> counts = {{qps_.size(), "QP"},
+                                        {srqs_.size(), "SRQ"},
+                                        {cqs_.size(), "CQ"},
+                                        {regions_.size(), "MR"},
+                                        {windows_.size(), "MW"},
+                                        {addresses_.size(), "AH"},
+                                        {device_memories_.size(), "DM"},
+                                        {xrcds_.size(), "XRCD"},
+                                        {domains_.size(), "PD"}};
+  if (dialect_) {
+    const std::vector<Dialect::Count> more = dialect_->CountObjects();
+    counts.insert(counts.begin(), more.begin(), more.end());
+  }
   std::vector<std::string> parts;
   for (const auto& [count, kind] : counts) {
     if (count > 0) parts.push_back(Counted(count, kind));
@@ -51,6 +55,7 @@ std::string Context::ListObjects() const {
 
 std::vector<std::string> Context::SourcesOf(uint64_t inode) const {
   std::vector<std::string> sources;
+  if (dialect_) sources = dialect_->SourcesOf(inode);
   if (async_events_->program_inode() == inode) sources.emplace_back("an asynchronous event");
   cqs_.ForEach([&](channel::Handle handle, const Cq& cq) {
     const EventSocket* const socket = cq.completion_events.socket();
@@ -65,6 +70,7 @@ std::vector<std::string> Context::SourcesOf(uint64_t inode) const {
 std::vector<std::string> Context::DescribeQueues(const Oversight& oversight) const {
   std::vector<std::string> lines;
   std::vector<std::string> idle;
+  if (dialect_) lines = dialect_->DescribeQueues();
   cqs_.ForEach([&](channel::Handle handle, const Cq& cq) {
     if (cq.model.overrun()) {
       lines.push_back(absl::StrCat("CQ ", handle, " has overrun"));

@@ -81,6 +81,8 @@ absl::StatusOr<Region> Context::Describe(const channel::CreateRegion& command) {
                    .length = command.length,
                    .rights = {static_cast<uint8_t>(command.access)},
                    .relaxed = (command.access & IBV_ACCESS_RELAXED_ORDERING) != 0,
+                   .has_token = command.has_token != 0,
+                   .token = command.token,
                    .page_size = device_.nic.profile().host.page_size};
   // The shim has checked every page to be pinned. Checking the last again keeps a wild length from
   // costing minutes of pinning.

@@ -9,6 +9,7 @@
 #include <climits>
 
 #include "nic_model/queue_pair.h"
+#include "verbs_shim/driver/dialect.h"
 
 namespace fauxnic::driver {
 
@@ -35,11 +36,16 @@ Time DoorbellReader::Ring(Time now, Time until) {
       break;
     }
     last_rung_at_ = now;
+    const Time begun_at =
+        std::max(std::clamp(time, Time::zero(), now) - Time(doorbell.work_ps), Time::zero());
+    if (Dialect* const dialect = context_.dialect()) {
+      dialect->Ring(doorbell, begun_at);
+      continue;
+    }
     QueuePair* const qp = context_.FindQueuePair(doorbell.qp);
     if (qp == nullptr) continue;
     if (doorbell.kind == abi::DoorbellKind::kSend) {
-      const Time begun_at = std::clamp(time, Time::zero(), now) - Time(doorbell.work_ps);
-      qp->RingSendDoorbell(doorbell.produced, std::max(begun_at, Time::zero()));
+      qp->RingSendDoorbell(doorbell.produced, begun_at);
     } else {
       qp->RingReceiveDoorbell();
     }

@@ -33,7 +33,7 @@ class ProcessMemory final : public AddressSpace {
   bool gone() const override { return gone_; }
   uint64_t identity() const override { return pid_; }
   std::vector<uint64_t> FindFrames(uint64_t first_page, uint64_t count) override;
-  void OnStore(uint32_t /*length*/, Time time) override {
+  void OnStore(uint32_t /*key*/, uint32_t /*length*/, Time time) override {
     landing_ = landing_ == kNever ? time : std::max(landing_, time);
   }
 

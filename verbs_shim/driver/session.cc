@@ -13,6 +13,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "verbs_shim/driver/cm/service.h"
+#include "verbs_shim/driver/dialect.h"
 #include "verbs_shim/driver/driver.h"
 #include "verbs_shim/driver/errors.h"
 #include "verbs_shim/driver/listeners.h"
@@ -20,6 +21,13 @@
 #include "verbs_shim/driver/sysfs.h"
 
 namespace fauxnic::driver {
+namespace {
+
+absl::Status Crashed() {
+  return absl::DataLossError("the device has crashed; close it and open it again");
+}
+
+}  // namespace
 
 struct Session::OpenState {
   OpenState(Session& session, std::unique_ptr<Arena> shared_memory, UniqueFd wake_event,
@@ -137,6 +145,7 @@ bool Session::Dispatch(channel::CommandType type, std::span<const std::byte> bod
     return DispatchAmong<channel::ReadNode, FindListener, OpenCm, CmCommand, OpenContext, Consult,
                          Report, AddFault, ClearFaults, DescribeWaits>(type, body, fds);
   }
+  if (type >= CommandType::kFirstOfDialects) return AnswerInDialect(type, body, fds);
   return DispatchAmong<
       Consult, EnableDma, QueryDevice, QueryPort, CreateDomain, DestroyDomain, CreateRegion,
       DestroyRegion, CreateAddress, DestroyAddress, CreateChannel, CreateCq, ResizeCq, DestroyCq,
@@ -158,12 +167,24 @@ bool Session::Answer(std::span<const std::byte> body, Attachments& fds) {
   if (body.size() != sizeof(command)) return false;
   std::memcpy(&command, body.data(), sizeof(command));
   const Context::Result<Command> reply = Execute(command, fds);
-  if (reply.ok() && fds.delay > Time::zero()) {
-    HoldReply(channel::BytesOf(*reply), fds.delay);
-    return true;
-  }
-  return Reply(reply.status(), reply.ok() ? channel::BytesOf(*reply) : std::span<const std::byte>(),
-               fds);
+  return Conclude(reply.status(),
+                  reply.ok() ? channel::BytesOf(*reply) : std::span<const std::byte>(), fds);
+}
+
+bool Session::AnswerInDialect(channel::CommandType type, std::span<const std::byte> body,
+                              Attachments& fds) {
+  Dialect* const dialect = open_->context.dialect();
+  if (dialect == nullptr) return false;
+  if (open_->context.lost()) return Reply(Crashed(), {}, fds);
+  const std::optional<Dialect::Reply> reply = dialect->Answer(type, body, fds);
+  return reply && Conclude(reply->status(), reply->value_or(std::vector<std::byte>()), fds);
+}
+
+bool Session::Conclude(const absl::Status& status, std::span<const std::byte> body,
+                       const Attachments& fds) {
+  if (!status.ok() || fds.delay <= Time::zero()) return Reply(status, body, fds);
+  HoldReply(body, fds.delay);
+  return true;
 }
 
 // A program that has gone meanwhile is noticed by its socket, so a failure to send is no news.
@@ -192,8 +213,7 @@ bool Session::Reply(const absl::Status& status, std::span<const std::byte> body,
 
 template <typename Command>
 Context::Result<Command> Session::Execute(const Command& command, Attachments& fds) {
-  if (open_->context.lost())
-    return absl::DataLossError("the device has crashed; close it and open it again");
+  if (open_->context.lost()) return Crashed();
   if constexpr (requires { open_->context.Execute(command, fds); }) {
     return open_->context.Execute(command, fds);
   } else {
@@ -209,12 +229,15 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
                      channel::kProtocolVersion, "; they are from different releases"));
   }
   FAUXNIC_ASSIGN_OR_RETURN(device_, driver_.DeviceOf(command.host));
-  return channel::Hello::Reply{.fabric_pid = pid() != 0 ? getpid() : 0,
-                               .host_count = driver_.host_count(),
-                               .mlx5dv = device_->mlx5dv() ? 1U : 0U,
-                               .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U,
-                               .scrutiny = driver_.oversight().scrutiny(),
-                               .watched_verbs = driver_.oversight().WatchedVerbs()};
+  return channel::Hello::Reply{
+      .fabric_pid = pid() != 0 ? getpid() : 0,
+      .host_count = driver_.host_count(),
+      .mlx5dv = device_->mlx5dv() ? 1U : 0U,
+      .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U,
+      .interface = static_cast<channel::Interface>(device_->nic.profile().identity.interface),
+      .reserved = 0,
+      .scrutiny = driver_.oversight().scrutiny(),
+      .watched_verbs = driver_.oversight().WatchedVerbs()};
 }
 
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,

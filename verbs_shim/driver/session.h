@@ -66,6 +66,10 @@ class Session {
   bool DispatchAmong(channel::CommandType type, std::span<const std::byte> body, Attachments& fds);
   template <typename Command>
   bool Answer(std::span<const std::byte> body, Attachments& fds);
+  bool AnswerInDialect(channel::CommandType type, std::span<const std::byte> body,
+                       Attachments& fds);
+  bool Conclude(const absl::Status& status, std::span<const std::byte> body,
+                const Attachments& fds);
   bool Reply(const absl::Status& status, std::span<const std::byte> body, const Attachments& fds);
   void HoldReply(std::span<const std::byte> body, Time delay);
 

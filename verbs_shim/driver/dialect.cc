@@ -1,0 +1,16 @@
+#include "verbs_shim/driver/dialect.h"
+
+namespace fauxnic::driver {
+
+static_assert(static_cast<int>(Interface::kUrma) == static_cast<int>(channel::Interface::kUrma));
+
+std::unique_ptr<Dialect> Dialect::For(Context& context) {
+  switch (context.device_.nic.profile().identity.interface) {
+    case Interface::kEfa: return MakeEfaDialect(context);
+    case Interface::kUrma: return MakeUrmaDialect(context);
+    case Interface::kVerbs: break;
+  }
+  return nullptr;
+}
+
+}  // namespace fauxnic::driver

@@ -1,0 +1,1 @@
+target_sources(fauxnic_driver PRIVATE efa_dialect.cc)
