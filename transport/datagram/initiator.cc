@@ -24,7 +24,10 @@ Initiator::Initiator(Simulation& simulation, const InitiatorSettings& settings, 
 void Initiator::Advance() {
   for (const SendRequest* next = owner_.Peek(); next != nullptr && !MustWait(*next);
        next = owner_.Peek()) {
-    if (spent_.empty()) spent_.emplace_back().place = spent_.begin();
+    if (spent_.empty()) {
+      spent_.emplace_back();
+      spent_.front().place = spent_.begin();
+    }
     live_.splice(live_.end(), spent_, spent_.begin());
     owner_.Take(live_.back());
     Begin(live_.back());
