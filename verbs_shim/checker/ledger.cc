@@ -42,7 +42,8 @@ bool Ledger::Request::IsSureToLand() const {
 std::string Ledger::Request::Name() const {
   constexpr std::array kNames = {"send ", "write ", "read ", "atomic ", "atomic ", "atomic write "};
   const char* const kind = send == nullptr ? "receive " : kNames[static_cast<size_t>(send->opcode)];
-  return kind + std::to_string(id) + " of " + (qp == 0 ? "an SRQ" : queue_kind + (" " + Hex(qp)));
+  const std::string owner = qp == 0 ? "an SRQ" : std::string(queue_kind) + ' ' + Hex(qp);
+  return kind + std::to_string(id) + " of " + owner;
 }
 
 uint64_t Ledger::FingerprintOf(const Request& request) {
