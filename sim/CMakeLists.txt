@@ -16,7 +16,7 @@ fauxnic_layer(report FOLDER report
   SOURCES
     csv.cc latency_histogram.cc latency_ledger.cc output_file.cc recordings.cc report.cc result.cc
     statistics.cc summary.cc
-    fairness.cc histogram.cc pacing_meter.cc pause_clock.cc timeline_recorder.cc
+    fairness.cc histogram.cc pacing_meter.cc pause_clock.cc timeline_recorder.cc jetty_ledger.cc
   USES fauxnic_channel fauxnic_fabric
   HIDES absl::str_format fauxnic_traces nlohmann_json::nlohmann_json)
 

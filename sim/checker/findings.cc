@@ -7,6 +7,8 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 
+#include "nic_model/jetty/jetty.h"
+#include "nic_model/jetty/switchboard.h"
 #include "nic_model/queue_pair.h"
 
 namespace fauxnic {
@@ -35,6 +37,15 @@ void DropStartUp(std::vector<std::string>& frames) {
   const auto main = std::ranges::find_if(
       frames, [](const std::string& frame) { return frame.starts_with("main "); });
   if (main != frames.end()) frames.erase(main + 1, frames.end());
+}
+
+// Null if it has gone. A program's device has either queue pairs or jetties.
+AddressSpace* MemoryOfQueue(Nic& nic, uint32_t number) {
+  if (const QueuePair* const qp = nic.FindQp(number)) return &qp->memory();
+  const Switchboard::Listing* const listing = nic.switchboard().Find(number);
+  if (listing == nullptr) return nullptr;
+  return listing->jfs != nullptr ? &listing->jfs->memory()
+                                 : &listing->jfr->receives().domain().memory;
 }
 
 }  // namespace
@@ -112,12 +123,12 @@ void Findings::On(Time /*now*/, const event::RegionRegistered& event) {
 }
 
 void Findings::On(Time /*now*/, const event::CqOverrun& event) {
-  const QueuePair* const qp = fabric_.nic(event.host).FindQp(event.qp);
-  if (qp == nullptr) return;
-  Add(Flaw::kCqOverrun, event.host, static_cast<int>(qp->memory().identity()),
+  AddressSpace* const memory = MemoryOfQueue(fabric_.nic(event.host), event.qp);
+  if (memory == nullptr) return;
+  Add(Flaw::kCqOverrun, event.host, static_cast<int>(memory->identity()),
       absl::StrFormat("the completion of %s %d of QP %#x found its CQ full\n%s",
                       event.receive ? "receive" : "work request", event.id, event.qp,
-                      StackAt(event.tag, qp->memory())));
+                      StackAt(event.tag, *memory)));
 }
 
 std::string TextOf(const Finding& finding) {

@@ -7,6 +7,10 @@
 #include <absl/strings/str_format.h>
 
 #include "core/address_text.h"
+#include "nic_model/jetty/inbox.h"
+#include "nic_model/jetty/jfs.h"
+#include "nic_model/jetty/switchboard.h"
+#include "sim/faults/jetty_wording.h"
 #include "sim/report/summary.h"
 
 namespace fauxnic {
@@ -22,6 +26,11 @@ std::string ItsPeer(const QueuePair& qp) {
 
 std::string Because(const std::string& trouble) { return trouble.empty() ? "" : ": " + trouble; }
 
+std::string NoAnswerWithin(Time timeout) {
+  return absl::StrCat("no answer came within its timeout of ", Readable(timeout),
+                      "; queues, pauses or delays can be longer than that");
+}
+
 std::string WhyNoReceive(const QueuePair& qp) {
   return absl::StrCat(ItsPeer(qp), " had no receive posted");
 }
@@ -36,7 +45,9 @@ void Diagnosis::Note(Time now, const event::PacketDropped& event) {
   const std::optional<HostId> host = HostAt(reply ? packet.route.destination : packet.route.source);
   if (!host || *host >= fabric_.host_count() || ServiceOf(packet) == Service::kDatagram) return;
   uint32_t serial = packet.sender;
-  if (reply) {
+  if (reply && IsOfJetties(ServiceOf(packet))) {
+    serial = packet.asker;
+  } else if (reply) {
     const QueuePair* const requester = fabric_.nic(*host).FindQp(packet.destination_qp);
     if (requester == nullptr) return;
     serial = requester->id().serial;
@@ -97,11 +108,10 @@ std::string Diagnosis::CauseOf(Time now, const QueuePair& qp, WorkStatus status)
       std::string theirs = peer != nullptr    ? TroubleOf(peer->id())
                            : grave != nullptr ? grave->trouble
                                               : "";
-      if (theirs.empty()) theirs = "its registered memory is no longer mapped for this access";
+      if (theirs.empty()) theirs = kMemoryIsUnmapped;
       return absl::StrCat(ItsPeer(qp), " refused it: ", theirs);
     }
-    case WorkStatus::kLocalProtection:
-      return "its registered memory is no longer mapped for this access";
+    case WorkStatus::kLocalProtection: return std::string(kMemoryIsUnmapped);
     default: return "";
   }
 }
@@ -153,6 +163,23 @@ std::string Diagnosis::MismatchWith(const QueuePair& qp, const QueuePair& peer) 
   return "";
 }
 
+std::string Diagnosis::ObstacleBetween(HostId one, HostId other) const {
+  for (const HostId end : {one, other}) {
+    if (!fabric_.nic(end).port_up()) return absl::StrCat("the link of host ", end, " is down");
+    if (fabric_.nic(end).jammed())
+      return absl::StrCat("host ", end, " pauses its link without end");
+  }
+  return "";
+}
+
+std::string Diagnosis::LossOf(const QpId& qp, Time since, const std::string& peer) const {
+  const auto loss = losses_.find(qp.serial);
+  if (loss == losses_.end() || loss->second.at < since) return "";
+  return absl::StrCat(loss->second.of_reply ? "the answers of " + peer : "its packets",
+                      " were dropped, the last as ",
+                      std::string(kDropReasonNames[static_cast<size_t>(loss->second.reason)]));
+}
+
 std::string Diagnosis::ObstacleOf(Time now, const QueuePair& qp) const {
   if (!IsReliable(qp.connection().service)) return "";
   const IpAddress& gid = qp.connection().route.destination;
@@ -160,11 +187,7 @@ std::string Diagnosis::ObstacleOf(Time now, const QueuePair& qp) const {
   if (!host || *host >= fabric_.host_count()) {
     return absl::StrCat("its dgid is ", FormatAddress(gid), ", which no host has");
   }
-  for (const HostId end : {qp.id().host, *host}) {
-    if (!fabric_.nic(end).port_up()) return absl::StrCat("the link of host ", end, " is down");
-    if (fabric_.nic(end).jammed())
-      return absl::StrCat("host ", end, " pauses its link without end");
-  }
+  if (std::string outage = ObstacleBetween(qp.id().host, *host); !outage.empty()) return outage;
   const QueuePair* const peer = PeerOf(qp);
   if (peer == nullptr) return WhyNoPeer(now, qp, *host);
   if (const std::string mismatch = MismatchWith(qp, *peer); !mismatch.empty()) {
@@ -186,14 +209,37 @@ std::string Diagnosis::WhyNoAnswer(Time now, const QueuePair& qp) const {
                              qp.connection().retry_count > 0 &&
                              obstacle == WhyNoPeer(now, qp, grave->qp.host);
   if (!obstacle.empty() && obstacle != WhyNoReceive(qp) && !went_too_late) return obstacle;
-  const auto loss = losses_.find(qp.id().serial);
-  if (loss != losses_.end() && now - loss->second.at <= 2 * timeout) {
-    return absl::StrCat(loss->second.of_reply ? "the answers of " + ItsPeer(qp) : "its packets",
-                        " were dropped, the last as ",
-                        std::string(kDropReasonNames[static_cast<size_t>(loss->second.reason)]));
+  const std::string loss = LossOf(qp.id(), now - (2 * timeout), ItsPeer(qp));
+  return loss.empty() ? NoAnswerWithin(timeout) : loss;
+}
+
+std::string Diagnosis::CauseOf(Time now, const event::RequestFailing& event) const {
+  if (!event.cause.empty()) return std::string(event.cause);
+  if (event.status == WorkStatus::kLocalProtection) {
+    const std::string own = TroubleOf(event.qp);
+    return own.empty() ? std::string(kMemoryIsUnmapped) : own;
   }
-  return absl::StrCat("no answer came within its timeout of ", Readable(timeout),
-                      "; queues, pauses or delays can be longer than that");
+  if (!event.peer || *event.peer >= fabric_.host_count()) return "no host has its target's address";
+  if (event.status == WorkStatus::kRetriesExceeded) return WhyNoAnswer(now, event);
+
+  const Nic& nic = fabric_.nic(*event.peer);
+  const std::string target =
+      absl::StrCat("its target, ", NameOfJetty(nic.profile().identity.interface, event.target),
+                   " on host ", *event.peer, ",");
+  const Switchboard* const switchboard = nic.switchboard_if_any();
+  const Switchboard::Listing* const listing =
+      switchboard != nullptr ? switchboard->Find(event.target) : nullptr;
+  if (listing == nullptr || listing->inbox == nullptr) return target + " doesn't exist";
+  if (event.status == WorkStatus::kRnrRetriesExceeded) return target + " had no receive posted";
+  return absl::StrCat(target, " refused it", Because(TroubleOf(listing->inbox->account().id())));
+}
+
+std::string Diagnosis::WhyNoAnswer(Time now, const event::RequestFailing& event) const {
+  const Switchboard& own = *fabric_.nic(event.qp.host).switchboard_if_any();
+  const Time timeout = own.Find(event.qp.number)->jfs->settings().timeout;
+  std::string cause = ObstacleBetween(event.qp.host, event.peer.value_or(0));
+  if (cause.empty()) cause = LossOf(event.qp, now - (2 * timeout), "its target");
+  return cause.empty() ? NoAnswerWithin(timeout) : cause;
 }
 
 }  // namespace fauxnic

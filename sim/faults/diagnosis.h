@@ -28,6 +28,7 @@ class Diagnosis {
   // Empty if nothing is known.
   std::string TroubleOf(const QpId& qp) const;
   std::string CauseOf(Time now, const QueuePair& qp, WorkStatus status) const;
+  std::string CauseOf(Time now, const event::RequestFailing& event) const;
   // Why a request that is outstanding gets nowhere; empty if nothing seems wrong.
   std::string ObstacleOf(Time now, const QueuePair& qp) const;
 
@@ -47,6 +48,10 @@ class Diagnosis {
   const QueuePair* PeerOf(const QueuePair& qp) const;
   const Grave* GraveOfPeer(const QueuePair& qp) const;
   std::string WhyNoAnswer(Time now, const QueuePair& qp) const;
+  std::string WhyNoAnswer(Time now, const event::RequestFailing& event) const;
+  std::string ObstacleBetween(HostId one, HostId other) const;
+  // Empty unless a packet has been dropped since then.
+  std::string LossOf(const QpId& qp, Time since, const std::string& peer) const;
   std::string WhyNoPeer(Time now, const QueuePair& qp, HostId host) const;
   std::string MismatchWith(const QueuePair& qp, const QueuePair& peer) const;
 

@@ -6,6 +6,9 @@
 #include <absl/strings/str_format.h>
 
 #include "nic_model/abi/rationing.h"
+#include "nic_model/jetty/jfs.h"
+#include "nic_model/jetty/switchboard.h"
+#include "sim/faults/jetty_wording.h"
 
 namespace fauxnic {
 
@@ -31,8 +34,34 @@ void Explainer::On(Time /*now*/, const event::SendCompleted& event) {
 }
 
 void Explainer::On(Time /*now*/, const event::ReceiveCompleted& event) {
-  if (event.status != WorkStatus::kSuccess)
+  if (event.status == WorkStatus::kSuccess) return;
+  if (diagnosis_.Find(event.qp) != nullptr) {
     ExplainFailure(event.qp, "receive", event.id, event.status);
+  } else if (event.status != WorkStatus::kFlushed) {
+    ExplainJettyFailure(event.qp, "receive", event.id, event.status,
+                        [&] { return diagnosis_.TroubleOf(event.qp); });
+  }
+}
+
+void Explainer::On(Time now, const event::RequestFailing& event) {
+  if (fabric_.nic(event.qp.host).switchboard().Find(event.qp.number)->jfs->memory().gone()) return;
+  ExplainJettyFailure(event.qp, "work request", event.id, event.status,
+                      [&] { return diagnosis_.CauseOf(now, event); });
+}
+
+void Explainer::ExplainJettyFailure(const QpId& id, const char* kind, uint64_t request,
+                                    WorkStatus status, const std::function<std::string()>& cause) {
+  const Interface interface = fabric_.nic(id.host).profile().identity.interface;
+  const std::string name(NameOf(interface, status));
+  Explain(name, [&] {
+    const std::string because = cause();
+    // An EFA device never learns a request's own id.
+    const std::string which =
+        interface == Interface::kEfa ? absl::StrCat("a ", kind) : absl::StrCat(kind, " ", request);
+    return absl::StrFormat("host %d, %s: %s failed with %s%s%s", id.host,
+                           NameOfJetty(interface, id.number), which, name,
+                           because.empty() ? "" : "\n  ", because);
+  });
 }
 
 void Explainer::ExplainFailure(const QpId& id, const char* kind, uint64_t request,

@@ -33,12 +33,15 @@ class Explainer final : private Observer {
   void On(Time now, const event::ReceiveCompleted& event) override;
   void On(Time now, const event::PacketDropped& event) override;
   void On(Time now, const event::Trouble& event) override;
+  void On(Time now, const event::RequestFailing& event) override;
   void On(Time now, const event::QpReset& event) override;
   void On(Time now, const event::QpDestroyed& event) override;
   void On(Time now, const event::CqOverrun& event) override;
   using Observer::On;
 
   void ExplainFailure(const QpId& id, const char* kind, uint64_t request, WorkStatus status);
+  void ExplainJettyFailure(const QpId& id, const char* kind, uint64_t request, WorkStatus status,
+                           const std::function<std::string()>& cause);
 
   Fabric& fabric_;
   Voice say_;

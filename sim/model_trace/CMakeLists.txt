@@ -1,5 +1,7 @@
 fauxnic_layer(model_trace FOLDER .
-  SOURCES model_event_recorder.cc program_recorder.cc request_follower.cc run_recorder.cc
+  SOURCES
+    jetty_follower.cc model_event_recorder.cc program_recorder.cc request_follower.cc
+    run_recorder.cc
   USES fauxnic_report fauxnic_traces)
 
 fauxnic_layer(trace_views FOLDER .

@@ -2,12 +2,14 @@
 
 #include <utility>
 
+#include "sim/model_trace/jetty_follower.h"
 #include "sim/model_trace/request_follower.h"
 #include "transport/opcode.h"
 
 namespace fauxnic {
 
-ModelEventRecorder::ModelEventRecorder(Emit emit) : emit_(std::move(emit)) {}
+ModelEventRecorder::ModelEventRecorder(Emit emit)
+    : emit_(std::move(emit)), jetties_(std::make_unique<JettyFollower>(emit_)) {}
 
 ModelEventRecorder::~ModelEventRecorder() = default;
 
@@ -24,6 +26,7 @@ RequestFollower* ModelEventRecorder::OwnerOf(const Packet& packet) const {
 }
 
 void ModelEventRecorder::On(Time /*now*/, const event::QpCreated& event) {
+  if (event.connectionless) return jetties_->ledger().OnCreated(event.qp);
   const bool reliable = event.service != "UC" && event.service != "UD";
   followed_[event.qp.serial].requests =
       std::make_unique<RequestFollower>(event.qp, reliable, emit_);
@@ -31,23 +34,40 @@ void ModelEventRecorder::On(Time /*now*/, const event::QpCreated& event) {
 
 void ModelEventRecorder::On(Time /*now*/, const event::QpDestroyed& event) {
   followed_.erase(event.qp.serial);
+  jetties_->ledger().OnDestroyed(event.qp);
+}
+
+void ModelEventRecorder::On(Time /*now*/, const event::QpReset& event) {
+  jetties_->ledger().OnReset(event.qp);
+}
+
+void ModelEventRecorder::On(Time /*now*/, const event::RequestPacketLeaving& event) {
+  jetties_->ledger().On(event);
+}
+
+void ModelEventRecorder::On(Time /*now*/, const event::RequestAnswered& event) {
+  jetties_->ledger().On(event);
 }
 
 void ModelEventRecorder::On(Time now, const event::SendPosted& event) {
+  if (jetties_->ledger().Follows(event.qp)) return jetties_->On(now, event);
   if (RequestFollower* const owner = FollowerOf(event.qp.serial)) owner->OnPosted(now, event);
 }
 
 void ModelEventRecorder::On(Time now, const event::PacketSent& event) {
+  if (IsOfJetties(ServiceOf(event.packet))) return jetties_->On(now, event);
   if (RequestFollower* const owner = OwnerOf(event.packet)) owner->OnSent(now, event);
 }
 
 void ModelEventRecorder::On(Time now, const event::PacketDropped& event) {
+  if (IsOfJetties(ServiceOf(event.packet))) return jetties_->On(now, event);
   last_drop_ = Sighting{now, event.packet.sender, event.packet.psn};
   if (RequestFollower* const owner = OwnerOf(event.packet)) owner->OnDropped(now, event);
 }
 
 // A queue pair has also dealt with a packet that it has just dropped.
 void ModelEventRecorder::On(Time now, const event::PacketReceived& event) {
+  if (jetties_->ledger().Follows(event.qp)) return jetties_->On(now, event);
   const bool dropped =
       std::exchange(last_drop_, std::nullopt) == Sighting{now, event.sender, event.psn};
   uint32_t requester = event.qp.serial;
@@ -63,6 +83,7 @@ void ModelEventRecorder::On(Time now, const event::PacketReceived& event) {
 }
 
 void ModelEventRecorder::On(Time now, const event::SendCompleted& event) {
+  if (jetties_->ledger().Follows(event.qp)) return jetties_->On(now, event);
   if (RequestFollower* const owner = FollowerOf(event.qp.serial)) owner->OnCompleted(now, event);
 }
 

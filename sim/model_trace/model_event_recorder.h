@@ -11,6 +11,7 @@
 
 namespace fauxnic {
 
+class JettyFollower;
 class RequestFollower;
 
 // Turns what the model does with each send request into lines of a trace. It follows the queue
@@ -28,6 +29,9 @@ class ModelEventRecorder final : public Observer {
   void On(Time now, const event::QpCreated& event) override;
   void On(Time now, const event::QpDestroyed& event) override;
   void On(Time now, const event::SendPosted& event) override;
+  void On(Time now, const event::RequestPacketLeaving& event) override;
+  void On(Time now, const event::RequestAnswered& event) override;
+  void On(Time now, const event::QpReset& event) override;
   void On(Time now, const event::PacketSent& event) override;
   void On(Time now, const event::PacketDropped& event) override;
   void On(Time now, const event::PacketReceived& event) override;
@@ -53,6 +57,7 @@ class ModelEventRecorder final : public Observer {
   Emit emit_;
   std::unordered_map<uint32_t, Followed> followed_;  // By serial number.
   std::optional<Sighting> last_drop_;
+  std::unique_ptr<JettyFollower> jetties_;
 };
 
 }  // namespace fauxnic

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "sim/model_trace/packet_lines.h"
 #include "transport/opcode.h"
 #include "transport/psn.h"
 #include "transport/syndrome.h"
@@ -16,33 +17,6 @@ using trace::ModelEvent;
 
 // Nothing answers an unreliable message, so it is still on its way after it has retired.
 constexpr uint64_t kUnansweredRemembered = 4096;
-
-ModelEvent::PacketRole RoleOf(Opcode opcode, uint8_t code) {
-  if (opcode.kind == PacketKind::kAcknowledge) {
-    if (syndrome::IsAck(code)) return ModelEvent::kAck;
-    if (syndrome::IsReceiverNotReady(code)) return ModelEvent::kRnrNak;
-    if (code == syndrome::kSequenceError) return ModelEvent::kSequenceNak;
-    if (code == syndrome::kInvalidRequest) return ModelEvent::kInvalidNak;
-    return code == syndrome::kRemoteAccessError ? ModelEvent::kAccessNak
-                                                : ModelEvent::kOperationNak;
-  }
-  const bool response = opcode.is_response();
-  if (opcode.first && opcode.last) return response ? ModelEvent::kOnlyResponse : ModelEvent::kOnly;
-  if (opcode.first) return response ? ModelEvent::kFirstResponse : ModelEvent::kFirst;
-  if (opcode.last) return response ? ModelEvent::kLastResponse : ModelEvent::kLast;
-  return response ? ModelEvent::kMiddleResponse : ModelEvent::kMiddle;
-}
-
-ModelEvent LineAbout(const Packet& packet, ModelEvent::Step step, Time takes) {
-  return {.event = step,
-          .packet = RoleOf(OpcodeOf(packet), packet.syndrome),
-          .psn = packet.psn,
-          .takes = takes};
-}
-
-Time TimeLeftIn(Stages stages, Time now) {
-  return std::max(stages.back().until - now, Time::zero());
-}
 
 }  // namespace
 
@@ -113,11 +87,7 @@ void RequestFollower::Charge(const event::PacketReceived& event) {
 
 void RequestFollower::OnAccepted(Time now, const event::PacketReceived& event) {
   const Opcode opcode = kOpcodesOfServices[event.opcode];
-  const ModelEvent line = {
-      .event = opcode.is_response() ? ModelEvent::kAnswered : ModelEvent::kArrived,
-      .packet = RoleOf(opcode, event.syndrome),
-      .psn = event.psn,
-      .takes = TimeLeftIn(event.stages, now)};
+  const ModelEvent line = LineAbout(event, now);
   if (opcode.is_response()) {
     if (Acknowledge(now, line, answered_) && opcode.last) Tell(now, line);
   } else if (opcode.last) {

@@ -7,21 +7,30 @@
 
 namespace fauxnic {
 
-void LatencyLedger::Message::Charge(Stage stage) {
+void LatencyCharges::Charge(Stage stage) {
   if (stage.until <= charged_until) return;
   spent[static_cast<size_t>(stage.cause)] += stage.until - charged_until;
   charged_until = stage.until;
 }
 
-void LatencyLedger::Message::Charge(Stages stages) {
+void LatencyCharges::Charge(Stages stages) {
   for (const Stage stage : stages) Charge(stage);
+}
+
+void LatencyCharges::Close(Delay cause, Time now, Time visible_at) {
+  // Without a reply to wait for, a request completes while its last packet is still leaving.
+  if (charged_until > visible_at) {
+    spent[static_cast<size_t>(Delay::kWire)] -= charged_until - visible_at;
+  }
+  Charge({cause, now});
+  Charge({Delay::kPcie, visible_at});
 }
 
 // A reset forgets requests without a word, which shows here.
 void LatencyLedger::OnPosted(Time posted_at, size_t ahead, bool local, Stages stages) {
   while (messages_.size() > ahead) DropOldest();
   if (ahead == 0) newest_read_response_.reset();
-  messages_.Push({.charged_until = posted_at});
+  messages_.Push({{.charged_until = posted_at}});
   messages_.back().local = local;
   messages_.back().Charge(stages);
 }
@@ -105,16 +114,15 @@ void LatencyLedger::OnResponse(Checkpoint& checkpoint, Opcode opcode, uint32_t p
 void LatencyLedger::OnCompleted(Time now, Time visible_at, bool counts) {
   if (messages_.empty()) return;
   Message& message = messages_.front();
-  // Without a reply to wait for, a request completes while its last packet is still leaving.
-  if (message.charged_until > visible_at) {
-    message.spent[static_cast<size_t>(Delay::kWire)] -= message.charged_until - visible_at;
-  }
-  message.Charge({message.repaired ? Delay::kRecovery : Delay::kNic, now});
-  message.Charge({Delay::kPcie, visible_at});
-  for (size_t i = 0; counts && i < totals_.size(); ++i) {
-    totals_[i] += static_cast<double>(message.spent[i].count());
-  }
+  message.Close(message.repaired ? Delay::kRecovery : Delay::kNic, now, visible_at);
+  if (counts) Add(message);
   DropOldest();
+}
+
+void LatencyLedger::Add(const LatencyCharges& charges) {
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    totals_[i] += static_cast<double>(charges.spent[i].count());
+  }
 }
 
 void LatencyLedger::DropOldest() {

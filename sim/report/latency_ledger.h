@@ -12,9 +12,19 @@
 
 namespace fauxnic {
 
-// Follows one send queue's messages there and back, and puts each moment of their latency down to
-// one cause. A message is charged for a stage only from where its last stage ended, so stages that
-// overlap never count twice.
+// Puts each moment of one message's latency down to one cause. It is charged for a stage only from
+// where its last stage ended, so stages that overlap never count twice.
+struct LatencyCharges {
+  void Charge(Stage stage);
+  void Charge(Stages stages);
+  // It retires now, having waited for `cause`.
+  void Close(Delay cause, Time now, Time visible_at);
+
+  Time charged_until{};
+  std::array<Time, kDelayNames.size()> spent{};
+};
+
+// Follows one queue pair's messages there and back, and charges them.
 class LatencyLedger {
  public:
   // Sums over messages, in picoseconds. They can pass the range of Time.
@@ -32,6 +42,9 @@ class LatencyLedger {
   // Of the oldest message, which adds to the totals if it `counts`.
   void OnCompleted(Time now, Time visible_at, bool counts);
 
+  // Adds to the totals.
+  void Add(const LatencyCharges& charges);
+
   // Frees the memory of messages that will never complete.
   void Close() { messages_ = {}; }
 
@@ -43,17 +56,12 @@ class LatencyLedger {
   const Totals& totals() const { return totals_; }
 
  private:
-  struct Message {
-    void Charge(Stage stage);
-    void Charge(Stages stages);
-
-    Time charged_until{};
+  struct Message : LatencyCharges {
     uint32_t first_psn = 0;
     uint32_t psn = 0;  // Of its last request packet.
     bool fetches = false;
     bool local = false;
     bool repaired = false;  // Some of it was sent again.
-    std::array<Time, kDelayNames.size()> spent{};
   };
 
   // A point that messages pass in order.

@@ -28,6 +28,13 @@ void Statistics::On(Time now, const event::PacketSent& event) {
       flow.source_port = packet.route.source_port;
     }
     Add(now, packet.wire_size, flow.wire);
+  }
+  if (IsOfJetties(ServiceOf(packet))) {
+    if (opcode.kind == PacketKind::kReadResponse && packet.asker != 0) {
+      Add(now, packet.wire_size, RecordOf(packet.asker).wire);
+    }
+    jetties_.On(event);
+  } else if (!opcode.is_response()) {
     if (packet.resent) {
       flow.ledger.OnRequestResent(packet.psn, event.stages.back().until);
     } else {
@@ -43,7 +50,10 @@ void Statistics::On(Time now, const event::PacketSent& event) {
 void Statistics::On(Time /*now*/, const event::PacketReceived& event) {
   const Opcode opcode = kOpcodesOfServices[event.opcode];
   FlowRecord* flow = &FlowOf(event.qp);
-  if (opcode.is_response()) {
+  if (flow->connectionless) {
+    jetties_.On(event);
+    if (!opcode.is_response() && event.sender != 0) flow = &RecordOf(event.sender);
+  } else if (opcode.is_response()) {
     if (syndrome::IsAck(event.syndrome)) {
       flow->ledger.OnResponseReceived(opcode, event.psn, event.stages);
     }
@@ -84,6 +94,8 @@ void Statistics::On(Time /*now*/, const event::QpCreated& event) {
   FlowRecord& flow = RecordOf(++flow_count_);
   flow.qp = event.qp;
   flow.service = event.service;
+  flow.connectionless = event.connectionless;
+  if (flow.connectionless) jetties_.OnCreated(event.qp);
   flow.footprint = &event.as_requester;
   event.as_requester.AddRange(&flow, &flow.ledger.totals());
   event.as_responder.AddRange(&flow, &flow.qp);
@@ -99,6 +111,7 @@ void Statistics::On(Time /*now*/, const event::QpDestroyed& event) {
   totals_.data_packets += event.counters.data_packets_sent;
   totals_.retransmits += event.counters.retransmits;
   totals_.cnps += event.counters.cnps_sent;
+  if (flow.connectionless) jetties_.OnDestroyed(event.qp);
   flow.ledger.Close();
   flow.pacing.Close(spacing_);
 }
@@ -106,18 +119,25 @@ void Statistics::On(Time /*now*/, const event::QpDestroyed& event) {
 void Statistics::On(Time /*now*/, const event::SendPosted& event) {
   FlowRecord& flow = FlowOf(event.qp);
   if (flow.posted++ == 0) flow.first_post = event.posted_at;
-  flow.ledger.OnPosted(event.posted_at, event.ahead, event.local, event.stages);
+  if (flow.connectionless) {
+    jetties_.On(event);
+  } else {
+    flow.ledger.OnPosted(event.posted_at, event.ahead, event.local, event.stages);
+  }
+}
+
+void Statistics::Charge(Time now, const event::SendCompleted& event, bool counts) {
+  FlowRecord& flow = FlowOf(event.qp);
+  if (!flow.connectionless) return flow.ledger.OnCompleted(now, event.visible_at, counts);
+  if (LatencyCharges charges; jetties_.On(now, event, charges) && counts) flow.ledger.Add(charges);
 }
 
 void Statistics::On(Time now, const event::SendCompleted& event) {
   FlowRecord& flow = FlowOf(event.qp);
-  if (event.visible_at > end_) {
-    flow.ledger.OnCompleted(now, event.visible_at, false);
-    return;
-  }
+  if (event.visible_at > end_) return Charge(now, event, false);
   Digest(event.visible_at, event.qp, event.status, event.bytes);
   const bool measured = event.status == WorkStatus::kSuccess && event.visible_at >= warmup_;
-  flow.ledger.OnCompleted(now, event.visible_at, measured);
+  Charge(now, event, measured);
   if (measured) {
     flow.latency.Add(event.visible_at - event.posted_at);
     latencies_.Add((event.visible_at - event.posted_at).count());

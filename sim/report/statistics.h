@@ -10,6 +10,7 @@
 #include "core/counters.h"
 #include "core/observer.h"
 #include "sim/report/histogram.h"
+#include "sim/report/jetty_ledger.h"
 #include "sim/report/latency_histogram.h"
 #include "sim/report/latency_ledger.h"
 #include "sim/report/pacing_meter.h"
@@ -31,7 +32,8 @@ struct alignas(64) FlowRecord {
   FlowRecord* requester = nullptr;  // Whom its queue pair answers.
   Footprint* footprint = nullptr;   // Its queue pair's, while that lasts.
   QpId qp;
-  PacingMeter pacing;  // Of what its queue pair sent, after the warm-up.
+  bool connectionless = false;  // Then a JettyLedger follows its messages, and `ledger` only sums.
+  PacingMeter pacing;           // Of what its queue pair sent, after the warm-up.
   LatencyLedger ledger;
 
   std::string_view service;
@@ -75,6 +77,9 @@ class Statistics final : public Observer {
 
   void On(Time now, const event::PacketSent& event) override;
   void On(Time now, const event::PacketReceived& event) override;
+  void On(Time /*now*/, const event::RequestPacketLeaving& event) override { jetties_.On(event); }
+  void On(Time /*now*/, const event::RequestAnswered& event) override { jetties_.On(event); }
+  void On(Time /*now*/, const event::QpReset& event) override { jetties_.OnReset(event.qp); }
   void On(Time now, const event::PacketDropped& event) override;
   void On(Time now, const event::PacketMarked& event) override;
   void On(Time now, const event::PauseSent& event) override;
@@ -114,6 +119,7 @@ class Statistics final : public Observer {
   }
   FlowRecord& FlowOf(QpId qp) { return RecordOf(qp.serial); }
   void Add(Time time, uint64_t bytes, Volume& volume) const;
+  void Charge(Time now, const event::SendCompleted& event, bool counts);
   void Digest(Time now, QpId qp, WorkStatus status, uint64_t bytes);
 
   Time warmup_;
@@ -123,6 +129,7 @@ class Statistics final : public Observer {
   uint32_t flow_count_ = 0;
   std::vector<FlowRecord*> moved_;  // Those with untaken bytes.
   Totals totals_;
+  JettyLedger jetties_;
   PauseClock pause_clock_;
   Histogram latencies_;
   Spacing spacing_;

@@ -55,12 +55,17 @@ size_t TestMemory::Copy(std::span<const Transfer> transfers, bool writing) {
   return transfers.size();
 }
 
-ModelPeer::ModelPeer(Nic& host_nic, Service service, size_t buffer_size)
+ModelProgram::ModelProgram(Nic& host_nic, size_t buffer_size)
     : nic(host_nic),
       region(std::make_unique<MemoryRegion>(
           nic, Region{.domain = &domain, .length = buffer_size, .rights = {0x1f}})),
       cq(nic, completed, nullptr, nullptr),
-      receive_queue(domain, receive_ring, nullptr),
+      receive_queue(domain, receive_ring, nullptr) {
+  memory.bytes.resize(buffer_size);
+}
+
+ModelPeer::ModelPeer(Nic& host_nic, Service service, size_t buffer_size)
+    : ModelProgram(host_nic, buffer_size),
       qp(nic, {.service = service,
                .domain = domain,
                .send_ring = send_ring,
@@ -69,27 +74,31 @@ ModelPeer::ModelPeer(Nic& host_nic, Service service, size_t buffer_size)
                .receive_queue_is_shared = false,
                .receive_completions = cq,
                .on_event = [this](AsyncEvent event) { events.push_back(event); }}) {
-  RandomStream random(qp.number(), "buffer");
-  memory.bytes.resize(buffer_size);
-  for (size_t offset = 0; offset + sizeof(uint64_t) <= buffer_size; offset += sizeof(uint64_t)) {
+  FillBuffer(qp.number());
+}
+
+void ModelProgram::FillBuffer(uint64_t seed) {
+  RandomStream random(seed, "buffer");
+  for (size_t offset = 0; offset + sizeof(uint64_t) <= memory.bytes.size();
+       offset += sizeof(uint64_t)) {
     const uint64_t word = random.Next();
     std::memcpy(&memory.bytes[offset], &word, sizeof(word));
   }
 }
 
-std::vector<std::byte> ModelPeer::Bytes(uint64_t offset, size_t length) const {
+std::vector<std::byte> ModelProgram::Bytes(uint64_t offset, size_t length) const {
   const auto part = std::span(memory.bytes).subspan(offset, length);
   return {part.begin(), part.end()};
 }
 
-uint64_t ModelPeer::Word(uint64_t offset) const {
+uint64_t ModelProgram::Word(uint64_t offset) const {
   uint64_t word = 0;
   std::memcpy(&word, &memory.bytes[offset], sizeof(word));
   return word;
 }
 
-SendRequest ModelPeer::Request(Operation operation, const ModelPeer& target, uint32_t length,
-                               uint64_t offset) const {
+SendRequest ModelProgram::Request(Operation operation, const ModelProgram& target, uint32_t length,
+                                  uint64_t offset) const {
   SendRequest request;
   request.operation = operation;
   request.signalled = true;
@@ -98,25 +107,25 @@ SendRequest ModelPeer::Request(Operation operation, const ModelPeer& target, uin
   request.remote_key = target.region->key();
   request.datagram = {
       .route = {.source = GidOf(nic.host(), 0), .destination = GidOf(target.nic.host(), 0)},
-      .qp = target.qp.number(),
+      .qp = target.number(),
       .queue_key = ModelRig::kDefaults.queue_key};
   return request;
 }
 
-void ModelPeer::Post(SendRequest request) {
+void ModelProgram::Post(SendRequest request) {
   request.id = send_ring.posted.size();
   request.length = LengthOf(request.segments) + request.inline_data.size();
   send_ring.posted.push_back(std::move(request));
-  qp.RingSendDoorbell(send_ring.posted.size(), nic.simulation().now());
+  RingDoorbell();
 }
 
-void ModelPeer::PostReceive(std::vector<Segment> segments) {
+void ModelProgram::PostReceive(std::vector<Segment> segments) {
   const uint64_t length = LengthOf(segments);
   receive_ring.posted.push_back(
       {.id = receive_ring.posted.size(), .segments = std::move(segments), .length = length});
 }
 
-std::vector<WorkStatus> ModelPeer::SendStatuses() const {
+std::vector<WorkStatus> ModelProgram::SendStatuses() const {
   std::vector<WorkStatus> statuses;
   statuses.reserve(completed.sends.size());
   for (const Completion& completion : completed.sends) statuses.push_back(completion.detail.status);

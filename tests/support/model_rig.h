@@ -62,23 +62,24 @@ struct TestCompletionRing final : CompletionRing {
   std::vector<TimedCompletion> receives;
 };
 
-// A queue pair with a registered buffer of seeded bytes.
-class ModelPeer {
+// A program with rings and a registered buffer, and as yet no queue to send from.
+class ModelProgram {
  public:
-  ModelPeer(Nic& nic, Service service, size_t buffer_size);
+  ModelProgram(Nic& nic, size_t buffer_size);
+  virtual ~ModelProgram() = default;
 
   Segment At(uint64_t offset, uint32_t length) const { return {offset, length, region->key()}; }
   std::vector<std::byte> Bytes(uint64_t offset, size_t length) const;
   uint64_t Word(uint64_t offset) const;
 
   // A signalled request between equal ranges of the two buffers. Post numbers them from 0.
-  SendRequest Request(Operation operation, const ModelPeer& target, uint32_t length,
+  SendRequest Request(Operation operation, const ModelProgram& target, uint32_t length,
                       uint64_t offset = 0) const;
   void Post(SendRequest request);
   void PostReceive(std::vector<Segment> segments);
 
   std::vector<WorkStatus> SendStatuses() const;
-  const QpCounters& counters() const { return qp.counters(); }
+  virtual uint32_t number() const = 0;
 
   Nic& nic;
   TestMemory memory;
@@ -90,7 +91,26 @@ class ModelPeer {
   std::vector<AsyncEvent> events;
   CompletionQueue cq;
   ReceiveQueue receive_queue;
+
+ protected:
+  void FillBuffer(uint64_t seed);
+  virtual void RingDoorbell() = 0;
+};
+
+// One with a queue pair, and seeded bytes in its buffer.
+class ModelPeer final : public ModelProgram {
+ public:
+  ModelPeer(Nic& nic, Service service, size_t buffer_size);
+
+  uint32_t number() const override { return qp.number(); }
+  const QpCounters& counters() const { return qp.counters(); }
+
   QueuePair qp;
+
+ private:
+  void RingDoorbell() override {
+    qp.RingSendDoorbell(send_ring.posted.size(), nic.simulation().now());
+  }
 };
 
 struct SentPacket {
