@@ -47,7 +47,8 @@ target_compile_definitions(fauxnic_launcher PRIVATE
   FAUXNIC_CHECKER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_checker>"
   FAUXNIC_CLOCK_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_clock>"
   FAUXNIC_PRELOAD_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_preload>"
-  FAUXNIC_RECORDER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_recorder>")
+  FAUXNIC_RECORDER_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_FILE_NAME:fauxnic_recorder>"
+  FAUXNIC_URMA_FROM_BIN="../${FAUXNIC_PRELOAD_DIR}/$<TARGET_SONAME_FILE_NAME:fauxnic_urma>")
 
 fauxnic_layer(sweep FOLDER sweep
   SOURCES
@@ -69,7 +70,7 @@ target_link_libraries(fauxnic PRIVATE
   fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep fauxnic_trace_tools
   fauxnic_trace_views absl::str_format CLI11::CLI11)
 set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_dependencies(fauxnic fauxnic_checker fauxnic_clock fauxnic_preload fauxnic_recorder)
+add_dependencies(fauxnic fauxnic_checker fauxnic_clock fauxnic_preload fauxnic_recorder fauxnic_urma)
 
 # Building the program must build all that `cmake --install` installs.
 add_subdirectory(testing)

@@ -18,6 +18,7 @@ class Backend {
   // Where the shim finds the fabric. It is empty if the command is to have no shim.
   virtual std::string address() const = 0;
   virtual bool checks() const { return false; }
+  virtual bool speaks_urma() const { return false; }
 
   // A fabric's death shows as the end of this child, or as a hang-up on this descriptor.
   virtual pid_t pid() const { return 0; }

@@ -122,7 +122,10 @@ void LeaveFabric() {
   std::vector<std::string> libraries =
       absl::StrSplit(Variable("LD_PRELOAD"), absl::ByAnyChar(": "), absl::SkipEmpty());
   const std::string shim = std::filesystem::path(FAUXNIC_PRELOAD_FROM_BIN).filename();
-  std::erase_if(libraries, [&](const std::string& library) { return library.ends_with(shim); });
+  const std::string urma = std::filesystem::path(FAUXNIC_URMA_FROM_BIN).lexically_relative("..");
+  std::erase_if(libraries, [&](const std::string& library) {
+    return library.ends_with(shim) || library.ends_with(urma);
+  });
   unsetenv("LD_PRELOAD");
   if (!libraries.empty()) setenv("LD_PRELOAD", absl::StrJoin(libraries, ":").c_str(), 1);
 }
@@ -154,7 +157,8 @@ absl::StatusOr<Installation> Installation::Find() {
   for (const auto& [library, relative] : {std::pair(&found.shim, FAUXNIC_PRELOAD_FROM_BIN),
                                           std::pair(&found.recorder, FAUXNIC_RECORDER_FROM_BIN),
                                           std::pair(&found.clock, FAUXNIC_CLOCK_FROM_BIN),
-                                          std::pair(&found.checker, FAUXNIC_CHECKER_FROM_BIN)}) {
+                                          std::pair(&found.checker, FAUXNIC_CHECKER_FROM_BIN),
+                                          std::pair(&found.urma, FAUXNIC_URMA_FROM_BIN)}) {
     const std::string path = (folder / relative).lexically_normal();
     if (access(path.c_str(), R_OK) != 0) {
       return absl::NotFoundError(absl::StrCat("cannot read ", path, ": ", std::strerror(errno),
@@ -191,6 +195,8 @@ void ExecCommand(const std::vector<std::string>& command, const Installation& in
   if (!connections.fabric.empty()) {
     Preload(installation.shim, channel::kSocketVariable, connections.fabric);
   }
+  // A library that is loaded already is taken for any of its name, whatever a program's RPATH says.
+  if (connections.speaks_urma) SetList("LD_PRELOAD", Variable("LD_PRELOAD"), installation.urma);
   if (connections.checked) SetList("LD_PRELOAD", Variable("LD_PRELOAD"), installation.checker);
 
   std::vector<char*> arguments;

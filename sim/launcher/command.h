@@ -23,6 +23,7 @@ struct Installation {
   std::string recorder;
   std::string clock;
   std::string checker;
+  std::string urma;
   UniqueFd keeps_names_valid;
 };
 
@@ -33,6 +34,7 @@ struct Connections {
   std::string collector;
   bool payloads = false;
   bool checked = false;
+  bool speaks_urma = false;
 };
 
 // Tells the user if the loader will not put those into this program. It is run all the same, since

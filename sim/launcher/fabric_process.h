@@ -30,6 +30,9 @@ class FabricProcess final : public Backend {
   pid_t pid() const override { return child_.pid; }
   std::string address() const override { return address_; }
   bool checks() const override { return !options_.scrutiny.checks.empty(); }
+  bool speaks_urma() const override {
+    return options_.config.nic.identity.interface == Interface::kUrma;
+  }
 
  private:
   FabricProcess(const ServerOptions& options, std::string address, Child child)

@@ -142,7 +142,8 @@ absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& r
                                    .clock = clock != nullptr ? clock->path() : "",
                                    .collector = recording.address(),
                                    .payloads = options.trace.options.payloads,
-                                   .checked = backend.checks()};
+                                   .checked = backend.checks(),
+                                   .speaks_urma = backend.speaks_urma()};
   const bool lent = options.command.empty();
   if (!lent) WarnIfBeyondPreloading(options.command.front(), connections);
   FAUXNIC_ASSIGN_OR_RETURN(const Child command, Fork([&](int /*socket*/) {

@@ -9,6 +9,7 @@ int ErrnoOf(const absl::Status& status) {
   switch (status.code()) {
     case absl::StatusCode::kOk: return 0;
     case absl::StatusCode::kNotFound: return ENOENT;
+    case absl::StatusCode::kAlreadyExists: return EEXIST;
     case absl::StatusCode::kFailedPrecondition: return EBUSY;
     case absl::StatusCode::kResourceExhausted: return ENOMEM;
     case absl::StatusCode::kUnavailable: return ENOSPC;
