@@ -31,7 +31,7 @@ class Checker {
     abi::SendEntry* send;  // Null for a receive. It gets its tag here.
     std::span<const abi::DataSegment> segments;
     Order order = Order::kAsInVerbs;
-    const char* kind = "QP";  // What `qp` numbers. It must last.
+    const char* kind = nullptr;  // What `qp` numbers, if it is no QP. It must last.
   };
 
   virtual void OnRegistered(const Region& region) = 0;

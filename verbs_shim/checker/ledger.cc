@@ -42,7 +42,8 @@ bool Ledger::Request::IsSureToLand() const {
 std::string Ledger::Request::Name() const {
   constexpr std::array kNames = {"send ", "write ", "read ", "atomic ", "atomic ", "atomic write "};
   const char* const kind = send == nullptr ? "receive " : kNames[static_cast<size_t>(send->opcode)];
-  const std::string owner = qp == 0 ? "an SRQ" : std::string(queue_kind) + ' ' + Hex(qp);
+  std::string owner = qp == 0 ? "an SRQ" : "QP " + Hex(qp);
+  if (queue_kind != nullptr) owner = std::string(queue_kind) + ' ' + std::to_string(qp);
   return kind + std::to_string(id) + " of " + owner;
 }
 

@@ -138,7 +138,7 @@ int RefuseForWantOfRoom(const SendQueue& sends) {
   const bool hopeless = sends.signalled_until <= freed;
   std::array<char, 200> text{};
   (void)std::snprintf(text.data(), text.size(),
-                      "all %u slots of %s %#x are taken, from work request %" PRIu64 " on; %s",
+                      "all %u slots of %s %u are taken, from work request %" PRIu64 " on; %s",
                       sends.ring.depth(), sends.kind(), sends.number, sends.EntryAt(freed).id,
                       hopeless ? "none has complete_enable, so no record can ever free them"
                                : "their records free them once polled");

@@ -14,7 +14,9 @@ class UrmaChecking : public UrmaTest {
   // Gives what a checked fabric says of `body`.
   std::string Findings(const SideOptions& options, const std::function<void(Side&, Side&)>& body) {
     ::testing::internal::CaptureStderr();
-    Restart(With({"--check"}));
+    testing::FabricOptions checked = With({"--check"});
+    checked.trace = false;
+    Restart(checked);
     {
       auto [client, server] = Pair(options);
       body(client, server);
@@ -42,7 +44,7 @@ TEST_F(UrmaChecking, ALaterRecordDoesNotReleaseTheBufferOfARequestInFlight) {
     });
   };
   const std::string early = change_after(0);
-  EXPECT_THAT(early, ::testing::ContainsRegex("buffer-changed: .* send 1 of jetty 0x"));
+  EXPECT_THAT(early, ::testing::ContainsRegex("buffer-changed: .* send 1 of jetty [0-9]"));
   EXPECT_THAT(early, HasSubstr("1 finding"));
   EXPECT_EQ(change_after(1), "");
 }

@@ -40,7 +40,7 @@ test_the_message_queue_draws_no_finding_and_repeats_on_the_virtual_clock() {
   expect_empty err
   local cut=(--clock virtual --check --fault "link-down:host=0,opcode=write,nth=9,for=10ms")
   expect_status 0 "${on_ub[@]}" "${cut[@]}" --result first.json -- build/message_queue
-  expect_text err 'host 0, .* failed with '
+  expect_text err 'host 0, .* failed with ACK_TIMEOUT_ERR'
   expect_status 0 "${on_ub[@]}" "${cut[@]}" --result second.json -- build/message_queue
   expect_equal "$(jq .digest first.json)" "$(jq .digest second.json)"
 }

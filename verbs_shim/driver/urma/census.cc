@@ -45,12 +45,12 @@ std::vector<std::string> UrmaDialect::DescribeQueues() const {
     if (jfc.ring.unpolled() > 0) lines.push_back(DescribeJfc(handle, jfc));
   });
   senders_.ForEach([&](channel::Handle /*handle*/, const OwnedJfs& jfs) {
-    lines.push_back(absl::StrFormat("%s %#x is in %s; requests outstanding: %u",
+    lines.push_back(absl::StrFormat("%s %u is in %s; requests outstanding: %u",
                                     jfs.jfr ? "jetty" : "JFS", jfs.model->number(),
                                     NameOfState(jfs.model->state()), jfs.model->outstanding()));
   });
   jfrs_.ForEach([&](channel::Handle /*handle*/, const OwnedJfr& jfr) {
-    lines.push_back(absl::StrFormat("JFR %#x is in %s; receives posted: %u",
+    lines.push_back(absl::StrFormat("JFR %u is in %s; receives posted: %u",
                                     jfr.model->account()->id().number,
                                     NameOfState(jfr.model->state()), jfr.queue.model.Available()));
   });
