@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <string>
 
 #include "core/status_macros.h"
+#include "verbs_shim/channel/device_paths.h"
 #include "verbs_shim/driver/errors.h"
 
 namespace fauxnic::driver {
@@ -29,7 +31,9 @@ constexpr uint64_t SizeClassOf(uint64_t size) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Arena>> Arena::Create() {
-  UniqueFd file(memfd_create("fauxnic-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  // The shim may put it behind a device file's descriptor, which it knows by this name.
+  const std::string name = std::string(channel::kMemfdPrefix).append(channel::kDeviceFile);
+  UniqueFd file(memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file || fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
     return SystemError("create shared memory");
   }
@@ -56,7 +60,8 @@ absl::StatusOr<Arena::Block> Arena::Allocate(size_t size) {
 // A block never straddles two segments. What that skips costs only address space.
 absl::StatusOr<uint64_t> Arena::Extend(uint64_t size) {
   for (size_t segment = ArenaMap::SegmentOf(used_); segment < ArenaMap::kSegments; ++segment) {
-    const uint64_t start = std::max(used_, ArenaMap::StartOf(segment));
+    const uint64_t start = std::max(size % kPageSize == 0 ? RoundUp(used_, kPageSize) : used_,
+                                    ArenaMap::StartOf(segment));
     const uint64_t end = ArenaMap::StartOf(segment + 1);
     if (start + size > end) continue;
     if (end > file_size_) {

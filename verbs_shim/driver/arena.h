@@ -29,7 +29,7 @@ class Arena {
 
   static absl::StatusOr<std::unique_ptr<Arena>> Create();
 
-  // The block's ring header is zeroed.
+  // The block's ring header is zeroed. A block of whole pages starts at one, and is all zeroed.
   absl::StatusOr<Block> Allocate(size_t size);
 
   abi::ContextPage& context_page() { return *context_page_; }

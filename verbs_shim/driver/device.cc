@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "transport/connection.h"
+#include "verbs_shim/channel/efa.h"
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/driver/rate_limits.h"
 
@@ -37,11 +38,24 @@ LinkMode LinkModeFor(Rate rate) {
   return best;
 }
 
+// EFA's formats have 16 bits for a count or a number, and 24 for a key.
+Profile::Limits LimitsOf(const Profile& profile) {
+  Profile::Limits limits = profile.limits;
+  if (profile.identity.interface != Interface::kEfa) return limits;
+  for (uint32_t* depth : {&limits.max_qp_wr, &limits.max_cqe}) {
+    *depth =
+        std::bit_floor(std::clamp(*depth, channel::efa::kMinSendDepth, channel::efa::kMaxDepth));
+  }
+  limits.max_qp = std::min(limits.max_qp, channel::efa::kMaxDepth);
+  limits.max_mr = std::min<uint32_t>(limits.max_mr, UINT16_MAX);
+  return limits;
+}
+
 }  // namespace
 
 Device::Device(Nic& model)
     : nic(model),
-      limits(model.profile().limits),
+      limits(LimitsOf(model.profile())),
       domains(limits.max_pd),
       regions(limits.max_mr),
       windows(limits.max_mr),

@@ -50,12 +50,13 @@ struct Device {
   ibv_mtu active_mtu() const;
   uint64_t clock_khz() const { return nic.profile().clock_hertz / 1000; }
   bool mlx5dv() const { return nic.profile().identity.mlx5dv; }
+  bool is_efa() const { return nic.profile().identity.interface == Interface::kEfa; }
   ibv_device_attr attributes() const;
   ibv_device_attr_ex extended_attributes() const;
   ibv_port_attr port_attributes() const;
 
   Nic& nic;
-  const Profile::Limits& limits;
+  const Profile::Limits limits;
   Quota domains;
   Quota regions;
   Quota windows;

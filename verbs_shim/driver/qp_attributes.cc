@@ -98,6 +98,11 @@ std::optional<Masks> MasksFor(ibv_qp_type type, uint32_t from, uint32_t to) {
   for (const Transition& transition : kTransitions) {
     if (transition.from != from || transition.to != to) continue;
     if (type == IBV_QPT_UD) return transition.ud;
+    // EFA's SRD is like UD, but for one attribute.
+    if (type == IBV_QPT_DRIVER) {
+      return Masks{transition.ud.required,
+                   transition.ud.optional | (from == IBV_QPS_RTR ? IBV_QP_RNR_RETRY : 0)};
+    }
     if (type == IBV_QPT_UC) return transition.uc;
     return Masks{transition.rc.required & ~IgnoredBy(type), transition.rc.optional};
   }

@@ -11,13 +11,14 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
+#include "verbs_shim/channel/device_paths.h"
 #include "verbs_shim/channel/netdev.h"
 #include "verbs_shim/driver/port_counters.h"
 
 namespace fauxnic::driver {
 namespace {
 
-constexpr std::string_view kDeviceFile = "/dev/infiniband/uverbs0";
+using channel::kDeviceFile;
 
 std::string FormatGuid(uint64_t guid) {
   return absl::StrFormat("%04x:%04x:%04x:%04x", guid >> 48, guid >> 32 & 0xffff,
@@ -55,6 +56,26 @@ void AddNetdev(const Device& device, const std::string& folder, Files& files) {
   });
 }
 
+// EFA is neither RoCE nor a netdev's, and has one GID. libefa claims it by its PCI ids.
+void TurnIntoEfa(const Device& device, const std::string& root, Files& files) {
+  const std::string gids = root + "ports/1/gids/";
+  std::erase_if(files, [&](const auto& file) {
+    const std::string& name = file.first;
+    return name.starts_with(root + "device/") || name.starts_with(root + "ports/1/gid_attrs/") ||
+           (name.starts_with(gids) && name != gids + "0");
+  });
+  const Profile::Identity& identity = device.nic.profile().identity;
+  files["/sys/class/infiniband_verbs/uverbs0/abi_version"] = "1";
+  files[root + "node_type"] = "7: unspecified";
+  files[root + "device/modalias"] =
+      absl::StrFormat("pci:v%08Xd%08Xsv%08Xsd00000000bc02sc00i00", identity.vendor_id,
+                      identity.part_id, identity.vendor_id);
+  files[root + "device/vendor"] = absl::StrFormat("%#06x", identity.vendor_id);
+  files[root + "device/device"] = absl::StrFormat("%#06x", identity.part_id);
+  files[root + "device/numa_node"] = "-1";
+  files[root + "device/driver/uevent"] = "";
+}
+
 Files FilesOf(const Device& device, std::string_view path) {
   const std::string verbs = "/sys/class/infiniband_verbs/";
   const std::string root = absl::StrCat("/sys/class/infiniband/", kDeviceName, "/");
@@ -63,6 +84,7 @@ Files FilesOf(const Device& device, std::string_view path) {
   Files files = {
       {std::string(kDeviceFile), ""},
       {channel::kCmDeviceFile, ""},
+      {channel::kAssetTagFile, absl::StrFormat("i-0fa%014x", device.nic.host())},
       {verbs + "abi_version", "6"},
       {verbs + "uverbs0/abi_version", "2"},
       {verbs + "uverbs0/dev", absl::StrCat(channel::kDeviceMajor, ":", channel::kDeviceMinor)},
@@ -97,6 +119,7 @@ Files FilesOf(const Device& device, std::string_view path) {
   }
   AddNetdev(device, channel::netdev::kFolder, files);
   AddNetdev(device, absl::StrCat(root, "device/net/", channel::netdev::kName, "/"), files);
+  if (device.is_efa()) TurnIntoEfa(device, root, files);
   return files;
 }
 

@@ -64,11 +64,14 @@ class ProbeContext {
 
   size_t SlotAt(HiddenOperation operation) const {
     ibv_pd pd = {.context = context_, .handle = 0};
+    ibv_port_attr port{};
     switch (operation) {
       // The table is in alphabetical order, so create_cq_ex follows create_cq.
       case HiddenOperation::kCreateCqEx:
         return SlotAt(offsetof(ibv_context, ops._compat_create_cq)) + 1;
       case HiddenOperation::kFreeContext: return SlotCalledBy("ibv_close_device", context_);
+      case HiddenOperation::kQueryPort:
+        return SlotCalledBy("ibv_query_port", context_, uint8_t{1}, &port);
       case HiddenOperation::kRegDmabufMr:
         return SlotCalledBy("ibv_reg_dmabuf_mr", &pd, 0UL, 0UL, 0UL, -1, 0);
     }
@@ -89,8 +92,6 @@ class ProbeContext {
     if (first == private_.end()) return nullptr;
     return reinterpret_cast<AnyFunction*>(verbs_get_ctx(real)->priv) + (first - private_.begin());
   }
-
-  ibv_context* context() const { return context_; }
 
  private:
   const Table probes_ = MakeProbes(std::make_index_sequence<kMaxSlots>());
@@ -144,11 +145,9 @@ auto InstallProvider(void* library_context, const void* stock_table, const Provi
   for (const auto& [offset, function] : ours.visible) place(probe.SlotAt(offset), function);
 
   const size_t free_context = probe.SlotAt(HiddenOperation::kFreeContext);
-  ibv_port_attr port{};
   place(probe.SlotAt(HiddenOperation::kCreateCqEx), ours.create_cq_ex);
   place(free_context, ours.free_context);
-  place(ProbeContext::SlotCalledBy("ibv_query_port", probe.context(), uint8_t{1}, &port),
-        ours.query_port);
+  place(probe.SlotAt(HiddenOperation::kQueryPort), ours.query_port);
 
   const auto* const stock = static_cast<const AnyFunction*>(stock_table);
   const std::optional<size_t> mask_offset = FindQpMaskOffset();

@@ -38,7 +38,7 @@ constexpr std::ptrdiff_t ExtendedOffset(size_t in_verbs_context) {
   return static_cast<std::ptrdiff_t>(in_verbs_context - offsetof(verbs_context, context));
 }
 
-enum class HiddenOperation : uint8_t { kCreateCqEx, kFreeContext, kRegDmabufMr };
+enum class HiddenOperation : uint8_t { kCreateCqEx, kFreeContext, kQueryPort, kRegDmabufMr };
 
 // A function that stands in front of whatever a provider has for an operation.
 struct Wrapper {

@@ -6,6 +6,7 @@ fauxnic_preloaded(preload
     mlx5dv_calls.cc mlx5dv_refusals.cc netdev_calls.cc netdev_netlink.cc page_check.cc provider.cc
     queue_pair_verbs.cc receive_verbs.cc refusals.cc send_builder.cc send_verbs.cc vigil.cc
     virtual_files.cc waiting.cc
+    efa/efadv_calls.cc efa/objects.cc efa/polling.cc efa/posting.cc efa/provider.cc efa/uverbs.cc
     # Of core/ it takes only the hosts' addresses, which need no library.
     ../../core/address.cc)
 fauxnic_expose_folder(fauxnic_preload PRIVATE ../../core)

@@ -325,8 +325,11 @@ int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
   if (const int error = cq.context->error()) return Result(error);
   TakeTurn();
   const std::lock_guard lock(cq.arming_mutex);
-  abi::CompletionRingHeader& header = cq.ring.header();
-  const abi::Arming wanted = solicited_only != 0 ? abi::Arming::kSolicited : abi::Arming::kAny;
+  Arm(cq.ring.header(), solicited_only != 0 ? abi::Arming::kSolicited : abi::Arming::kAny);
+  return 0;
+}
+
+void Arm(abi::CompletionRingHeader& header, abi::Arming wanted) {
   // An arming that is in force is only ever widened.
   uint64_t word = header.arm_word.load();
   while (abi::ArmingOf(word) < wanted && !header.arm_word.compare_exchange_weak(
@@ -334,7 +337,6 @@ int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
   }
   // The program is about to sleep on the channel, so its last empty poll is no sign of spinning.
   NoteProgress();
-  return 0;
 }
 
 void OnCqEvent(ibv_cq* /*verbs*/) { TakeTurn(&channel::HostCosts::wakeup_ps); }

@@ -84,6 +84,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // Null if it can't be mapped.
   std::byte* RingAt(uint64_t offset);
+  int arena_fd() const { return arena_.fd(); }
   int RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced, int64_t work_ps = 0);
 
   // Each gives the program a descriptor to read events from.

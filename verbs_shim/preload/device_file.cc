@@ -7,11 +7,14 @@
 #include <cstring>
 
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "verbs_shim/channel/netdev.h"
 #include "verbs_shim/preload/context.h"
+#include "verbs_shim/preload/efa/provider.h"
+#include "verbs_shim/preload/efa/uverbs.h"
 #include "verbs_shim/preload/provider.h"
 
 namespace fauxnic::shim {
@@ -42,8 +45,16 @@ class Attributes {
   ib_uverbs_attr missing_{};
 };
 
-int GetContext(int device_fd, Attributes& attributes) {
+int GetContext(int device_fd, uint32_t driver, Attributes& attributes) {
   if (const int error = Context::Open(device_fd)) return error;
+  if (driver == RDMA_DRIVER_EFA) {
+    efa_ibv_alloc_ucontext_resp response{};
+    if (const int error = efa::Adopt(*Context::Find(device_fd), device_fd, response)) {
+      Context::Close(device_fd);
+      return error;
+    }
+    attributes.Output(UVERBS_ATTR_UHW_OUT, response);
+  }
   ExpectStockProvider(device_fd);
   attributes.Output(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, channel::kCompletionVectors);
   // Without this the library silently strips IBV_ACCESS_RELAXED_ORDERING.
@@ -52,12 +63,20 @@ int GetContext(int device_fd, Attributes& attributes) {
   return 0;
 }
 
+uint32_t GidCount(const Context& context) {
+  return efa::Serves(context) ? 1 : context.port().gid_count;
+}
+
 ib_uverbs_gid_entry GidEntry(const Context& context, uint32_t index) {
   ib_uverbs_gid_entry entry = {.gid = {},
                                .gid_index = index,
                                .port_num = channel::kPortNumber,
                                .gid_type = IB_UVERBS_GID_TYPE_ROCE_V2,
                                .netdev_ifindex = channel::netdev::kIndex};
+  if (efa::Serves(context)) {
+    entry.gid_type = IB_UVERBS_GID_TYPE_IB;
+    entry.netdev_ifindex = 0;
+  }
   std::memcpy(entry.gid, context.port().gids[index].data(), sizeof(entry.gid));
   return entry;
 }
@@ -69,7 +88,7 @@ int QueryGidEntry(const Context& context, Attributes& attributes) {
       attributes[UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS].data != 0 || index >= channel::kGidTableSize) {
     return EINVAL;
   }
-  if (index >= context.port().gid_count) return ENODATA;
+  if (index >= GidCount(context)) return ENODATA;
   attributes.Output(UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY,
                     GidEntry(context, static_cast<uint32_t>(index)));
   return 0;
@@ -77,7 +96,7 @@ int QueryGidEntry(const Context& context, Attributes& attributes) {
 
 int QueryGidTable(const Context& context, Attributes& attributes) {
   const uint64_t stride = attributes[UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE].data;
-  const uint64_t count = context.port().gid_count;
+  const uint64_t count = GidCount(context);
   if (attributes[UVERBS_ATTR_QUERY_GID_TABLE_FLAGS].data != 0 ||
       stride < sizeof(ib_uverbs_gid_entry) ||
       attributes[UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES].len / stride < count) {
@@ -104,7 +123,9 @@ int DeviceIoctl(int device_fd, ib_uverbs_ioctl_hdr& command) {
     return command.object_id == object && command.method_id == method;
   };
   Attributes attributes(command);
-  if (is(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT)) return GetContext(device_fd, attributes);
+  if (is(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT)) {
+    return GetContext(device_fd, command.driver_id, attributes);
+  }
 
   Context* const context = Context::Find(device_fd);
   if (is(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC)) {
@@ -127,8 +148,11 @@ int DeviceWrite(int device_fd, std::span<const std::byte> command) {
     ib_uverbs_create_comp_channel body;
   } request{};
   std::memcpy(&request, command.data(), std::min(command.size(), sizeof(request)));
-  if (request.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL) return EOPNOTSUPP;
   Context* const context = Context::Find(device_fd);
+  if (request.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL) {
+    return context != nullptr && efa::Serves(*context) ? efa::Execute(*context, command)
+                                                       : EOPNOTSUPP;
+  }
   if (context == nullptr || command.size() < sizeof(request)) return EINVAL;
 
   int fd = -1;

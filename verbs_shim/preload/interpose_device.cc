@@ -1,6 +1,6 @@
 // The calls through which the RDMA libraries would reach the kernel. Where a call can be tried
-// first, it is: a device file is a sealed memfd, so ours are among the failures and all others cost
-// nothing.
+// first, it is: a device file is a memfd that takes no write, so ours are among the failures and
+// all others cost nothing.
 
 #include <linux/netlink.h>
 #include <sys/ioctl.h>
@@ -71,7 +71,7 @@ ssize_t write(int fd, const void* data, size_t size) {
   if (errno == EBADF && fauxnic::shim::IsCmFile(fd)) {
     return Outcome(fauxnic::shim::CmWrite(fd, command), static_cast<ssize_t>(size));
   }
-  if (errno != EPERM || !IsDeviceFile(fd)) return written;
+  if ((errno != EPERM && errno != EINVAL) || !IsDeviceFile(fd)) return written;
   return Outcome(fauxnic::shim::DeviceWrite(fd, command), static_cast<ssize_t>(size));
 }
 

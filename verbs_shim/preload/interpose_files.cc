@@ -56,7 +56,7 @@ void Convert(const struct stat& from, struct statx& to) {
   to.stx_rdev_minor = minor(from.st_rdev);
 }
 
-// For what no virtual file has: attributes, or a link's target.
+// For what a virtual file lacks: attributes, or a link's target.
 template <int Error>
 ssize_t FailIfItExists(const std::string& path) {
   if (AccessVirtual(path, F_OK) == 0) errno = Error;
@@ -190,7 +190,12 @@ ssize_t lgetxattr(const char* path, const char* name, void* value, size_t size) 
 
 ssize_t readlink(const char* path, char* target, size_t size) noexcept {
   return Route(
-      path, [&] { return FAUXNIC_NEXT(readlink)(path, target, size); }, FailIfItExists<EINVAL>);
+      path, [&] { return FAUXNIC_NEXT(readlink)(path, target, size); },
+      [&](const std::string& ours) {
+        const std::optional<std::string> link = TargetOfVirtual(ours);
+        return link && *link != path ? static_cast<ssize_t>(link->copy(target, size))
+                                     : FailIfItExists<EINVAL>(ours);
+      });
 }
 
 char* realpath(const char* path, char* resolved) noexcept {
@@ -203,8 +208,9 @@ char* realpath(const char* path, char* resolved) noexcept {
       },
       [&](const std::string& ours) -> char* {
         if (AccessVirtual(ours, F_OK) != 0) return nullptr;
-        if (resolved == nullptr) return strdup(ours.c_str());
-        return static_cast<char*>(std::memcpy(resolved, ours.c_str(), ours.size() + 1));
+        const std::string real = TargetOfVirtual(ours).value_or(ours);
+        if (resolved == nullptr) return strdup(real.c_str());
+        return static_cast<char*>(std::memcpy(resolved, real.c_str(), real.size() + 1));
       });
 }
 

@@ -47,10 +47,10 @@ void ShowToChecker(const Context& context, uint32_t key, const channel::CreateRe
 }
 
 ibv_mr* Register(ibv_pd* pd, channel::CreateRegion command) {
-  CheckPages(command);
   channel::CreateRegion::Reply created{};
-  if (const int error = Context::Of(pd->context).Call(command, created)) return NoObject(error);
-  ShowToChecker(Context::Of(pd->context), created.key, command);
+  if (const int error = RegisterRegion(Context::Of(pd->context), command, created)) {
+    return NoObject(error);
+  }
   auto* const region = new Region;
   region->Become(command);
   region->verbs = {.context = pd->context,
@@ -64,6 +64,14 @@ ibv_mr* Register(ibv_pd* pd, channel::CreateRegion command) {
 }
 
 }  // namespace
+
+int RegisterRegion(Context& context, channel::CreateRegion& region,
+                   channel::CreateRegion::Reply& created) {
+  CheckPages(region);
+  if (const int error = context.Call(region, created)) return error;
+  ShowToChecker(context, created.key, region);
+  return 0;
+}
 
 ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int access) {
   return Register(pd, {.domain = pd->handle,

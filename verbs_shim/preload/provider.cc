@@ -1,12 +1,13 @@
 #include "verbs_shim/preload/provider.h"
 
 #include <array>
-#include <type_traits>
 #include <utility>
 
 #include "verbs_shim/hook/library_layout.h"
 #include "verbs_shim/preload/context.h"
+#include "verbs_shim/preload/efa/provider.h"
 #include "verbs_shim/preload/environment.h"
+#include "verbs_shim/preload/guard.h"
 
 namespace fauxnic::shim {
 namespace {
@@ -26,43 +27,6 @@ PublicOperation Extended(size_t offset, Function* function) {
   return {static_cast<std::ptrdiff_t>(offset - offsetof(verbs_context, context)),
           reinterpret_cast<AnyFunction>(function)};
 }
-
-ibv_context* ContextOf(ibv_context* verbs) { return verbs; }
-ibv_context* ContextOf(const auto* object) { return object->context; }
-uint32_t QpNumberOf(const ibv_qp* qp) { return qp->qp_num; }
-uint32_t QpNumberOf(const void* /*other*/) { return 0; }
-
-// Lets a fault fail a verb, and explains its failures. Posting and polling do this themselves, at
-// less cost.
-template <Verb Name, auto Function>
-struct Guard;
-
-template <Verb Name, typename Value, typename Subject, typename... Rest,
-          Value (*Function)(Subject*, Rest...)>
-struct Guard<Name, Function> {
-  static Value Call(Subject* subject, Rest... rest) {
-    Context& context = Context::Of(ContextOf(subject));
-    int error = context.Admit(Name, QpNumberOf(subject));
-    Value value{};
-    if (error == 0) {
-      Because(nullptr);
-      value = Function(subject, rest...);
-      if constexpr (std::is_pointer_v<Value>) {
-        error = value == nullptr ? errno : 0;
-      } else {
-        error = value;
-      }
-    }
-    if (error == 0) return value;
-    context.Explain(Name, error);
-    errno = error;
-    if constexpr (!std::is_pointer_v<Value>) value = error;
-    return value;
-  }
-};
-
-template <Verb Name, auto Function>
-constexpr auto kGuarded = Guard<Name, Function>::Call;  // NOLINT(google-readability-casting)
 
 void FreeContext(ibv_context* verbs) {
   const auto free_stock_context = Context::Of(verbs).free_stock_context;
@@ -126,6 +90,17 @@ auto VisibleOperations() {
   });
 }
 
+bool TakeOver(Context& context, void* library_context, const void* table) {
+  const auto visible = VisibleOperations();
+  context.free_stock_context =
+      InstallProvider(library_context, table,
+                      {.visible = visible,
+                       .create_cq_ex = kGuarded<Verb::kCreateCq, CreateCqEx>,
+                       .query_port = kGuarded<Verb::kQueryPort, QueryPort>,
+                       .free_context = FreeContext});
+  return context.free_stock_context != nullptr;
+}
+
 }  // namespace
 
 void ExpectStockProvider(int device_fd) { opening_device_fd = device_fd; }
@@ -139,15 +114,11 @@ void OnSetOperations(void* library_context, const void* table) {
 
   const ibv_context* const verbs = PublicContextOf(library_context);
   if (verbs != nullptr && verbs->cmd_fd == device_fd) {
-    const auto visible = VisibleOperations();
     Context& context = Context::Of(verbs);
-    context.free_stock_context =
-        InstallProvider(library_context, table,
-                        {.visible = visible,
-                         .create_cq_ex = kGuarded<Verb::kCreateCq, CreateCqEx>,
-                         .query_port = kGuarded<Verb::kQueryPort, QueryPort>,
-                         .free_context = FreeContext});
-    if (context.free_stock_context != nullptr) return;
+    if (efa::Serves(context) ? efa::WrapLibefa(library_context, table)
+                             : TakeOver(context, library_context, table)) {
+      return;
+    }
   }
   // Without its context, the rest of ibv_open_device fails and cleans up.
   ExplainMissingDevice("this release of libibverbs has a layout that fauxnic doesn't know");

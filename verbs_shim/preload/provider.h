@@ -6,6 +6,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "verbs_shim/preload/context.h"
 #include "verbs_shim/preload/refusals.h"
 
 // The operations that the shim gives libibverbs. The library answers the rest with EOPNOTSUPP.
@@ -35,6 +36,9 @@ ibv_xrcd* OpenXrcd(ibv_context* verbs, ibv_xrcd_init_attr* attributes);
 int CloseXrcd(ibv_xrcd* xrcd);
 
 // memory_verbs.cc
+// The part of ibv_reg_mr that is the kernel's.
+int RegisterRegion(Context& context, channel::CreateRegion& region,
+                   channel::CreateRegion::Reply& created);
 ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int access);
 ibv_mr* RegDmMr(ibv_pd* pd, ibv_dm* dm, uint64_t offset, size_t length, unsigned access);
 int ReregMr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length, int access);
@@ -55,6 +59,7 @@ int ResizeCq(ibv_cq* verbs, int depth);
 int DestroyCq(ibv_cq* verbs);
 int PollCq(ibv_cq* verbs, int capacity, ibv_wc* completions);
 int ReqNotifyCq(ibv_cq* verbs, int solicited_only);
+void Arm(abi::CompletionRingHeader& header, abi::Arming wanted);
 void OnCqEvent(ibv_cq* verbs);
 
 // receive_verbs.cc

@@ -12,10 +12,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 #include <string_view>
 #include <vector>
 
 #include "verbs_shim/channel/client.h"
+#include "verbs_shim/channel/device_paths.h"
 #include "verbs_shim/channel/netdev.h"
 #include "verbs_shim/channel/unique_fd.h"
 #include "verbs_shim/hook/next_symbol.h"
@@ -28,7 +30,9 @@ namespace {
 
 using channel::NodeKind;
 
-constexpr std::string_view kMemfdPrefix = "fauxnic:";
+using channel::kDeviceFolder;
+using channel::kMemfdPrefix;
+
 constexpr unsigned kMiscMajor = 10;
 constexpr unsigned kCmMinor = 58;
 
@@ -144,12 +148,17 @@ dirent* EntryFor(std::string_view name, unsigned char type) {
 std::optional<std::string> VirtualPath(const char* path) {
   if (path == nullptr || path[0] != '/') return std::nullopt;
   const auto mentions = [path](const char* part) { return std::strstr(path, part) != nullptr; };
-  if (!mentions("/infiniband") && !mentions(channel::netdev::kName) && !mentions("/sys/kernel/")) {
+  if (!mentions("/infiniband") && !mentions(channel::netdev::kName) && !mentions("/sys/kernel/") &&
+      !mentions("/board_asset_tag") && !mentions(channel::kPciFolder)) {
     return std::nullopt;
   }
   std::string normal = Normalise(path);
+  if (const std::string_view pci = channel::kPciFolder; normal.starts_with(pci)) {
+    normal.replace(0, pci.size(), kDeviceFolder);
+  }
+  if (normal == "/sys/class/dmi/id/board_asset_tag") normal = channel::kAssetTagFile;
   const bool ours = normal.starts_with("/sys/class/infiniband") ||
-                    normal.starts_with("/dev/infiniband") ||
+                    normal == channel::kAssetTagFile || normal.starts_with("/dev/infiniband") ||
                     (normal + '/').starts_with(channel::netdev::kFolder) || IdentityFile(normal);
   if (!ours || !HasFabric()) return std::nullopt;
   return normal;
@@ -205,6 +214,22 @@ int AccessVirtual(const std::string& path, int mode) {
   if (StatVirtual(path, status) != 0) return -1;
   // R_OK, W_OK and X_OK are the permission bits for others.
   return (mode & ~status.st_mode & S_IRWXO) == 0 ? 0 : Failure(EACCES);
+}
+
+// Only a device with a driver has links.
+std::optional<std::string> TargetOfVirtual(const std::string& path) {
+  const std::string driver = std::string(kDeviceFolder) + "/driver";
+  if ((path != kDeviceFolder && path != driver) || AccessVirtual(driver, F_OK) != 0) {
+    return std::nullopt;
+  }
+  return path == driver ? channel::kDriverFolder : channel::kPciFolder;
+}
+
+// It can't be sealed against writing. But from the last offset that there is, a write fails too.
+bool BecomeDeviceFile(int arena_fd, int device_fd) {
+  return fchmod(arena_fd, S_ISVTX | PermissionsOf(NodeKind::kDevice)) == 0 &&
+         lseek(arena_fd, std::numeric_limits<off_t>::max(), SEEK_SET) >= 0 &&
+         dup3(arena_fd, device_fd, O_CLOEXEC) >= 0;
 }
 
 void DisguiseStatus(int fd, struct stat& status) {

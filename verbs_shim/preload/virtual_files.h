@@ -25,6 +25,11 @@ std::optional<channel::NodeKind> VirtualKindOf(int fd);
 int OpenVirtual(const std::string& path, int flags);
 int StatVirtual(const std::string& path, struct stat& status);
 int AccessVirtual(const std::string& path, int mode);
+// Where it leads, if it is a link.
+std::optional<std::string> TargetOfVirtual(const std::string& path);
+
+// Makes a context's arena what `device_fd` is open on, so that it can be mapped from there.
+bool BecomeDeviceFile(int arena_fd, int device_fd);
 
 // Turns the status of a memfd into that of the file it stands for, if it stands for one.
 void DisguiseStatus(int fd, struct stat& status);

@@ -5,9 +5,9 @@
 #include <span>
 #include <utility>
 
+#include "verbs_shim/hook/registry.h"
 #include "verbs_shim/recorder/journal.h"
 #include "verbs_shim/recorder/provider.h"
-#include "verbs_shim/recorder/registry.h"
 
 namespace fauxnic::recorder {
 namespace {

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "verbs_shim/channel/no_cancellation.h"
-#include "verbs_shim/recorder/registry.h"
+#include "verbs_shim/hook/registry.h"
 
 namespace fauxnic::recorder {
 namespace {

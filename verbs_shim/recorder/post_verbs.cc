@@ -12,9 +12,9 @@
 
 #include "verbs_shim/channel/no_cancellation.h"
 #include "verbs_shim/hook/library_layout.h"
+#include "verbs_shim/hook/registry.h"
 #include "verbs_shim/recorder/journal.h"
 #include "verbs_shim/recorder/provider.h"
-#include "verbs_shim/recorder/registry.h"
 
 namespace fauxnic::recorder {
 namespace {

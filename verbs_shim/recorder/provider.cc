@@ -8,8 +8,8 @@
 
 #include "verbs_shim/hook/library_layout.h"
 #include "verbs_shim/hook/loaded_function.h"
+#include "verbs_shim/hook/registry.h"
 #include "verbs_shim/recorder/journal.h"
-#include "verbs_shim/recorder/registry.h"
 
 namespace fauxnic::recorder {
 namespace {

@@ -1,1 +1,2 @@
-target_sources(fauxnic_driver PRIVATE efa_dialect.cc)
+target_sources(fauxnic_driver PRIVATE
+  address_book.cc completion_ring.cc efa_dialect.cc efa_objects.cc work_rings.cc)

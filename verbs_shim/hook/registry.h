@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace fauxnic::recorder {
+namespace fauxnic {
 
 // Keeps a value beside each of a provider's objects, which have no room for one. It takes no lock,
 // so it is quick, and sound after a fork. Nothing is removed: an object that comes to lie where
@@ -49,4 +49,4 @@ class Registry {
   std::array<std::atomic<Node*>, size_t{1} << kBucketBits> buckets_{};
 };
 
-}  // namespace fauxnic::recorder
+}  // namespace fauxnic
