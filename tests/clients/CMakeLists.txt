@@ -12,7 +12,10 @@ target_link_libraries(post_counter PRIVATE fauxnic_hook)
 # Building fauxnic needs neither of these libraries. Without one, its tests fail for want of a program.
 pkg_check_modules(libfabric IMPORTED_TARGET libfabric)
 if(libfabric_FOUND)
-  fauxnic_test_program(libfabric_rma SOURCES libfabric_rma.cc USES PkgConfig::libfabric)
+  foreach(program libfabric_efa libfabric_rma)
+    fauxnic_test_program(${program} SOURCES ${program}.cc USES PkgConfig::libfabric)
+    fauxnic_expose_folder(${program} PRIVATE .)
+  endforeach()
 endif()
 pkg_check_modules(open_mpi IMPORTED_TARGET ompi-c)
 if(open_mpi_FOUND)
@@ -20,6 +23,8 @@ if(open_mpi_FOUND)
   target_compile_definitions(mpi_checks PRIVATE OMPI_SKIP_MPICXX)
 endif()
 
+fauxnic_script_tests(efa.sh clients)
+fauxnic_script_tests(efa_libfabric.sh clients)
 fauxnic_script_tests(hosts.sh clients)
 fauxnic_script_tests(ibverbs_utils.sh clients)
 fauxnic_script_tests(libfabric.sh clients)
@@ -41,3 +46,8 @@ add_test(NAME rdma_core_suite
   COMMAND fauxnic run --timeout 280s -- "${CMAKE_CURRENT_SOURCE_DIR}/rdma_core_suite.py"
           "${PROJECT_SOURCE_DIR}/docs/middleware.md")
 set_tests_properties(rdma_core_suite PROPERTIES LABELS clients TIMEOUT 300)
+
+add_test(NAME rdma_core_efa_suite
+  COMMAND fauxnic run --timeout 100s --set nic.profile=efa --require-traffic --
+          "${CMAKE_CURRENT_SOURCE_DIR}/rdma_core_suite.py" --efa)
+set_tests_properties(rdma_core_efa_suite PROPERTIES LABELS clients TIMEOUT 120)

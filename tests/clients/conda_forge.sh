@@ -9,7 +9,9 @@ source "$here/../support/script_helpers.sh"
 
 (($# == 1)) || fail "usage: conda_forge.sh BUILD_FOLDER"
 build=$(realpath "$1")
-[[ -x $build/bin/fauxnic && -x $build/tests/libfabric_rma ]] || fail "$build lacks fauxnic or its tests"
+for program in bin/fauxnic tests/libfabric_{efa,rma}; do
+  [[ -x $build/$program ]] || fail "$build lacks $program"
+done
 command -v micromamba >/dev/null ||
   fail "micromamba is not on PATH, and is needed to install conda-forge's packages"
 
@@ -27,10 +29,12 @@ trap 'rm -rf "$scratch"' EXIT
 
 # Only the programs under test get conda-forge's libraries. Its own find them unaided.
 mkdir "$scratch/bin"
-ln -s "$prefix"/bin/{ucx_info,ucx_perftest,fi_pingpong} "$scratch/bin"
-printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$prefix/lib" \
-  "$build/tests/libfabric_rma" >"$scratch/bin/libfabric_rma"
-chmod +x "$scratch/bin/libfabric_rma"
+ln -s "$prefix"/bin/{ucx_info,ucx_perftest,fi_info,fi_pingpong} "$scratch/bin"
+for program in libfabric_{efa,rma}; do
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$prefix/lib" \
+    "$build/tests/$program" >"$scratch/bin/$program"
+  chmod +x "$scratch/bin/$program"
+done
 export PATH=$scratch/bin:$build/bin:$here/../../examples:$PATH LC_ALL=C
 
 cd "$scratch"
@@ -38,7 +42,7 @@ LD_LIBRARY_PATH=$prefix/lib ldd "$build/tests/libfabric_rma" >libraries
 expect_equal "$(grep -cE "lib(fabric|ibverbs|rdmacm)\.so.* => $prefix/" libraries)" 3
 
 failures=0
-for script in ucx libfabric; do
+for script in ucx libfabric efa_libfabric; do
   mapfile -t tests < <(grep -oE '^test_\w+' "$here/$script.sh")
   for test in "${tests[@]}"; do
     cd "$(mktemp -d -p "$scratch")"

@@ -1,5 +1,5 @@
-// Checks libfabric's RMA calls from host 0 to host 1, over the verbs provider.
-// usage: fauxnic run --hosts 2 -- libfabric_rma msg|rdm
+// Checks libfabric's RMA calls from host 0 to host 1, over the verbs provider or EFA's.
+// usage: fauxnic run --hosts 2 -- libfabric_rma msg|rdm|efa
 //
 // The target is a child whose memory the initiator also maps. So what a call has done there can be
 // seen at the very moment of its completion.
@@ -17,7 +17,6 @@
 #include <functional>
 #include <optional>
 #include <random>
-#include <source_location>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -26,6 +25,8 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
+
+#include "tests/clients/libfabric_checks.h"
 
 namespace {
 
@@ -36,17 +37,8 @@ constexpr size_t kInjectLength = 33;
 constexpr size_t kOffset = 77;
 
 using Memory = std::span<uint8_t>;
-using Place = std::source_location;
-
-void Expect(bool condition, const char* complaint, Place place = Place::current()) {
-  if (condition) return;
-  std::fprintf(stderr, "libfabric_rma.cc:%u: %s\n", place.line(), complaint);
-  std::exit(1);
-}
-
-void Check(ssize_t result, Place place = Place::current()) {
-  Expect(result >= 0, fi_strerror(static_cast<int>(-result)), place);
-}
+using fauxnic::test::Check;
+using fauxnic::test::Expect;
 
 // What the initiator must know of the target.
 struct Card {
@@ -56,16 +48,18 @@ struct Card {
 
 // An endpoint with its memory. The process's end frees it.
 struct Side {
-  Side(fi_ep_type type, const char* own_address, Memory bytes) : memory(bytes) {
+  Side(std::string_view kind, const char* own_address, Memory bytes) : memory(bytes) {
+    const bool efa = kind == "efa";
     fi_info* const hints = fi_allocinfo();
     hints->caps = FI_MSG | FI_RMA;
-    hints->mode = FI_RX_CQ_DATA;
-    hints->ep_attr->type = type;
+    hints->mode = efa ? 0 : FI_RX_CQ_DATA;
+    hints->ep_attr->type = kind == "msg" ? FI_EP_MSG : FI_EP_RDM;
     hints->tx_attr->size = kQueueSize;
     hints->domain_attr->cq_data_size = sizeof(uint32_t);
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-    hints->fabric_attr->prov_name = strdup("verbs");
-    Check(fi_getinfo(FI_VERSION(1, 17), own_address, nullptr, FI_SOURCE, hints, &info));
+    hints->fabric_attr->prov_name = strdup(efa ? "efa" : "verbs");
+    Check(fi_getinfo(FI_VERSION(1, 17), efa ? nullptr : own_address, nullptr, efa ? 0 : FI_SOURCE,
+                     hints, &info));
     fi_freeinfo(hints);
 
     fi_eq_attr eq_attributes{};
@@ -316,8 +310,7 @@ Memory MapMemory() {
 
 int main(int argc, char** argv) {
   const std::string_view kind = argc == 2 ? argv[1] : "";
-  Expect(kind == "msg" || kind == "rdm", "usage: libfabric_rma msg|rdm");
-  const fi_ep_type type = kind == "msg" ? FI_EP_MSG : FI_EP_RDM;
+  Expect(kind == "msg" || kind == "rdm" || kind == "efa", "usage: libfabric_rma msg|rdm|efa");
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const Memory remote = MapMemory();
   std::array<int, 2> ends{};
@@ -327,15 +320,16 @@ int main(int argc, char** argv) {
   close(ends[child == 0 ? 0 : 1]);
   if (child == 0) {
     setenv("FAUXNIC_HOST", "1", 1);
-    Serve(Side(type, "127.0.0.2", remote), ends[1]);
+    Serve(Side(kind, "127.0.0.2", remote), ends[1]);
     return 0;
   }
 
-  Initiator initiator(Side(type, "127.0.0.1", MapMemory()), ends[0], remote);
+  Initiator initiator(Side(kind, "127.0.0.1", MapMemory()), ends[0], remote);
   initiator.CheckReads();
   initiator.CheckWrites();
   initiator.CheckInjections();
-  initiator.CheckFullQueue();
+  // That provider queues what its device has no room for.
+  if (kind != "efa") initiator.CheckFullQueue();
   close(ends[0]);
   int status = 0;
   Expect(waitpid(child, &status, 0) == child && status == 0, "the target failed");

@@ -2,10 +2,11 @@
 """Runs rdma-core's Python suite as it is shipped, and judges the outcome.
 
 usage: fauxnic run -- rdma_core_suite.py DOCUMENT
+       fauxnic run --set nic.profile=efa -- rdma_core_suite.py --efa
 
 The suite turns most missing features into skips, so an absence of failures proves little. Its
 generic tests must also pass in number, include those that Soft-RoCE passes, and skip only as
-DOCUMENT's table says.
+DOCUMENT's table says. With --efa it runs only EFA's own tests, and all of them must pass.
 """
 
 import gzip
@@ -18,6 +19,7 @@ from importlib import import_module
 from pathlib import Path
 
 FLOOR = 140  # Of the generic tests that pass.
+EFA_TESTS = 16
 
 SHIPPED = Path("/usr/share/doc/rdma-core/tests")
 SOFT_ROCE_PASSES = Path(__file__).with_name("soft_roce_passes.txt")
@@ -28,8 +30,8 @@ def name_of(test: unittest.TestCase) -> str:
     return test.id().removeprefix("tests.")
 
 
-def is_generic(test: unittest.TestCase) -> bool:
-    return not name_of(test).startswith(("test_mlx5", "test_efa"))
+def is_generic(name: str) -> bool:
+    return not name.startswith(("test_mlx5", "test_efa"))
 
 
 class Outcome(unittest.TextTestResult):
@@ -37,8 +39,7 @@ class Outcome(unittest.TextTestResult):
 
     def addSuccess(self, test: unittest.TestCase) -> None:
         super().addSuccess(test)
-        if is_generic(test):
-            self.passes.add(name_of(test))
+        self.passes.add(name_of(test))
 
 
 def unpack(folder: Path) -> None:
@@ -51,12 +52,14 @@ def unpack(folder: Path) -> None:
         (folder / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
 
 
-def run_suite(folder: Path) -> unittest.TestResult:
-    """Does what the suite's run_tests.py does when given no arguments, but keeps the result."""
+def run_suite(folder: Path, modules: list[str]) -> unittest.TestResult:
+    """Does what the suite's run_tests.py does for these modules or all, but keeps the result."""
     sys.path[:0] = [str(folder.parent), str(folder)]
     del sys.argv[1:]
     import_module("args_parser").parser.parse_args()
-    suite = unittest.defaultTestLoader.loadTestsFromModule(import_module("tests"))
+    loader = unittest.defaultTestLoader
+    suite = (loader.loadTestsFromNames(modules) if modules
+             else loader.loadTestsFromModule(import_module("tests")))
     return unittest.TextTestRunner(resultclass=Outcome, verbosity=2).run(suite)
 
 
@@ -85,17 +88,22 @@ def judge_skips(skips: Counter[str], document: Path) -> list[str]:
 def main() -> int:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    document = Path(sys.argv[1])
+    argument = sys.argv[1]
+    modules = ["tests.test_efa_srd", "tests.test_efadv"] if argument == "--efa" else []
     sys.dont_write_bytecode = True
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "tests")
         unpack(folder)
-        result = run_suite(folder)
+        result = run_suite(folder, modules)
 
-    skips = Counter(reason for test, reason in result.skipped if is_generic(test))
+    if modules:
+        print(f"EFA's tests: {len(Outcome.passes)} of {result.testsRun} pass")
+        return 0 if len(Outcome.passes) == result.testsRun >= EFA_TESTS else 1
+    passes = {name for name in Outcome.passes if is_generic(name)}
+    skips = Counter(reason for test, reason in result.skipped if is_generic(name_of(test)))
     complaints = [f"{name_of(test)} fails" for test, _ in result.failures + result.errors]
-    complaints += judge_passes(Outcome.passes) + judge_skips(skips, document)
-    print(f"generic tests: {len(Outcome.passes)} pass and {skips.total()} are skipped")
+    complaints += judge_passes(passes) + judge_skips(skips, Path(argument))
+    print(f"generic tests: {len(passes)} pass and {skips.total()} are skipped")
     for complaint in complaints:
         print(f"FAILED: {complaint}")
     return 1 if complaints else 0

@@ -10,6 +10,7 @@
 #include "core/random.h"
 #include "nic_model/abi/doorbells.h"
 #include "tests/support/child_process.h"
+#include "tests/support/raw_context.h"
 #include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
@@ -17,33 +18,8 @@
 namespace fauxnic::test {
 namespace {
 
-const char* FabricAddress() { return std::getenv(channel::kSocketVariable); }
-
-// A context without the shim, on the bystanders' client's host.
-struct RawClient {
-  RawClient() {
-    channel::OpenContext::Reply port{};
-    Require(connection.Open(FabricAddress(), 0) == 0 &&
-                connection.Call(channel::OpenContext{}, port, {.receive = &fds}) == 0,
-            "opening a context");
-    arena = ArenaMap(UniqueFd(dup(fds[channel::kArenaFile].get())));
-    page = reinterpret_cast<abi::ContextPage*>(arena.At(0));
-    Make(channel::EnableDma{reinterpret_cast<uint64_t>(&page->canary)});
-  }
-
-  template <typename Command>
-  int Try(const Command& command) {
-    typename Command::Reply reply{};
-    return connection.Call(command, reply);
-  }
-
-  template <typename Command>
-  typename Command::Reply Make(const Command& command) {
-    typename Command::Reply reply{};
-    Require(connection.Call(command, reply) == 0, connection.complaint());
-    return reply;
-  }
-
+// It is on the bystanders' client's host.
+struct RawClient : RawContext {
   // An RC queue pair that is connected to itself. `model` supplies the attributes.
   channel::CreateQp::Reply MakeLoop(Peer& model) {
     domain = Make(channel::CreateDomain{}).handle;
@@ -58,18 +34,6 @@ struct RawClient {
     return qp;
   }
 
-  void Ring(const abi::Doorbell& doorbell) const {
-    page->doorbells[page->doorbells_rung % abi::ContextPage::kDoorbells] = doorbell;
-    ++page->doorbells_rung;
-    eventfd_write(fds[channel::kWakeEvent].get(), 1);
-  }
-
-  bool connected() { return Try(channel::QueryDevice{}) == 0; }
-
-  channel::Client connection;
-  channel::Descriptors fds;
-  ArenaMap arena;
-  abi::ContextPage* page = nullptr;
   channel::Handle domain = 0;
   channel::CreateCq::Reply cq{};
 };
