@@ -125,7 +125,7 @@ inline constexpr auto kOpcodesOfServices = [] {
     const bool whole = opcode.first && opcode.last;
     if (opcode.immediate || opcode.invalidate || opcode.kind == PacketKind::kAtomicWrite) continue;
     if (whole || !opcode.is_response()) of(Service::kReliableJetty) = opcode;
-    if (whole && send) of(Service::kUnreliableJetty) = opcode;
+    if (send) of(Service::kUnreliableJetty) = opcode;
   }
   all[kCongestionNoticeOpcode] = {PacketKind::kCongestionNotice};
   return all;

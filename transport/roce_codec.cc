@@ -87,7 +87,6 @@ struct Measurer {
 template <typename Visitor, typename MaybeConstPacket>
 void VisitJettyHeaders(Visitor& visitor, MaybeConstPacket& packet) {
   const Opcode opcode = OpcodeOf(packet);
-  const bool reliable = ServiceOf(packet) == Service::kReliableJetty;
   visitor.Field(packet.syndrome, 1);  // Or a request's flags.
   visitor.Field(packet.source_qp, 3);
   if (opcode.is_response()) {
@@ -107,15 +106,11 @@ void VisitJettyHeaders(Visitor& visitor, MaybeConstPacket& packet) {
     visitor.Field(packet.atomic_value, 8);
     return;
   }
-  if (reliable) {
-    visitor.Field(packet.remote_length, 4);
-    visitor.Field(packet.offset, 4);
-  }
+  visitor.Field(packet.remote_length, 4);
+  visitor.Field(packet.offset, 4);
   if (opcode.kind == PacketKind::kReadRequest) return;
-  if (reliable) {
-    visitor.Field(packet.msn, 4);
-    visitor.Field(packet.message_floor, 4);
-  }
+  visitor.Field(packet.msn, 4);
+  visitor.Field(packet.message_floor, 4);
   if (datagram::HasFlag(packet, datagram::request_flag::kImmediate)) {
     visitor.Field(packet.wide_immediate, 8);
   }

@@ -15,6 +15,7 @@ namespace {
 
 DropReason ReasonFor(uint8_t code) {
   if (syndrome::IsReceiverNotReady(code)) return DropReason::kNoReceive;
+  if (code == syndrome::kSequenceError) return DropReason::kOutOfSequence;
   if (code == syndrome::kNoSuchQueue) return DropReason::kUnknownQp;
   return code == syndrome::kWrongQueueToken ? DropReason::kWrongQueueKey : DropReason::kRefused;
 }
@@ -118,17 +119,15 @@ Time Switchboard::OnAnswer(Channel& channel, PacketPtr answer) {
 Time Switchboard::OnRequest(Channel& channel, PacketPtr request) {
   Inbox* const inbox = InboxAt(request->destination_qp);
   const QpId id = inbox != nullptr ? inbox->account().id() : channel.id();
-  return nic_.Process(
-      std::move(request), id, channel.ContextsWith(id), [&](PacketPtr taken, Time at) {
-        if (ServiceOf(*taken) == Service::kReliableJetty) {
-          return channel.receiver().Execute(std::move(taken), at);
-        }
-        const Packet header = *taken;
-        const uint8_t code =
-            inbox != nullptr ? inbox->target().Execute(channel.receiver(), {}, std::move(taken), at)
-                             : syndrome::kNoSuchQueue;
-        if (!syndrome::IsAck(code)) nic_.Drop(header, ReasonFor(code));
-      });
+  return nic_.Process(std::move(request), id, channel.ContextsWith(id),
+                      [&](PacketPtr taken, Time at) {
+                        if (ServiceOf(*taken) == Service::kReliableJetty) {
+                          return channel.receiver().Execute(std::move(taken), at);
+                        }
+                        const Packet header = *taken;
+                        const uint8_t code = channel.receiver().Deliver(std::move(taken), at);
+                        if (!syndrome::IsAck(code)) nic_.Drop(header, ReasonFor(code));
+                      });
 }
 
 }  // namespace fauxnic

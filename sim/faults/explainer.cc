@@ -55,11 +55,8 @@ void Explainer::ExplainJettyFailure(const QpId& id, const char* kind, uint64_t r
   const std::string name(NameOf(interface, status));
   Explain(name, [&] {
     const std::string because = cause();
-    // An EFA device never learns a request's own id.
-    const std::string which =
-        interface == Interface::kEfa ? absl::StrCat("a ", kind) : absl::StrCat(kind, " ", request);
-    return absl::StrFormat("host %d, %s: %s failed with %s%s%s", id.host,
-                           NameOfJetty(interface, id.number), which, name,
+    return absl::StrFormat("host %d, %s: %s %d failed with %s%s%s", id.host,
+                           NameOfJetty(interface, id.number), kind, request, name,
                            because.empty() ? "" : "\n  ", because);
   });
 }

@@ -1,11 +1,23 @@
 // JFS, JFR and jetty as objects: their states, markers and flushes, and what they share.
 
+#include <map>
+#include <numeric>
+
 #include <gmock/gmock.h>
 
+#include "sim/report/statistics.h"
 #include "tests/support/jetty_rig.h"
 
 namespace fauxnic::test {
 namespace {
+
+struct Stopwatch final : Observer {
+  using Observer::On;
+  void On(Time /*now*/, const event::SendCompleted& event) override {
+    waited[event.qp.serial] += static_cast<double>((event.visible_at - event.posted_at).count());
+  }
+  std::map<uint32_t, double> waited;  // By serial number.
+};
 
 class JettyTest : public testing::Test, protected JettyRig {
  protected:
@@ -186,6 +198,40 @@ TEST_F(JettyTest, ATributaryHasItsOwnLimitAndCountersAndNoContext) {
   EXPECT_EQ(slow.counters().data_packets_sent, 100);
   EXPECT_EQ(client.counters().data_packets_sent, 100);
   EXPECT_EQ(client.nic.totals().most_contexts, 2);
+}
+
+TEST_F(JettyTest, StatisticsAccountForEveryByteAndEveryMomentOfLatency) {
+  Stopwatch stopwatch;
+  Statistics statistics;
+  fabric.simulation().observers = {&statistics, &stopwatch};
+  sending.completes_in_order = false;
+  JettyPeer& writer = AddJetty(0);
+  JettyPeer& reader = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  const auto recovery = [&](const JettyPeer& peer) {
+    return statistics.flow(peer.jetty->id().serial)
+        .ledger.totals()[static_cast<size_t>(Delay::kRecovery)];
+  };
+  for (const bool lossy : {false, true}) {
+    EXPECT_EQ(recovery(writer) + recovery(reader), 0);
+    fate_of = [lossy](const Packet& packet) {
+      return PacketFate{.lost = lossy && packet.ip_id % 37 == 0};
+    };
+    for (const uint32_t length : {kLarge, 8U}) {
+      writer.Post(writer.Request(Operation::kWrite, server, length));
+      reader.Post(reader.Request(Operation::kRead, server, length));
+    }
+    RunToRest();
+  }
+  for (const JettyPeer* peer : {&writer, &reader}) {
+    const FlowRecord& flow = statistics.flow(peer->jetty->id().serial);
+    const LatencyLedger::Totals& spent = flow.ledger.totals();
+    EXPECT_GE(flow.delivered.total, 2 * (kLarge + 8));
+    EXPECT_GT(flow.wire.total, flow.delivered.total);
+    EXPECT_GT(recovery(*peer), 0);
+    EXPECT_DOUBLE_EQ(std::reduce(spent.begin(), spent.end()), stopwatch.waited[flow.qp.serial]);
+  }
+  fabric.simulation().observers.clear();
 }
 
 }  // namespace

@@ -61,6 +61,17 @@ TEST_F(ChannelTest, OneProbeRepairsALostTail) {
   EXPECT_EQ(client.counters().timeouts, 1);
 }
 
+TEST_F(ChannelTest, AProbeGoesToTheGapAndNotToThePacketsThatAreHeldBehindIt) {
+  sending.assurance = Assurance::kInOrder;
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  Afflict(0, 3, kLost, 3);
+  client.Post(client.Request(Operation::kWrite, server, 200 * kMtu));
+  RunToRest();
+  EXPECT_THAT(client.SendStatuses(), testing::ElementsAre(WorkStatus::kSuccess));
+  EXPECT_THAT(Resent(), testing::ElementsAre(3, 3, 3));
+}
+
 TEST_F(ChannelTest, ALaterMessageIsDeliveredWhileAnEarlierOneIsLost) {
   JettyPeer& client = AddJetty(0);
   JettyPeer& server = AddJetty(1);

@@ -9,7 +9,6 @@ namespace {
 
 using enum Operation;
 using enum WorkStatus;
-using testing::Each;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
@@ -351,29 +350,61 @@ TEST_F(DatagramTest, AnUnmappedSourceFailsOnlyItsOwnRequest) {
   EXPECT_EQ(server.Bytes(0, kLong), client.Bytes(0, kLong));
 }
 
-TEST_F(DatagramTest, AnUnreliableSendIsOnePacketAndIsNeverAnswered) {
-  sending.assurance = Assurance::kUnreliable;
-  receiving = {.reliable = false, .header_room = 40};
+class UnreliableJettyTest : public DatagramTest {
+ protected:
+  static constexpr uint32_t kSize = 3 * kMtu;
+
+  UnreliableJettyTest() {
+    sending.assurance = Assurance::kUnreliable;
+    receiving = {.reliable = false, .header_room = 40};
+  }
+};
+
+TEST_F(UnreliableJettyTest, ASendCompletesAsItLeavesAndNothingAnswersIt) {
   JettyPeer& client = AddJetty(0);
   JettyPeer& server = AddJetty(1);
   const std::vector room = server.Bytes(0, 40);
-  server.PostReceive({server.At(0, kMtu + 40)});
-  client.Post(client.Request(kSend, server, kMtu));
-  client.Post(client.Request(kSend, server, 8));
-  RunToRest();
-  EXPECT_THAT(client.SendStatuses(), Each(kSuccess));
-  client.Post(client.Request(kSend, server, kMtu + 1));
-  client.Post(client.Request(kWrite, server, 8));
-  RunToRest();
-
-  EXPECT_THAT(client.SendStatuses(),
-              ElementsAre(kSuccess, kSuccess, kLocalLength, kLocalOperation));
+  server.PostReceive({server.At(0, kSize + 40)});
+  for (const Operation operation : {kSend, kSend, kWrite}) {
+    client.Post(client.Request(operation, server, kSize));
+    RunToRest();
+  }
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kSuccess, kSuccess, kLocalOperation));
   ASSERT_EQ(server.completed.receives.size(), 1);
-  EXPECT_EQ(server.completed.receives[0].detail.length, kMtu + 40);
+  EXPECT_EQ(server.completed.receives[0].detail.length, kSize + 40);
   EXPECT_EQ(server.Bytes(0, 40), room);
-  EXPECT_EQ(server.Bytes(40, kMtu), client.Bytes(0, kMtu));
-  EXPECT_THAT(drops, ElementsAre(DropReason::kNoReceive));
+  EXPECT_EQ(server.Bytes(40, kSize), client.Bytes(0, kSize));
+  EXPECT_EQ(drops, std::vector(3, DropReason::kNoReceive));
   EXPECT_THAT(SentBy(1), IsEmpty());
+}
+
+TEST_F(UnreliableJettyTest, ADamagedMessageIsLostWholeAndADoubledPacketCountsOnce) {
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  fate_of = [](const Packet& packet) {
+    return PacketFate{.lost = packet.ip_id == 1, .duplicated = packet.ip_id == 0};
+  };
+  server.PostReceive({server.At(0, kSize + 40)});
+  client.Post(client.Request(kSend, server, kSize));
+  RunToRest();
+  EXPECT_THAT(server.completed.receives, IsEmpty());
+  client.Post(client.Request(kSend, server, kSize, 64));
+  RunToRest();
+  EXPECT_EQ(server.completed.receives.size(), 1);
+  EXPECT_EQ(server.Bytes(40, kSize), client.Bytes(64, kSize));
+}
+
+TEST_F(UnreliableJettyTest, AnUnmappedSourceFailsOnlyItsOwnSend) {
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  client.memory.faults_from = kLong + kMtu;
+  for (int i = 0; i < 4; ++i) server.PostReceive({server.At(0, kSize + 40)});
+  client.Post(client.Request(kSend, server, kSize, kLong));
+  client.Post(client.Request(kSend, server, kSize));
+  RunToRest();
+  EXPECT_THAT(client.SendStatuses(), ElementsAre(kLocalProtection, kSuccess));
+  EXPECT_EQ(server.completed.receives.size(), 1);
+  EXPECT_EQ(server.Bytes(40, kSize), client.Bytes(0, kSize));
 }
 
 }  // namespace

@@ -117,6 +117,12 @@ void ChannelReceiver::Execute(PacketPtr request, Time processed_at) {
   if (prompt) SyncTargets();
 }
 
+uint8_t ChannelReceiver::Deliver(PacketPtr request, Time processed_at) {
+  RaiseMessageFloor(*request);
+  const Ticket ticket = {.source = request->source_qp, .target = request->destination_qp};
+  return Offer(ticket, std::move(request), processed_at);
+}
+
 // Returns a syndrome.
 uint8_t ChannelReceiver::Offer(const Ticket& ticket, PacketPtr request, Time processed_at) {
   // A read that comes again has had its place in the order.

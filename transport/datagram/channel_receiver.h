@@ -52,6 +52,9 @@ class ChannelReceiver {
   PacketPtr TakeReady();
   void Execute(PacketPtr request, Time processed_at);
 
+  // An unreliable request comes here instead. This returns a syndrome.
+  uint8_t Deliver(PacketPtr request, Time processed_at);
+
   // The rest are for targets.
   uint64_t MessageOf(const Packet& request) const;
   Membership Join(uint64_t message, uint32_t target);

@@ -76,8 +76,7 @@ void ChannelSender::OnDeparture(uint64_t sequence, const Packet& packet) {
     if (!slot->seen) unseen_.Push({.sequence = sequence, .number = departures_});
     unanswered_.Push({.sequence = sequence, .number = departures_});
   }
-  if (!packet.ack_request && awaiting_room_.empty()) return;
-  Ask();
+  if (packet.ack_request || !awaiting_room_.empty()) Ask();
   if (!timer_.running()) RestartTimer();
 }
 
@@ -105,12 +104,17 @@ void ChannelSender::OnAnswer(PacketPtr answer, Time processed_at) {
   AckSample sample = {.switches = answer->switches_passed()};
   if (telemetry) sample.telemetry = telemetry->reports();
 
-  NoteSeen(named, answer->seen_bits);
-  Slot* const slot = SlotOf(named);
-  const bool settles_named = !plain || (answer->done_bits & 1) != 0;
-  if (slot != nullptr && slot->attempt == answer->echoed_attempt && settles_named) {
-    NoteEcho(*slot, sample);
+  uint64_t answered_probe = 0;
+  uint64_t gap = 0;
+  if (const Slot* const slot = SlotOf(named);
+      slot != nullptr && slot->attempt == answer->echoed_attempt && slot->departure != 0) {
+    NoteEcho(*slot, !plain || (answer->done_bits & 1) != 0, sample);
+    if (slot->probes) {
+ answered_probe = slot->departure;
+ gap = FirstUnseen();
+}
   }
+  NoteSeen(named, answer->seen_bits);
   if (plain) {
     // Oldest first.
     for (uint64_t bits = answer->done_bits; bits != 0; bits ^= std::bit_floor(bits)) {
@@ -120,6 +124,7 @@ void ChannelSender::OnAnswer(PacketPtr answer, Time processed_at) {
     Settle(named, std::move(answer), processed_at, sample);
   }
   FindLosses();
+  LoseAllBefore(answered_probe, gap);
 
   if (context_.congestion != nullptr && sample.packets > 0) {
     sample.acknowledged = floor_;
@@ -145,12 +150,11 @@ void ChannelSender::NoteSeen(uint64_t named, uint64_t bits) {
 }
 
 // The answer is to the very copy that is out.
-void ChannelSender::NoteEcho(Slot& slot, AckSample& sample) {
-  if (slot.departure == 0) return;
+void ChannelSender::NoteEcho(const Slot& slot, bool settles, AckSample& sample) {
   newest_seen_ = std::max(newest_seen_, slot.departure);
-  newest_answered_ = std::max(newest_answered_, slot.departure);
-  if (slot.probes) newest_probe_answered_ = std::max(newest_probe_answered_, slot.departure);
-  if (!slot.timed) return;
+  if (settles) newest_answered_ = std::max(newest_answered_, slot.departure);
+  // The answer to one that was held says nothing of the path.
+  if (!slot.timed || (settles && slot.may_be_held() && !slot.probes)) return;
   sample.round_trip = context_.simulation.now() - slot.departed_at;
   round_trip_.Add(*sample.round_trip);
 }
@@ -190,6 +194,12 @@ void ChannelSender::Abandon(const Stream& stream) {
   AbandonIf([&](const Parcel& parcel) { return parcel.stream == &stream; });
 }
 
+uint64_t ChannelSender::FirstUnseen() {
+  uint64_t sequence = floor_;
+  while (sequence < next() && (SlotOf(sequence) == nullptr || SlotOf(sequence)->seen)) ++sequence;
+  return sequence;
+}
+
 void ChannelSender::FindLosses() {
   for (; !unseen_.empty(); unseen_.DropFront()) {
     const Departure& oldest = unseen_.front();
@@ -198,9 +208,14 @@ void ChannelSender::FindLosses() {
     if (oldest.number + context_.settings.reorder_tolerance >= newest_seen_) break;
     Lose(oldest.sequence, false);
   }
-  while (!unanswered_.empty() && unanswered_.front().number < newest_probe_answered_) {
-    const Departure oldest = unanswered_.Pop();
-    if (SlotOf(oldest) != nullptr) Lose(oldest.sequence, false);
+}
+
+// But not those that were held behind the gap, whose answers are yet to come.
+void ChannelSender::LoseAllBefore(uint64_t departure, uint64_t gap) {
+  for (size_t i = 0; i < unanswered_.size() && unanswered_[i].number < departure; ++i) {
+    const uint64_t sequence = unanswered_[i].sequence;
+    const Slot* const slot = SlotOf(unanswered_[i]);
+    if (slot != nullptr && !(slot->may_be_held() && sequence > gap)) Lose(sequence, false);
   }
 }
 
@@ -234,10 +249,17 @@ void ChannelSender::RestartTimer() {
              round_trip_.timeout());
 }
 
+// A packet that is held waits for the gap before it, so the probe goes there.
 void ChannelSender::OnTimeout() {
-  timed_out_at_ = context_.simulation.now();
-  round_trip_.BackOff();
-  Lose(unanswered_.Pop().sequence, true);
+  const Time now = timed_out_at_ = context_.simulation.now();
+  uint64_t sequence = unanswered_.front().sequence;
+  if (SlotOf(sequence)->may_be_held()) sequence = std::min(sequence, FirstUnseen());
+  const Slot& slot = *SlotOf(sequence);
+  if (slot.departure == 0) return;  // Its departure will start the timer again.
+  if (now - slot.departed_at >= round_trip_.timeout()) {
+    round_trip_.BackOff();
+    Lose(sequence, true);
+  }
   RestartTimer();
 }
 

@@ -71,6 +71,9 @@ class ChannelSender {
 
  private:
   struct Slot {
+    // The receiver may be holding it for an earlier one.
+    bool may_be_held() const { return seen && (parcel.flags & request_flag::kInOrder) != 0; }
+
     Parcel parcel;           // Without a stream once it is settled.
     uint64_t departure = 0;  // Of the copy that is out, counted from 1; otherwise 0.
     Time departed_at{};
@@ -94,13 +97,15 @@ class ChannelSender {
   void Ask();
 
   void NoteSeen(uint64_t named, uint64_t bits);
-  void NoteEcho(Slot& slot, AckSample& sample);
+  void NoteEcho(const Slot& slot, bool settles, AckSample& sample);
   void Settle(uint64_t sequence, PacketPtr answer, Time processed_at, AckSample& sample);
   Parcel Release(Slot& slot);
   template <typename Predicate>
   void AbandonIf(Predicate chosen);
 
+  uint64_t FirstUnseen();
   void FindLosses();
+  void LoseAllBefore(uint64_t departure, uint64_t gap);
   void Lose(uint64_t sequence, bool timed_out);
   void MoveOn();
   void RestartTimer();
@@ -117,9 +122,8 @@ class ChannelSender {
   Fifo<Departure> unseen_;
   Fifo<Departure> unanswered_;
   uint64_t departures_ = 0;
-  uint64_t newest_seen_ = 0;  // These three are departures.
+  uint64_t newest_seen_ = 0;  // These two are departures.
   uint64_t newest_answered_ = 0;
-  uint64_t newest_probe_answered_ = 0;
 
   uint32_t asked_ = 0;
   Time awaiting_since_{};

@@ -84,8 +84,8 @@ bool Initiator::Vet(Transaction& transaction) {
   Stream* const stream = transaction.progress.stream = owner_.StreamFor(request);
   if (stream == nullptr) return refuse(WorkStatus::kFlushed, {});
 
-  uint64_t longest = std::min(send ? settings_.max_send : settings_.max_transfer, kMaxMessageSize);
-  if (!reliable) longest = std::min<uint64_t>(longest, stream->channel().context().mtu);
+  const uint64_t longest =
+      std::min(send ? settings_.max_send : settings_.max_transfer, kMaxMessageSize);
   const bool atomic = IsAtomic(request.operation);
   if (atomic ? request.length != kAtomicSize : request.length > longest) {
     return refuse(WorkStatus::kLocalLength,

@@ -20,7 +20,7 @@ struct ChannelSettings {
 };
 
 enum class Assurance : uint8_t {
-  kUnreliable,  // Sends of one packet, which complete as they leave.
+  kUnreliable,  // Only sends, which complete as they leave.
   kReliable,
   kInOrder,  // Also executed in the order of posting.
 };

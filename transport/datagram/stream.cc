@@ -177,16 +177,12 @@ PacketPtr Stream::Build(const Parcel& parcel) {
     return packet;
   }
   const uint32_t offset = parcel.index * context.mtu;
-  if (reliable()) {
-    packet->remote_length = static_cast<uint32_t>(request.length);
-    packet->offset = offset;
-  }
+  packet->remote_length = static_cast<uint32_t>(request.length);
+  packet->offset = offset;
   if (fetches) return packet;
 
-  if (reliable()) {
-    packet->msn = static_cast<uint32_t>(transaction.attempt.message.value_or(0));
-    packet->message_floor = static_cast<uint32_t>(channel_.message_floor());
-  }
+  packet->msn = static_cast<uint32_t>(transaction.attempt.message.value_or(0));
+  packet->message_floor = static_cast<uint32_t>(channel_.message_floor());
   packet->wide_immediate = request.immediate.value_or(0);
   packet->solicited = request.solicited;
   packet->payload_size = parcel.bytes;
@@ -202,9 +198,10 @@ PacketPtr Stream::Build(const Parcel& parcel) {
 void Stream::OnDeparture(const Packet& packet) {
   const Simulation& simulation = channel_.context().simulation;
   if (!reliable()) {
-    Transaction& transaction = *leaving_.Pop();
-    simulation.Emit(event::RequestPacketLeaving{qp(), transaction.position});
-    HandBack(transaction);
+    Transaction* const transaction = leaving_.Pop();
+    if (transaction == nullptr) return;
+    simulation.Emit(event::RequestPacketLeaving{qp(), transaction->position});
+    if (OpcodeOf(packet).last) HandBack(*transaction);
     return;
   }
   const uint64_t sequence = staged_.Pop();
@@ -222,8 +219,14 @@ void Stream::OnDeparture(const Packet& packet) {
 // The packets behind it were discarded with it, and must go again.
 void Stream::OnLoadFault(const Packet& /*packet*/) {
   if (!reliable()) {
-    FailLocally(*leaving_.Pop());
-    while (!leaving_.empty()) Send(*leaving_.Pop());
+    if (Transaction* const faulted = leaving_.Pop()) FailLocally(*faulted);
+    while (!leaving_.empty()) {
+      Transaction* const spoilt = leaving_.Pop();
+      if (spoilt == nullptr) continue;
+      Forget(*spoilt);
+      Drop(*spoilt);
+      Send(*spoilt);
+    }
     return;
   }
   if (const Parcel* const parcel = channel_.Find(staged_.Pop())) FailLocally(*parcel->transaction);
@@ -302,8 +305,15 @@ void Stream::OnFetched(const Parcel& parcel, PacketPtr answer) {
 
 void Stream::FailLocally(Transaction& transaction) {
   transaction.Fail(WorkStatus::kLocalProtection);
-  std::erase(active_, &transaction);
+  Forget(transaction);
   HandBack(transaction);
+}
+
+void Stream::Forget(Transaction& transaction) {
+  std::erase(active_, &transaction);
+  for (size_t i = 0; i < leaving_.size(); ++i) {
+    if (leaving_[i] == &transaction) leaving_[i] = nullptr;
+  }
 }
 
 void Stream::HandBack(Transaction& transaction) {

@@ -71,6 +71,7 @@ class Stream : public Flow {
   void OnRefusal(Transaction& transaction, uint8_t code);
   void OnFetched(const Parcel& parcel, PacketPtr answer);
   void FailLocally(Transaction& transaction);
+  void Forget(Transaction& transaction);
   void HandBack(Transaction& transaction);
 
   Initiator& initiator_;
@@ -82,7 +83,7 @@ class Stream : public Flow {
   Fifo<Transaction*> waiting_;
   Fifo<uint64_t> lost_;         // Sequences.
   Fifo<uint64_t> staged_;       // Those that are pulled and haven't left,
-  Fifo<Transaction*> leaving_;  // or without reliability their transactions.
+  Fifo<Transaction*> leaving_;  // or without reliability their transactions, or null.
   uint32_t unanswered_ = 0;
   bool awaits_room_ = false;
   bool stalled_ = false;

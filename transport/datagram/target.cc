@@ -31,7 +31,6 @@ uint8_t Target::Execute(ChannelReceiver& channel, const Ticket& ticket, PacketPt
   ++counters_.packets_received;
   if (const uint8_t code = CheckAddress(*request); !IsAck(code)) return code;
   memory_.StartAt(processed_at);
-  if (!settings_.reliable) request->remote_length = request->payload_size;
 
   const Opcode opcode = OpcodeOf(*request);
   const bool ends_request =
@@ -51,6 +50,7 @@ uint8_t Target::Execute(ChannelReceiver& channel, const Ticket& ticket, PacketPt
   if (!IsAck(code)) return code;
 
   if (ends_request) ++counters_.requests_executed;
+  if (!settings_.reliable && !step.lands) return code;
   if (!settings_.reliable) step.channel = nullptr;
   steps_.Push(step);
   ++unsynced_;
@@ -149,6 +149,7 @@ uint8_t Target::Open(Assembly& assembly, const Packet& request) {
   if (!owner_.Claim(assembly.receive)) return not_ready();
   const ReceiveRequest& receive = assembly.receive;
   assembly.missing = request.remote_length;
+  assembly.next_offset = 0;
   if (receive.malformed || receive.doom) {
     owner_.OnTrouble(receive.doom ? "an injected fault chose the receive"
                                   : "the receive's entry makes no sense");
@@ -175,6 +176,9 @@ uint8_t Target::Open(Assembly& assembly, const Packet& request) {
 
 uint8_t Target::Assemble(Assembly& assembly, PacketPtr request, Step& step) {
   if (!IsAck(assembly.code)) return assembly.code;
+  if (!settings_.reliable && request->offset != assembly.next_offset)
+    return syndrome::kSequenceError;
+  assembly.next_offset += request->payload_size;
   const bool send = IsSend(*request);
   const uint32_t header_room = send ? settings_.header_room : 0;
   Arrival arrival = {.operation = send ? Operation::kSend : Operation::kWrite,

@@ -63,6 +63,7 @@ class Target final : private SyncListener {
   struct Assembly {
     uint8_t code = syndrome::kAck;  // For all its packets. It has the receive only if they pass.
     uint64_t missing = 0;           // In bytes.
+    uint64_t next_offset = 0;       // Without reliability, a packet from anywhere else is a stray.
     ReceiveRequest receive;
   };
   using AssemblyKey = std::pair<IpAddress, uint64_t>;
