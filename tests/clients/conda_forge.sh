@@ -29,7 +29,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 # Only the programs under test get conda-forge's libraries. Its own find them unaided.
 mkdir "$scratch/bin"
-ln -s "$prefix"/bin/{ucx_info,ucx_perftest,fi_info,fi_pingpong} "$scratch/bin"
+ln -s "$prefix"/bin/{ucx_info,ucx_perftest,fi_pingpong} "$scratch/bin"
 for program in libfabric_{efa,rma}; do
   printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$prefix/lib" \
     "$build/tests/$program" >"$scratch/bin/$program"

@@ -7,7 +7,7 @@
 export FI_EFA_ENABLE_SHM_TRANSFER=0
 on_efa=(fauxnic run --hosts 2 --set nic.profile=efa --timeout 120s)
 
-is_libfabric_1() { [[ $(fi_info --version) == *'libfabric: 1.'* ]]; }
+is_libfabric_1() { [[ $(libfabric_efa --version) == 1.* ]]; }
 
 # pingpong ENDPOINT SERVICE LARGEST_SIZE [OPTION OF THE RUN...]
 pingpong() {

@@ -1,6 +1,7 @@
 // Takes an endpoint of libfabric's EFA provider on host 0 through some steps, with a peer on host
 // 1, and prints what libfabric reports. usage: fauxnic run --hosts 2 --set nic.profile=efa --
 // libfabric_efa rdm|dgram STEP...
+//        libfabric_efa --version
 //
 //   open         Opens the CQ and the endpoint.
 //   fault=SPEC   Adds a fault.
@@ -212,6 +213,10 @@ void Take(Side& side, std::string_view step, int peer) {
 
 int main(int argc, char** argv) {
   const std::span arguments(argv, argc);
+  if (argc == 2 && std::string_view(arguments[1]) == "--version") {
+    std::printf("%u.%u\n", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
+    return 0;
+  }
   Expect(argc > 2, "usage: libfabric_efa rdm|dgram STEP...");
   const fi_ep_type type = std::string_view(arguments[1]) == "rdm" ? FI_EP_RDM : FI_EP_DGRAM;
   std::array<int, 2> link{};

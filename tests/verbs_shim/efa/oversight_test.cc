@@ -76,14 +76,14 @@ TEST_F(EfaOversight, ReceivesThatShareBytesAreReported) {
               ContainsRegex("receive 8 of QP .* while receive 7 of QP"));
 }
 
-TEST_F(EfaOversight, AFailedRequestIsExplained) {
+TEST_F(EfaOversight, AFailedRequestIsExplainedUnderTheProgramsOwnId) {
   EXPECT_THAT(Checked([](Endpoint& client, Endpoint& server, const Target& target) {
                 ASSERT_EQ(client.Read(123'456, target, client.Segment(0, 8), server.mr->rkey + 1,
                                       server.address()),
                           0);
                 EXPECT_THAT(client.Next(), Ended(123'456, Status::kRemoteBadAddress));
               }),
-              AllOf(HasSubstr("failed with REM_ACCESS_ERR"), HasSubstr("rkey")));
+              AllOf(HasSubstr("work request 123456 failed"), HasSubstr("rkey")));
 }
 
 }  // namespace

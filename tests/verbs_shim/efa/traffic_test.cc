@@ -215,12 +215,12 @@ class Ud : public EfaTest {
 
 TEST_F(Ud, AMessageLandsBehindFortyBytesOfRoom) {
   Bytes expected = server.memory;
-  std::copy_n(client.memory.data(), 4096, &expected[1010]);
-  ASSERT_EQ(server.Receive(1, {server.Segment(0, 30), server.Segment(1000, 4106)}), 0);
-  ASSERT_EQ(client.Send(2, to_server, {client.Segment(0, 4096)}), 0);
+  std::copy_n(client.memory.data(), channel::efa::kMaxSendSize, &expected[1010]);
+  ASSERT_EQ(server.Receive(1, {server.Segment(0, 30), server.Segment(1000, 8938)}), 0);
+  ASSERT_EQ(client.Send(2, to_server, {client.Segment(0, channel::efa::kMaxSendSize)}), 0);
   const Outcome arrival = server.Next();
   EXPECT_THAT(arrival, Ended(1));
-  EXPECT_EQ(arrival.byte_len, 4136);
+  EXPECT_EQ(arrival.byte_len, 8968);
   EXPECT_EQ(server.memory, expected);
 }
 
