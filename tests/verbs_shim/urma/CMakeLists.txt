@@ -6,9 +6,9 @@ add_test(NAME urma_layout COMMAND urma_layout)
 # These call liburma.
 fauxnic_test_program(urma_tests
   SOURCES
-    checking_test.cc control_test.cc errors_test.cc events_test.cc ordering_test.cc rig.cc
-    transfer_test.cc
-  USES fauxnic::testing fauxnic::urma GTest::gmock_main Threads::Threads)
+    checking_test.cc control_test.cc errors_test.cc events_test.cc garbage_test.cc
+    ordering_test.cc process_test.cc rig.cc transfer_test.cc
+  USES fauxnic::testing fauxnic::urma fauxnic_channel fauxnic_core fauxnic_verbs_rig GTest::gmock_main)
 fauxnic_expose_folder(urma_tests PRIVATE .)
 add_dependencies(urma_tests fauxnic)
 gtest_discover_tests(urma_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES

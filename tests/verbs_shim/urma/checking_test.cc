@@ -6,7 +6,7 @@
 
 #include "tests/verbs_shim/urma/rig.h"
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 class UrmaChecking : public UrmaTest {
@@ -73,4 +73,4 @@ TEST_F(UrmaChecking, AQueueFullOfSilentRequestsCanNeverDrain) {
 }
 
 }  // namespace
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

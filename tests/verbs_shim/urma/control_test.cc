@@ -8,7 +8,7 @@
 
 #include "tests/verbs_shim/urma/rig.h"
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 using UrmaDevice = UrmaTest;
@@ -264,4 +264,4 @@ TEST_F(UrmaObjects, AFaultFailsACallUnderItsOwnName) {
 }
 
 }  // namespace
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

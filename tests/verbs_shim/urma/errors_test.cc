@@ -4,7 +4,7 @@
 
 #include "tests/verbs_shim/urma/rig.h"
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 class UrmaRefusal : public UrmaPairTest {
@@ -67,6 +67,12 @@ TEST_F(UrmaRefusal, AnAccessThatTheSegmentWithholds) {
   const auto read_only = Made(urma_register_seg(server_.context.get(), &cfg));
   client_.peer_segment = client_.Import(read_only->seg);
   ExpectFails(client_.Make(URMA_OPC_WRITE, 100), URMA_CR_REM_ACCESS_ABORT_ERR);
+}
+
+TEST_F(UrmaRefusal, AMisalignedAtomic) {
+  Request& swap = client_.Make(URMA_OPC_SWAP, 8, 4);
+  swap.faa.operand = 1;
+  ExpectFails(swap, URMA_CR_REM_UNSUPPORTED_REQ_ERR);
 }
 
 TEST_F(UrmaRefusal, ARequestWhoseLastByteIsBeyondEitherSegment) {
@@ -224,4 +230,4 @@ TEST_F(UrmaStates, ADeletedJettyLeavesNoRecordsAndItsJfrHasItsSlotsBack) {
 }
 
 }  // namespace
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

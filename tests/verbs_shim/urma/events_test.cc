@@ -5,7 +5,7 @@
 
 #include "tests/verbs_shim/urma/rig.h"
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 class UrmaEvents : public UrmaPairTest {
@@ -139,12 +139,20 @@ TEST_F(UrmaEvents, AJfcThatOverrunsIsReported) {
   EXPECT_EQ(urma_poll_jfc(jfc.get(), 1, &record), -EOVERFLOW);
 }
 
-TEST_F(UrmaEvents, AJettyThatBreaksIsReportedAndGivesItsMarker) {
-  AddFault("qp-error:host=0,qp=" + std::to_string(client_.jetty->jetty_id.id));
-  const urma_async_event_t event = client_.NextEvent();
-  EXPECT_EQ(event.event_type, URMA_EVENT_JETTY_ERR);
-  EXPECT_EQ(event.element.jetty, client_.jetty.get());
-  EXPECT_THAT(client_.Next(), Has(URMA_CR_WR_FLUSH_ERR_DONE));
+TEST_F(UrmaEvents, EachKindOfQueueThatBreaksIsReported) {
+  urma_jfs_cfg_t cfg = client_.JfsConfig();
+  const auto jfs = Made(urma_create_jfs(client_.context.get(), &cfg));
+  const auto event_of_breaking = [&](const urma_jetty_id_t& id) {
+    AddFault("qp-error:host=0,qp=" + std::to_string(id.id));
+    const urma_async_event_t event = client_.NextEvent();
+    return std::pair<int, void*>(event.event_type, event.element.jfs);
+  };
+  using ::testing::Pair;
+  EXPECT_THAT(event_of_breaking(jfs->jfs_id), Pair(URMA_EVENT_JFS_ERR, jfs.get()));
+  EXPECT_THAT(event_of_breaking(client_.jetty->jetty_id),
+              Pair(URMA_EVENT_JETTY_ERR, client_.jetty.get()));
+  EXPECT_THAT(event_of_breaking(client_.jfr->jfr_id), Pair(URMA_EVENT_JFR_ERR, client_.jfr.get()));
+  EXPECT_THAT(client_.Next(2), ::testing::Each(Has(URMA_CR_WR_FLUSH_ERR_DONE)));
 }
 
 TEST_F(UrmaEvents, ACrashFlushesTheQueuesAndAllCanStillBeDeleted) {
@@ -159,4 +167,4 @@ TEST_F(UrmaEvents, ACrashFlushesTheQueuesAndAllCanStillBeDeleted) {
 }
 
 }  // namespace
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

@@ -2,15 +2,15 @@
 
 #include "tests/verbs_shim/urma/rig.h"
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 class UrmaOrdering : public UrmaTest {
  protected:
   // The order in which two sends of 1 and 2 bytes take their receives.
   std::vector<uint32_t> Arrivals(urma_place_order_t first, urma_place_order_t second,
-                                 urma_transport_mode_t mode = URMA_TM_RM) {
-    auto [client, server] = Pair({.mode = mode});
+                                 const SideOptions& options = {}) {
+    auto [client, server] = Pair(options);
     server.Receive(8, 0);
     server.Receive(8, 8);
     AddFault("drop:host=0,opcode=send,nth=1");
@@ -32,8 +32,13 @@ TEST_F(UrmaOrdering, AStrongRequestWaitsForAllButUnorderedOnes) {
   EXPECT_THAT(Arrivals(URMA_NO_ORDER, URMA_STRONG_ORDER), ElementsAre(2, 1));
 }
 
-TEST_F(UrmaOrdering, RcKeepsOrderUnasked) {
-  EXPECT_THAT(Arrivals(URMA_NO_ORDER, URMA_NO_ORDER, URMA_TM_RC), ElementsAre(1, 2));
+TEST_F(UrmaOrdering, RcKeepsOrderUnlessItsOrderTypeIsNo) {
+  const auto under = [&](urma_order_type_t type) {
+    return Arrivals(URMA_NO_ORDER, URMA_NO_ORDER, {.mode = URMA_TM_RC, .order_type = type});
+  };
+  EXPECT_THAT(under(URMA_DEF_ORDER), ElementsAre(1, 2));
+  EXPECT_THAT(under(URMA_OT), ElementsAre(1, 2));
+  EXPECT_THAT(under(URMA_NO), ElementsAre(2, 1));
 }
 
 TEST_F(UrmaOrdering, AStrongWritesRecordMeansThatTheRelaxedOnesHaveLanded) {
@@ -71,6 +76,16 @@ TEST_F(UrmaOrdering, ARecordThatOvertakesFreesNoSlotOfARequestInFlight) {
   client.Post({&third, &client.Make(URMA_OPC_WRITE, 8)});
 }
 
+TEST_F(UrmaOrdering, ARecordNeverOvertakesASilentRequestWhoseSlotItMustFree) {
+  auto [client, server] = Pair({.depth = 2, .outorder_comp = true});
+  client.Post({&client.Make(URMA_OPC_SEND, 8).Silent(), &client.Make(URMA_OPC_WRITE, 8)});
+  AdvanceTime(2ms);
+  EXPECT_FALSE(client.Poll());
+  server.Receive(8);
+  EXPECT_THAT(client.Next(), Done(2));
+  client.Post({&client.Make(URMA_OPC_WRITE, 8), &client.Make(URMA_OPC_WRITE, 8)});
+}
+
 TEST_F(UrmaOrdering, AFencedRequestSendsWhatAnEarlierReadFetched) {
   for (const bool fenced : {true, false}) {
     auto [client, server] = Pair();
@@ -87,4 +102,4 @@ TEST_F(UrmaOrdering, AFencedRequestSendsWhatAnEarlierReadFetched) {
 }
 
 }  // namespace
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

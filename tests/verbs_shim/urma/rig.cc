@@ -11,7 +11,7 @@ void PrintTo(const urma_cr_t& record, std::ostream* out) {
        << record.completion_len << " bytes}";
 }
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 void Check(urma_status_t status, const char* what) {
@@ -105,6 +105,7 @@ Owned<urma_target_seg_t> Side::Import(urma_seg_t remote, uint32_t token) const {
 urma_jfs_cfg_t Side::JfsConfig() const {
   urma_jfs_cfg_t cfg{};
   cfg.depth = options.depth;
+  cfg.flag.bs.order_type = options.order_type;
   cfg.flag.bs.error_suspend = options.error_suspend;
   cfg.flag.bs.outorder_comp = options.outorder_comp;
   cfg.trans_mode = options.mode;
@@ -119,6 +120,7 @@ urma_jfs_cfg_t Side::JfsConfig() const {
 urma_jfr_cfg_t Side::JfrConfig() const {
   urma_jfr_cfg_t cfg{};
   cfg.depth = options.depth;
+  cfg.flag.bs.order_type = options.order_type;
   cfg.flag.bs.token_policy = URMA_TOKEN_PLAIN_TEXT;
   cfg.trans_mode = options.mode;
   cfg.max_sge = 3;
@@ -261,4 +263,4 @@ std::pair<Side, Side> UrmaTest::Pair(const SideOptions& options) {
   return sides;
 }
 
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

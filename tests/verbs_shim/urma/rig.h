@@ -15,7 +15,7 @@
 
 void PrintTo(const urma_cr_t& record, std::ostream* out);
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 
 using testing::Bytes;
 using ::testing::ElementsAre;
@@ -59,6 +59,7 @@ inline constexpr uint32_t kMemorySize = 1 << 20;
 
 struct SideOptions {
   urma_transport_mode_t mode = URMA_TM_RM;
+  urma_order_type_t order_type = URMA_DEF_ORDER;
   uint32_t depth = 16;
   uint8_t rnr_retry = URMA_TYPICAL_RNR_RETRY;
   uint8_t err_timeout = URMA_TYPICAL_ERR_TIMEOUT;
@@ -157,4 +158,4 @@ class UrmaPairTest : public UrmaTest {
 
 urma_device_t* TheDevice();
 
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

@@ -7,7 +7,7 @@
 
 #include "tests/verbs_shim/urma/rig.h"
 
-namespace fauxnic::test {
+namespace fauxnic::test::urma {
 namespace {
 
 constexpr uint64_t kImmediate = 0x0123456789abcdef;
@@ -51,7 +51,7 @@ TEST_P(UrmaReliable, ASendFillsAReceiveAndBothRecordsSaySo) {
   EXPECT_THAT(server.memory, HoldsAt(100, Pattern(10'000)));
 }
 
-TEST_P(UrmaReliable, DISABLED_WritesAndReadsArriveWholeThroughLossAndReordering) {
+TEST_P(UrmaReliable, WritesAndReadsArriveWholeThroughLossAndReordering) {
   auto [client, server] = Pair({.mode = GetParam()});
   for (const char* fault : {"drop", "duplicate", "reorder"})
     AddFault(std::string(fault) + ":probability=0.05");
@@ -294,4 +294,4 @@ TEST_F(UrmaUnreliable, HasOnlySendsOfOnePacket) {
 }
 
 }  // namespace
-}  // namespace fauxnic::test
+}  // namespace fauxnic::test::urma

@@ -69,3 +69,47 @@ test_without_a_ub_fabric_a_program_is_told_why_it_has_no_device() {
   expect_status 1 build/message_queue
   expect_text err 'gets no RDMA device: .*fauxnic run'
 }
+
+# It sends itself 1 byte and then 2, with the place_order that it is given, and succeeds if they come
+# in that order. Without an argument it only waits.
+build_a_sender() {
+  cat >sender.c <<'END'
+#include <stdlib.h>
+#include <urma_api.h>
+int main(int count, char** words) {
+  static char memory[16];
+  urma_init(NULL);
+  urma_context_t* context = urma_create_context(urma_get_device_by_name("faux0"), 0);
+  urma_jfce_t* jfce = urma_create_jfce(context);
+  urma_jfc_t* jfc = urma_create_jfc(context, &(urma_jfc_cfg_t){.depth = 4, .jfce = jfce});
+  urma_jfr_t* jfr = urma_create_jfr(context, &(urma_jfr_cfg_t){.depth = 2, .trans_mode = URMA_TM_RM, .jfc = jfc});
+  urma_jfs_t* jfs = urma_create_jfs(
+      context, &(urma_jfs_cfg_t){.depth = 2, .trans_mode = URMA_TM_RM, .err_timeout = 17, .jfc = jfc});
+  urma_target_seg_t* segment = urma_register_seg(context, &(urma_seg_cfg_t){.va = (uintptr_t)memory, .len = 16});
+  urma_target_jetty_t* self =
+      urma_import_jfr(context, &(urma_rjfr_t){.jfr_id = jfr->jfr_id, .trans_mode = URMA_TM_RM}, NULL);
+  for (int i = 1; i <= 2; ++i) urma_recv(jfr, segment, (uintptr_t)&memory[4 * i], 4, 0);
+  if (count == 1) urma_wait_jfc(jfce, 1, -1, &jfc);
+  urma_jfs_wr_flag_t flag = {.bs.place_order = atoi(words[1])};
+  for (int i = 1; i <= 2; ++i) urma_send(jfs, self, segment, (uintptr_t)memory, i, flag, 0);
+  urma_cr_t first;
+  while (urma_poll_jfc(jfc, 1, &first) == 0) continue;
+  return first.completion_len != 1;
+}
+END
+  cc -I"$headers" -o sender sender.c "$library"
+}
+
+test_the_search_for_races_reorders_relaxed_requests_but_not_strong_ones() {
+  build_a_sender
+  expect_status 0 "${on_ub[@]}" --clock virtual -- ./sender 1
+  expect_status 1 "${on_ub[@]}" --explore 20 -- ./sender 1
+  expect_status 0 "${on_ub[@]}" --explore 20 -- ./sender 2
+}
+
+test_the_hang_report_names_the_jfc_that_a_thread_waits_for() {
+  build_a_sender
+  expect_status 124 fauxnic run --set nic.profile=ub --timeout 2s -- ./sender
+  expect_text err 'an event of JFC 1 \(not armed; records not yet polled: 0\)'
+  expect_text err 'JFR [0-9]+ is in READY; receives posted: 2'
+}

@@ -46,7 +46,7 @@ std::string_view ServiceOf(uint32_t mode) {
   return mode == URMA_TM_RC ? "urma-rc" : "urma-rm";
 }
 
-absl::StatusOr<JfsSettings> SettingsOf(const commands::CreateJfs& command) {
+absl::StatusOr<JfsSettings> SettingsOf(const commands::CreateJfs& command, uint32_t mtu) {
   constexpr Time kTimeoutUnit = 4096ns;
   FAUXNIC_RETURN_IF_ERROR(CheckRange("priority", command.priority, 0, URMA_MAX_PRIORITY));
   FAUXNIC_RETURN_IF_ERROR(
@@ -57,6 +57,7 @@ absl::StatusOr<JfsSettings> SettingsOf(const commands::CreateJfs& command) {
   settings.assurance = command.mode == URMA_TM_UM ? Assurance::kUnreliable
                        : ordered_below            ? Assurance::kInOrder
                                                   : Assurance::kReliable;
+  if (command.mode == URMA_TM_UM) settings.max_send = mtu;
   settings.completes_in_order = command.outorder_comp == 0;
   settings.rnr_retry = static_cast<uint8_t>(command.rnr_retry);
   settings.timeout = kTimeoutUnit * (int64_t{1} << command.err_timeout);
@@ -139,7 +140,8 @@ UrmaDialect::Result<commands::CreateJfs> UrmaDialect::Execute(const commands::Cr
   const WorkRingShape shape = {command.depth, command.max_segments, command.max_inline,
                                command.cookie};
   FAUXNIC_RETURN_IF_ERROR(CheckShape(shape, device().limits));
-  FAUXNIC_ASSIGN_OR_RETURN(const JfsSettings settings, SettingsOf(command));
+  FAUXNIC_ASSIGN_OR_RETURN(const JfsSettings settings,
+                           SettingsOf(command, BytesOf(device().active_mtu())));
   FAUXNIC_ASSIGN_OR_RETURN(const auto domain, domains().Find(command.domain));
   FAUXNIC_ASSIGN_OR_RETURN(const auto jfc, jfcs_.Find(command.jfc));
   FAUXNIC_ASSIGN_OR_RETURN(const auto jfr, jfrs_.FindOptional(command.jfr));
