@@ -110,9 +110,9 @@ void ChannelSender::OnAnswer(PacketPtr answer, Time processed_at) {
       slot != nullptr && slot->attempt == answer->echoed_attempt && slot->departure != 0) {
     NoteEcho(*slot, !plain || (answer->done_bits & 1) != 0, sample);
     if (slot->probes) {
- answered_probe = slot->departure;
- gap = FirstUnseen();
-}
+      answered_probe = slot->departure;
+      gap = FirstUnseen();
+    }
   }
   NoteSeen(named, answer->seen_bits);
   if (plain) {
