@@ -52,14 +52,16 @@ void Remember(Fifo<T>& queue, T request) {
 // After an error verbs doesn't say which queue a completion is from.
 bool IsOfAReceive(const Completion& line, const Object& qp) {
   if (line.opcode) return (*line.opcode & IBV_WC_RECV) != 0;
-  if (qp.type == IBV_QPT_XRC_RECV) return true;
+  if (qp.type == IBV_QPT_XRC_RECV || qp.type == kJfr) return true;
+  if (qp.type == kJfs) return false;
   const auto& made = qp.made<CreateQp>();
   if (line.cq != kNoHandle && made.send_cq != made.recv_cq) return line.cq != made.send_cq;
   if (line.byte_len) return true;
   const bool is_next_receive = !qp.receives.empty() && qp.receives.front() == line.wr_id;
   if (line.status == IBV_WC_WR_FLUSH_ERR && is_next_receive) return true;
   for (size_t i = 0; i < qp.sends.size(); ++i) {
-    if (qp.sends[i].wr_id == line.wr_id) return false;
+    if (qp.sends[i].wr_id == line.wr_id && qp.sends[i].state != Object::Request::kOver)
+      return false;
   }
   return is_next_receive || qp.srq != nullptr;
 }
@@ -75,6 +77,54 @@ std::optional<size_t> FindSend(const Completion& line, const Fifo<Object::Reques
     if (has_id && !named) named = i;
   }
   return line.status == IBV_WC_SUCCESS ? std::nullopt : named;
+}
+
+// On a jetty only the id tells, and of several with that id the first is the likeliest.
+std::optional<size_t> FindJettySend(const Completion& line, const Fifo<Object::Request>& sends) {
+  const bool failed = line.status != IBV_WC_SUCCESS;
+  std::optional<size_t> overtaken;
+  for (size_t i = 0; i < sends.size(); ++i) {
+    const Object::Request& request = sends[i];
+    if (request.wr_id != line.wr_id || !(failed || request.signalled)) continue;
+    if (request.state == Object::Request::kOpen) return i;
+    if (request.state == Object::Request::kOvertaken) overtaken = i;
+  }
+  return overtaken;
+}
+
+// A silent request is over by the time that its slot is used again.
+void ConcludeJettySend(const Completion& line, size_t index, Object& jetty) {
+  Fifo<Object::Request>& sends = jetty.sends;
+  sends[index].state = Object::Request::kOver;
+  for (size_t i = 0; i < index && line.status == IBV_WC_SUCCESS; ++i) {
+    if (!sends[i].signalled && sends[i].state == Object::Request::kOpen)
+      sends[i].state = Object::Request::kOvertaken;
+  }
+  const size_t depth = jetty.has(kAllCompleteInOrder) ? 0 : jetty.made<CreateQp>().max_send_wr;
+  while (!sends.empty() && sends.front().state != Object::Request::kOpen &&
+         (sends.front().state == Object::Request::kOver || sends.size() > depth)) {
+    sends.DropFront();
+  }
+}
+
+absl::Status CheckJetty(const CreateQp& line) {
+  constexpr uint8_t kHighestPriority = 7;
+  FAUXNIC_RETURN_IF_ERROR(Require(line.priority <= kHighestPriority, R"("priority" is above 7)"));
+  if (line.type == kJfs) {
+    return Require(line.pd != kNoHandle && line.send_cq != kNoHandle && line.srq == kNoHandle,
+                   R"(a JFS needs "pd" and "send_cq", and has no "srq")");
+  }
+  if (line.type == kJfr) {
+    return Require(line.pd != kNoHandle && line.recv_cq != kNoHandle && line.srq != kNoHandle,
+                   R"(a JFR needs "pd", "recv_cq" and "srq")");
+  }
+  return Require(line.pd != kNoHandle && line.send_cq != kNoHandle && line.recv_cq != kNoHandle,
+                 R"(a jetty needs "pd", "send_cq" and "recv_cq")");
+}
+
+absl::Status CheckImmediate(uint64_t immediate, const Object& qp) {
+  return Require(immediate <= UINT32_MAX || qp.is_jetty(),
+                 R"("imm" must be a whole number from 0 to 4294967295, but on a jetty)");
 }
 
 }  // namespace
@@ -144,7 +194,9 @@ std::vector<Census::Number> Census::NumbersOf(const Object& object) {
   if (const auto* srq = object.origin.As<CreateSrq>(); srq != nullptr && srq->xrcd != kNoHandle) {
     return {{Space::kSrqn, host, srq->srqn}};
   }
-  if (object.origin.As<CreateQp>() != nullptr) return {{Space::kQpn, host, object.qpn}};
+  if (object.origin.As<CreateQp>() != nullptr) {
+    return {{object.is_jetty() ? Space::kJetty : Space::kQpn, host, object.qpn}};
+  }
   return {};
 }
 
@@ -222,6 +274,10 @@ absl::Status Census::Note(const CreateQp& line, Meaning& meaning) const {
   qp.type = line.type;
   qp.qpn = line.qpn;
   qp.srq = Find(line.srq);
+  if (qp.is_jetty()) return CheckJetty(line);
+  if (line.traits != 0 || line.priority != 0 || line.max_msg_sz || line.max_rdma_size) {
+    return Refuse(R"(only a jetty has "traits", "priority", "max_msg_sz" and "max_rdma_size")");
+  }
   if (line.type == IBV_QPT_XRC_RECV) {
     return Require(line.xrcd != kNoHandle, R"(an XRC_RECV queue pair needs "xrcd")");
   }
@@ -250,7 +306,7 @@ absl::Status Census::Note(const ModifyQp& line, Meaning& meaning) const {
     return absl::OkStatus();
   }
   Absorb(qp.attributes, line);
-  if (qp.attributes.dest_qpn && (line.given() || line.dest_qpn) && qp.type != IBV_QPT_UD) {
+  if (qp.attributes.dest_qpn && (line.given() || line.dest_qpn) && !qp.is_connectionless()) {
     qp.peer = meaning.peer = FindQp(qp.attributes, *qp.attributes.dest_qpn);
   }
   return absl::OkStatus();
@@ -259,10 +315,14 @@ absl::Status Census::Note(const ModifyQp& line, Meaning& meaning) const {
 absl::Status Census::Note(const PostSend& line, Meaning& meaning) const {
   Object& qp = *meaning.subject;
   if (qp.type == IBV_QPT_XRC_RECV) return Refuse("an XRC_RECV queue pair can't send");
-  if (qp.type != IBV_QPT_UD) {
+  if (qp.type == kJfr) return Refuse("a JFR can't send");
+  FAUXNIC_RETURN_IF_ERROR(CheckImmediate(line.immediate, qp));
+  if (!qp.is_connectionless()) {
     meaning.peer = qp.peer.lock();
   } else if (line.ah == kNoHandle) {
-    return Refuse(R"(a datagram needs "ah")");
+    return Refuse(qp.is_jetty() ? R"(a jetty's request needs "ah")" : R"(a datagram needs "ah")");
+  } else if (qp.is_jetty()) {
+    meaning.peer = FindJetty(DestinationOf(line, qp).first, line.remote_qpn);
   } else {
     meaning.peer = FindQp(DestinationOf(line, qp).first, line.remote_qpn);
   }
@@ -280,7 +340,8 @@ absl::Status Census::Note(const PostRecv& line, Meaning& meaning) {
   Object& queue = *meaning.subject;
   if (queue.kind == Kind::kSrq) return absl::OkStatus();
   Remember(queue.receives, line.wr_id);
-  return Require(!queue.srq && queue.type != IBV_QPT_XRC_SEND && queue.type != IBV_QPT_XRC_RECV,
+  return Require(!queue.srq && queue.type != IBV_QPT_XRC_SEND && queue.type != IBV_QPT_XRC_RECV &&
+                     queue.type != kJfs,
                  "that queue pair has no receive queue of its own");
 }
 
@@ -291,13 +352,21 @@ absl::Status Census::Note(const Completion& line, Meaning& meaning) {
   }
   if (meaning.subject->real) meaning.subject = ObjectPtr(meaning.subject->real);
   Object& qp = *meaning.subject;
+  FAUXNIC_RETURN_IF_ERROR(CheckImmediate(line.immediate.value_or(0), qp));
   meaning.receive = IsOfAReceive(line, qp);
   if (meaning.receive) {
     if (!qp.receives.empty()) qp.receives.DropFront();
     meaning.peer = qp.peer.lock();
-  } else if (const std::optional<size_t> index = FindSend(line, qp.sends)) {
-    meaning.request = qp.sends_posted - qp.sends.size() + *index;
-    meaning.request_line = qp.sends[*index].line;
+    return absl::OkStatus();
+  }
+  const std::optional<size_t> index =
+      qp.is_jetty() ? FindJettySend(line, qp.sends) : FindSend(line, qp.sends);
+  if (!index) return absl::OkStatus();
+  meaning.request = qp.sends_posted - qp.sends.size() + *index;
+  meaning.request_line = qp.sends[*index].line;
+  if (qp.is_jetty()) {
+    ConcludeJettySend(line, *index, qp);
+  } else {
     for (size_t i = 0; i <= *index; ++i) qp.sends.DropFront();
   }
   return absl::OkStatus();
@@ -305,7 +374,7 @@ absl::Status Census::Note(const Completion& line, Meaning& meaning) {
 
 std::pair<Destination, uint32_t> Census::DestinationOf(const PostSend& request,
                                                        const Object& qp) const {
-  if (qp.type == IBV_QPT_UD) return {Find(request.ah)->made<CreateAh>(), request.remote_qpn};
+  if (qp.is_connectionless()) return {Find(request.ah)->made<CreateAh>(), request.remote_qpn};
   return {qp.attributes, qp.attributes.dest_qpn.value_or(0)};
 }
 
@@ -322,6 +391,11 @@ ObjectPtr Census::FindNumber(Space space, uint32_t host, uint32_t value) const {
 ObjectPtr Census::FindQp(const Destination& where, uint32_t qpn) const {
   const std::optional<uint32_t> host = FindHost(where);
   return host ? FindNumber(Space::kQpn, *host, qpn) : nullptr;
+}
+
+ObjectPtr Census::FindJetty(const Destination& where, uint32_t number) const {
+  const std::optional<uint32_t> host = FindHost(where);
+  return host ? FindNumber(Space::kJetty, *host, number) : nullptr;
 }
 
 ObjectPtr Census::FindSrq(uint32_t host, uint32_t srqn) const {

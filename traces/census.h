@@ -21,12 +21,20 @@ struct Object {
     uint64_t wr_id = 0;
     uint64_t line = 0;
     bool signalled = false;
+    // A jetty's complete in any order, and a silent one may still fail once it is overtaken.
+    enum State : uint8_t { kOpen, kOvertaken, kOver } state = kOpen;
   };
 
   template <typename Line>
   const Line& made() const {
     return std::get<Line>(origin.body);
   }
+
+  bool is_jetty() const { return IsJetty(type); }
+  bool has(uint32_t trait) const { return is_jetty() && (made<CreateQp>().traits & trait) != 0; }
+  // Each of its requests names a target.
+  bool is_connectionless() const { return type == IBV_QPT_UD || is_jetty(); }
+  bool is_reliable() const { return type != IBV_QPT_UD && type != IBV_QPT_UC && !has(kUnreliable); }
 
   Kind kind = Kind::kAny;
   Handle id = kNoHandle;
@@ -44,7 +52,7 @@ struct Object {
   std::shared_ptr<Object> srq = {};   // That it receives from.
   std::shared_ptr<Object> real = {};  // If it is another handle for a queue pair.
   uint64_t sends_posted = 0;
-  Fifo<Request> sends = {};      // The last of those, which aren't known to have completed.
+  Fifo<Request> sends = {};      // The last of those, from the first that may yet complete.
   Fifo<uint64_t> receives = {};  // Likewise their ids, if it has no SRQ.
 };
 using ObjectPtr = std::shared_ptr<Object>;
@@ -80,6 +88,7 @@ class Census {
   // Each gives null if there is no such live object.
   ObjectPtr Find(Handle id) const;
   ObjectPtr FindQp(const Destination& where, uint32_t qpn) const;
+  ObjectPtr FindJetty(const Destination& where, uint32_t number) const;
   ObjectPtr FindSrq(uint32_t host, uint32_t srqn) const;
   ObjectPtr FindLocalKey(uint32_t host, uint32_t lkey) const;
   // A window answers to every key that differs only in its last byte.
@@ -95,7 +104,7 @@ class Census {
   std::pair<Destination, uint32_t> DestinationOf(const PostSend& request, const Object& qp) const;
 
  private:
-  enum class Space : uint8_t { kQpn, kSrqn, kLocalKey, kRemoteKey, kWindow };
+  enum class Space : uint8_t { kQpn, kJetty, kSrqn, kLocalKey, kRemoteKey, kWindow };
   using Number = std::tuple<Space, uint32_t, uint32_t>;  // With a host and a value.
 
   absl::Status CheckHandles(const Record& record, ObjectPtr& first_used) const;

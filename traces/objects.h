@@ -92,6 +92,7 @@ struct Registration {
     visitor.Optional("rkey", &Registration::rkey);
     visitor.Optional("page_size", &Registration::page_size);
     visitor.Optional("on_device", &Registration::on_device);
+    visitor.Optional("token", &Registration::token);
   }
 
   // What requests call its first byte.
@@ -108,6 +109,7 @@ struct Registration {
   std::optional<uint32_t> rkey = {};  // If it differs.
   std::optional<uint64_t> page_size = {};
   bool on_device = false;
+  std::optional<uint32_t> token = {};  // That a jetty's request must show.
 };
 
 struct RegMr : Registration {
@@ -204,7 +206,8 @@ struct ModifySrq {
   std::optional<uint32_t> max_wr = {};
 };
 
-// A receiving XRC queue pair has only `xrcd`, and a sending one no `recv_cq`.
+// A receiving XRC queue pair has only `xrcd`, and a sending one no `recv_cq`. Nor has a JFS, and
+// a JFR has no `send_cq`.
 struct CreateQp {
   static constexpr std::string_view kOp = "create_qp";
   static void Describe(auto& visitor) {
@@ -223,6 +226,10 @@ struct CreateQp {
     visitor.Optional("max_inline_data", &CreateQp::max_inline_data);
     visitor.Optional("sq_sig_all", &CreateQp::sq_sig_all);
     visitor.Optional("name", &CreateQp::name);
+    visitor.Optional("traits", &CreateQp::traits, kTraits);
+    visitor.Optional("priority", &CreateQp::priority);
+    visitor.Optional("max_msg_sz", &CreateQp::max_msg_sz);
+    visitor.Optional("max_rdma_size", &CreateQp::max_rdma_size);
   }
 
   Handle id = kNoHandle;
@@ -240,6 +247,10 @@ struct CreateQp {
   uint32_t max_inline_data = 0;
   bool sq_sig_all = false;
   std::string name = {};  // For results. A scenario's flow gives it.
+  uint32_t traits = 0;    // The rest are for jetties.
+  uint8_t priority = 0;
+  std::optional<uint64_t> max_msg_sz = {};
+  std::optional<uint64_t> max_rdma_size = {};
 };
 
 // Another handle for a receiving XRC queue pair.

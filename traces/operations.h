@@ -39,7 +39,7 @@ struct PostSend {
     visitor.Optional("remote_addr", &PostSend::remote_address, Hex{});
     visitor.Optional("rkey", &PostSend::rkey);
     visitor.Optional("more", &PostSend::more);
-    visitor.Optional("imm", &PostSend::immediate);
+    visitor.Optional("imm", &PostSend::immediate, Hex{});
     visitor.Optional("compare_add", &PostSend::compare_add, Hex{});
     visitor.Optional("swap", &PostSend::swap, Hex{});
     visitor.MayUse("ah", &PostSend::ah, Kind::kAh);
@@ -54,6 +54,9 @@ struct PostSend {
     return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM ||
            opcode == IBV_WR_SEND_WITH_INV;
   }
+  bool has_immediate() const {
+    return opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  }
   bool takes_a_receive() const { return sends() || opcode == IBV_WR_RDMA_WRITE_WITH_IMM; }
   bool is_local() const { return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV; }
   bool reaches_memory() const { return !sends() && !is_local(); }
@@ -66,12 +69,12 @@ struct PostSend {
   uint64_t remote_address = 0;
   uint32_t rkey = 0;       // Also the key to invalidate, and a window's after its bind.
   bool more = false;       // The same call posted another after it.
-  uint32_t immediate = 0;  // In host order.
+  uint64_t immediate = 0;  // In host order. Only a jetty's has more than 32 bits.
   uint64_t compare_add = 0;
   uint64_t swap = 0;  // Also an atomic write's word.
   Handle ah = kNoHandle;
   uint32_t remote_qpn = 0;
-  uint32_t remote_qkey = 0;
+  uint32_t remote_qkey = 0;  // Or a token.
   uint32_t remote_srqn = 0;
   uint32_t mw_access = 0;
   Payload data = {};
@@ -104,7 +107,7 @@ struct Completion {
     visitor.Optional("opcode", &Completion::opcode, kCompletionOpcodes);
     visitor.Optional("byte_len", &Completion::byte_len);
     visitor.Optional("waited", &Completion::waited);
-    visitor.Optional("imm", &Completion::immediate);
+    visitor.Optional("imm", &Completion::immediate, Hex{});
     visitor.Optional("src_qp", &Completion::src_qp);
     visitor.Optional("vendor_err", &Completion::vendor_err);
   }
@@ -117,7 +120,7 @@ struct Completion {
   std::optional<uint32_t> byte_len = {};  // Of a receive.
   // How long its thread had been polling. Without it, that was ever since the thread's last line.
   std::optional<Time> waited = {};
-  std::optional<uint32_t> immediate = {};
+  std::optional<uint64_t> immediate = {};
   std::optional<uint32_t> src_qp = {};  // Of a datagram.
   uint32_t vendor_err = 0;
 };

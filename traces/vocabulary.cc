@@ -12,7 +12,8 @@ namespace {
 #define NAMED(prefix, name) {prefix##name, #name}
 constexpr auto kQpTypesNames = std::to_array<Name>(
     {NAMED(IBV_QPT_, RC), NAMED(IBV_QPT_, UC), NAMED(IBV_QPT_, UD), NAMED(IBV_QPT_, RAW_PACKET),
-     NAMED(IBV_QPT_, XRC_SEND), NAMED(IBV_QPT_, XRC_RECV), NAMED(IBV_QPT_, DRIVER)});
+     NAMED(IBV_QPT_, XRC_SEND), NAMED(IBV_QPT_, XRC_RECV), NAMED(IBV_QPT_, DRIVER),
+     Name{kJetty, "JETTY"}, Name{kJfs, "JFS"}, Name{kJfr, "JFR"}});
 
 constexpr auto kQpStatesNames = std::to_array<Name>(
     {NAMED(IBV_QPS_, RESET), NAMED(IBV_QPS_, INIT), NAMED(IBV_QPS_, RTR), NAMED(IBV_QPS_, RTS),
@@ -22,7 +23,10 @@ constexpr auto kRequestOpcodesNames = std::to_array<Name>(
     {NAMED(IBV_WR_, RDMA_WRITE), NAMED(IBV_WR_, RDMA_WRITE_WITH_IMM), NAMED(IBV_WR_, SEND),
      NAMED(IBV_WR_, SEND_WITH_IMM), NAMED(IBV_WR_, RDMA_READ), NAMED(IBV_WR_, ATOMIC_CMP_AND_SWP),
      NAMED(IBV_WR_, ATOMIC_FETCH_AND_ADD), NAMED(IBV_WR_, LOCAL_INV), NAMED(IBV_WR_, BIND_MW),
-     NAMED(IBV_WR_, SEND_WITH_INV), NAMED(IBV_WR_, TSO), NAMED(IBV_WR_, ATOMIC_WRITE)});
+     NAMED(IBV_WR_, SEND_WITH_INV), NAMED(IBV_WR_, TSO), NAMED(IBV_WR_, ATOMIC_WRITE),
+     Name{kAtomicSwap, "ATOMIC_SWAP"}, Name{kFetchAndSub, "ATOMIC_FETCH_AND_SUB"},
+     Name{kFetchAndAnd, "ATOMIC_FETCH_AND_AND"}, Name{kFetchAndOr, "ATOMIC_FETCH_AND_OR"},
+     Name{kFetchAndXor, "ATOMIC_FETCH_AND_XOR"}});
 
 constexpr auto kCompletionOpcodesNames = std::to_array<Name>(
     {NAMED(IBV_WC_, SEND), NAMED(IBV_WC_, RDMA_WRITE), NAMED(IBV_WC_, RDMA_READ),
@@ -36,8 +40,8 @@ constexpr auto kStatusesNames = std::to_array<Name>(
      NAMED(IBV_WC_, MW_BIND_ERR), NAMED(IBV_WC_, BAD_RESP_ERR), NAMED(IBV_WC_, LOC_ACCESS_ERR),
      NAMED(IBV_WC_, REM_INV_REQ_ERR), NAMED(IBV_WC_, REM_ACCESS_ERR), NAMED(IBV_WC_, REM_OP_ERR),
      NAMED(IBV_WC_, RETRY_EXC_ERR), NAMED(IBV_WC_, RNR_RETRY_EXC_ERR),
-     NAMED(IBV_WC_, REM_ABORT_ERR), NAMED(IBV_WC_, FATAL_ERR), NAMED(IBV_WC_, RESP_TIMEOUT_ERR),
-     NAMED(IBV_WC_, GENERAL_ERR)});
+     NAMED(IBV_WC_, REM_INV_RD_REQ_ERR), NAMED(IBV_WC_, REM_ABORT_ERR), NAMED(IBV_WC_, FATAL_ERR),
+     NAMED(IBV_WC_, RESP_TIMEOUT_ERR), NAMED(IBV_WC_, GENERAL_ERR)});
 
 constexpr auto kAsyncEventsNames = std::to_array<Name>(
     {NAMED(IBV_EVENT_, CQ_ERR), NAMED(IBV_EVENT_, QP_FATAL), NAMED(IBV_EVENT_, QP_REQ_ERR),
@@ -82,7 +86,14 @@ constexpr auto kAccessFlagsNames = std::to_array<Name>(
 
 constexpr auto kSendFlagsNames = std::to_array<Name>(
     {NAMED(IBV_SEND_, FENCE), NAMED(IBV_SEND_, SIGNALED), NAMED(IBV_SEND_, SOLICITED),
-     NAMED(IBV_SEND_, INLINE), NAMED(IBV_SEND_, IP_CSUM)});
+     NAMED(IBV_SEND_, INLINE), NAMED(IBV_SEND_, IP_CSUM), Name{kRelaxed, "RELAXED"},
+     Name{kStrong, "STRONG"}, Name{kCompletesInOrder, "COMP_ORDER"}});
+
+constexpr auto kTraitsNames = std::to_array<Name>({{kUnreliable, "UNRELIABLE"},
+                                                   {kInOrder, "IN_ORDER"},
+                                                   {kAllCompleteInOrder, "COMP_ORDER"},
+                                                   {kRouteHeader, "GRH"},
+                                                   {kGuarded, "GUARDED"}});
 #undef NAMED
 
 }  // namespace
@@ -97,6 +108,7 @@ const OneOf kCmEvents = {kCmEventsNames};
 const OneOf kErrors = {kErrorsNames};
 const SetOf kAccessFlags = {{kAccessFlagsNames}};
 const SetOf kSendFlags = {{kSendFlagsNames}};
+const SetOf kTraits = {{kTraitsNames}};
 
 std::optional<uint32_t> OneOf::Find(std::string_view text) const {
   const auto found = std::ranges::find(names, text, &Name::text);

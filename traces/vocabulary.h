@@ -8,8 +8,38 @@
 
 #include <infiniband/verbs.h>
 
-// How a trace spells its numbers. The names are verbs' own, without their prefixes.
+// How a trace spells its numbers. The names are verbs' own, without their prefixes, and a few more
+// for jetties.
 namespace fauxnic::trace {
+
+// Types of queue pair. The second only sends, and the third only receives.
+inline constexpr uint32_t kJetty = 1 << 16;
+inline constexpr uint32_t kJfs = kJetty + 1;
+inline constexpr uint32_t kJfr = kJetty + 2;
+
+// Their traits.
+inline constexpr uint32_t kUnreliable = 1 << 0;
+inline constexpr uint32_t kInOrder = 1 << 1;
+inline constexpr uint32_t kAllCompleteInOrder = 1 << 2;
+inline constexpr uint32_t kRouteHeader = 1 << 3;
+inline constexpr uint32_t kGuarded = 1 << 4;
+
+// Their requests' flags.
+inline constexpr uint32_t kRelaxed = 1 << 16;
+inline constexpr uint32_t kStrong = 1 << 17;
+inline constexpr uint32_t kCompletesInOrder = 1 << 18;
+
+// Their atomics, which are like a fetch-and-add.
+inline constexpr uint32_t kAtomicSwap = 1 << 16;
+inline constexpr uint32_t kFetchAndSub = kAtomicSwap + 1;
+inline constexpr uint32_t kFetchAndAnd = kAtomicSwap + 2;
+inline constexpr uint32_t kFetchAndOr = kAtomicSwap + 3;
+inline constexpr uint32_t kFetchAndXor = kAtomicSwap + 4;
+
+constexpr bool IsJetty(uint32_t type) { return type >= kJetty && type <= kJfr; }
+constexpr bool IsJettyAtomic(uint32_t opcode) {
+  return opcode >= kAtomicSwap && opcode <= kFetchAndXor;
+}
 
 struct Name {
   uint32_t value;
@@ -40,5 +70,6 @@ extern const OneOf kCmEvents;
 extern const OneOf kErrors;
 extern const SetOf kAccessFlags;
 extern const SetOf kSendFlags;
+extern const SetOf kTraits;
 
 }  // namespace fauxnic::trace

@@ -35,7 +35,8 @@ void LifeCollector::Write(const trace::Record& record) {
     if (change->state == uint32_t{IBV_QPS_RESET}) HandOnAll(queue);
   } else if (const auto* completion = record.As<trace::Completion>();
              completion != nullptr && request) {
-    queue.polled = *request + 1;
+    // A jetty's earlier requests may not be over.
+    queue.polled = subject.sends_posted - subject.sends.size();
     if (RequestLife* const life = queue.Find(*request)) {
       life->Add({.time = record.time, .line = record.line, .status = completion->status});
     }
@@ -55,7 +56,7 @@ LifeCollector::Queue& LifeCollector::QueueOf(const trace::Object& qp) {
                      .address = gids.empty() ? absl::StrCat("host ", qp.host)
                                              : FormatAddress(ipv4 != gids.end() ? *ipv4 : gids[0]),
                      .name = made.name},
-        .reliable = qp.type != IBV_QPT_UC && qp.type != IBV_QPT_UD,
+        .reliable = qp.is_reliable(),
         .depth = made.max_send_wr};
   }
   return entry->second;

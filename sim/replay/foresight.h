@@ -8,7 +8,7 @@
 
 namespace fauxnic::replay {
 
-// The first request of a send queue to fail, since it was made or reset.
+// The first request of a send queue to fail, since it was made or reset. On a jetty, any.
 struct Failure {
   uint64_t request = 0;
   uint32_t status = 0;

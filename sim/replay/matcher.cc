@@ -5,10 +5,12 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "sim/replay/qp_attributes.h"
+
 namespace fauxnic::replay {
 namespace {
 
-std::string Spell(std::optional<uint32_t> number) {
+std::string Spell(std::optional<uint64_t> number) {
   return number ? absl::StrCat(*number) : "none";
 }
 
@@ -38,6 +40,14 @@ std::string DifferenceOf(const trace::Completion& recorded, const trace::Complet
   return differs("immediate", Spell(recorded.immediate), Spell(replayed.immediate));
 }
 
+trace::Completion InTheModelsTerms(const Step& step) {
+  auto recorded = std::get<trace::Completion>(step.record.body);
+  recorded.status = JettyStatusOf(recorded);
+  // Some releases of libefa call every request a send.
+  if (!step.receive) recorded.opcode.reset();
+  return recorded;
+}
+
 void Remove(Fifo<Arrived>& queue, size_t index) {
   for (; index > 0; --index) queue[index] = queue[index - 1];
   queue.DropFront();
@@ -49,6 +59,7 @@ void Remove(Fifo<Arrived>& queue, size_t index) {
 Matcher::Verdict Matcher::Take(const Step& step) const {
   const auto& recorded = std::get<trace::Completion>(step.record.body);
   const trace::Object& qp = *step.subject->object;
+  if (qp.is_jetty()) return TakeInAnyOrder(step);
   Fifo<Arrived>& queue = step.receive ? step.subject->received : step.subject->sent;
   const bool of_datagram = step.receive && qp.type == IBV_QPT_UD;
   const bool of_xrc = qp.type == IBV_QPT_XRC_RECV;
@@ -76,6 +87,37 @@ Matcher::Verdict Matcher::Take(const Step& step) const {
         passed_over.size() == senders->size()) {
       return {Verdict::kDifferent, std::move(how), replayed};
     }
+  }
+  return {};
+}
+
+bool Matcher::StandsFor(const trace::Completion& replayed, const Step& step) const {
+  const auto& recorded = std::get<trace::Completion>(step.record.body);
+  if (!step.receive) return replayed.wr_id == recorded.wr_id;
+  const auto known = recorded.src_qp ? senders_.find(*recorded.src_qp) : senders_.end();
+  return known == senders_.end() || !replayed.src_qp || known->second.contains(*replayed.src_qp);
+}
+
+Matcher::Verdict Matcher::TakeInAnyOrder(const Step& step) const {
+  const trace::Completion recorded = InTheModelsTerms(step);
+  Fifo<Arrived>& queue = step.receive ? step.subject->received : step.subject->sent;
+  for (size_t i = 0; i < queue.size(); ++i) {
+    const trace::Completion replayed = queue[i].completion;
+    if (!StandsFor(replayed, step) || !DifferenceOf(recorded, replayed, false).empty()) continue;
+    Remove(queue, i);
+    return {Verdict::kSame, {}, replayed};
+  }
+  return {};
+}
+
+Matcher::Verdict Matcher::Nearest(const Step& step) const {
+  if (step.record.As<trace::Completion>() == nullptr || !step.subject->object->is_jetty())
+    return {};
+  const Fifo<Arrived>& queue = step.receive ? step.subject->received : step.subject->sent;
+  for (size_t i = 0; i < queue.size(); ++i) {
+    const trace::Completion& replayed = queue[i].completion;
+    if (!StandsFor(replayed, step)) continue;
+    return {Verdict::kDifferent, DifferenceOf(InTheModelsTerms(step), replayed, false), replayed};
   }
   return {};
 }

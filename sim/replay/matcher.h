@@ -26,8 +26,15 @@ class Matcher {
 
   // Takes the completion that the step's stands for, if that has come.
   Verdict Take(const Step& step) const;
+  // A jetty's may come in any order, so none is wrong while another may yet come. Once none will,
+  // this gives the likeliest to be the step's.
+  Verdict Nearest(const Step& step) const;
 
  private:
+  // Whether it could be what the step's has become.
+  bool StandsFor(const trace::Completion& replayed, const Step& step) const;
+  Verdict TakeInAnyOrder(const Step& step) const;
+
   std::map<uint32_t, std::set<uint32_t>> senders_;
 };
 

@@ -41,6 +41,7 @@ struct Context final : Resource, AddressSpace {
   Nic& nic;
   uint64_t salt;
   Stores& stores;
+  std::multiset<HostId> addressed;  // By its address handles.
 };
 
 struct Domain final : Resource {
@@ -75,7 +76,14 @@ struct Mw final : Resource {
 };
 
 struct Ah final : Resource {
-  const Domain* domain = nullptr;
+  Ah(std::shared_ptr<Domain> owner, HostId host)
+      : domain(std::move(owner)), listing(domain->context->addressed.insert(host)) {}
+  Ah(const Ah&) = delete;
+  Ah& operator=(const Ah&) = delete;
+  ~Ah() override { domain->context->addressed.erase(listing); }
+
+  std::shared_ptr<Domain> domain;
+  std::multiset<HostId>::iterator listing;
   Route route;
 };
 
@@ -125,6 +133,8 @@ struct Receives final : Ring<ReceiveRing, ReceiveRequest> {
   uint64_t produced() const override { return posted(); }
 };
 
+struct Queues;
+
 // A shared receive queue, or a queue pair's own.
 struct Rq final : Resource {
   explicit Rq(std::shared_ptr<Domain> owner) : domain(std::move(owner)) {}
@@ -135,31 +145,54 @@ struct Rq final : Resource {
   std::shared_ptr<Xrcd> xrcd;
   std::shared_ptr<Cq> cq;
   std::optional<XrcDomain::Member> membership;
+  std::weak_ptr<Queues> jfr;  // The one that gives it an address, if any.
 };
 
-struct Qp final : Resource {
-  Qp() = default;
-  Qp(const Qp&) = delete;
-  Qp& operator=(const Qp&) = delete;
+// What a queue pair and a jetty have in common.
+struct Queues : Resource {
+  Queues() = default;
+  Queues(const Queues&) = delete;
+  Queues& operator=(const Queues&) = delete;
+
+  virtual const QpId& id() const = 0;
+  virtual bool ready_to_send() const = 0;
+  virtual void RingSendDoorbell() = 0;  // For all up to `rung`.
+  virtual void RingReceiveDoorbell() = 0;
+
+  // These keep its Progress.
+  virtual void Retire(uint64_t position) = 0;
+  virtual void RetireAll() = 0;
+
+  Nic* nic = nullptr;
+  NodePtr::weak_type node;
+  ProgressPtr progress;
+  std::function<void(Queues&)> on_destruction;
+  uint64_t rung = 0;
+
+  std::shared_ptr<Domain> domain;
+  std::shared_ptr<Rq> receives;
+  Ring<SendRing, SendRequest> sends;
+};
+
+struct Qp final : Queues {
   ~Qp() override {
     for (const IpAddress& group : groups) nic->Leave(group, *model);
     on_destruction(*this);
   }
 
-  Nic* nic = nullptr;
-  NodePtr::weak_type node;
-  ProgressPtr progress;
-  std::function<void(Qp&)> on_destruction;
+  const QpId& id() const override { return model->id(); }
+  bool ready_to_send() const override { return model->state() >= QpState::kReadyToSend; }
+  void RingSendDoorbell() override { model->RingSendDoorbell(rung, nic->simulation().now()); }
+  void RingReceiveDoorbell() override { model->RingReceiveDoorbell(); }
+  void Retire(uint64_t /*position*/) override { ++progress->retired; }
+  void RetireAll() override { progress->retired = sends.posted(); }
+
   ConnectionSettings settings;
-  uint64_t rung = 0;
   std::set<IpAddress> groups;
 
-  std::shared_ptr<Domain> domain;
   std::shared_ptr<Xrcd> xrcd;
   std::shared_ptr<Cq> send_cq;
   std::shared_ptr<Cq> receive_cq;
-  std::shared_ptr<Rq> receives;
-  Ring<SendRing, SendRequest> sends;
   std::unique_ptr<QueuePair> model;
 };
 

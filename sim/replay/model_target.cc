@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "core/status_macros.h"
+#include "nic_model/jetty/switchboard.h"
+#include "sim/network/network_config.h"
+#include "sim/replay/model_jetty.h"
 #include "sim/replay/qp_attributes.h"
 #include "sim/replay/synthesiser.h"
 
@@ -31,6 +34,8 @@ Region RegionOf(const trace::Registration& line, const model::Domain& domain) {
           .rights = {static_cast<uint8_t>(line.access)},
           .backing = line.on_device ? Backing::kOnChip
                                     : (on_demand ? Backing::kOnDemand : Backing::kPinned),
+          .has_token = line.token.has_value(),
+          .token = line.token.value_or(0),
           .page_size = line.page_size.value_or(domain.context->nic.profile().host.page_size)};
 }
 
@@ -123,8 +128,8 @@ absl::Status ModelTarget::Do(const trace::AllocMw& line, const Step& step) {
 
 absl::Status ModelTarget::Do(const trace::CreateCq& line, const Step& step) {
   Nic& nic = Used<model::Context>(step, line.context)->nic;
-  step.subject->resource =
-      std::make_shared<model::Cq>(nic, std::bind_front(&ModelTarget::Deliver, this, nic.host()));
+  step.subject->resource = std::make_shared<model::Cq>(
+      nic, std::bind_front(&ModelTarget::OnCompletion, this, nic.host()));
   return absl::OkStatus();
 }
 
@@ -141,6 +146,7 @@ absl::Status ModelTarget::Do(const trace::CreateSrq& line, const Step& step) {
 }
 
 absl::Status ModelTarget::Do(const trace::CreateQp& line, const Step& step) {
+  if (trace::IsJetty(line.type)) return CreateJetty(line, step);
   const auto qp = std::make_shared<model::Qp>();
   qp->nic = &fabric_.nic(survey_.hosts[step.subject->object->host]);
   const auto ignore = [](AsyncEvent /*event*/) {};
@@ -169,21 +175,40 @@ absl::Status ModelTarget::Do(const trace::CreateQp& line, const Step& step) {
   return absl::OkStatus();
 }
 
-void ModelTarget::Enrol(const std::shared_ptr<model::Qp>& qp, const trace::CreateQp& line,
+absl::Status ModelTarget::CreateJetty(const trace::CreateQp& line, const Step& step) {
+  const auto domain = Used<model::Domain>(step, line.pd);
+  const std::optional<uint32_t> number = domain->context->nic.switchboard().FreeNumber();
+  if (!number) return absl::ResourceExhaustedError("the host has no number left for a jetty");
+  const auto deliver = [this, weak = NodePtr::weak_type(step.subject)](const Completion& one) {
+    const NodePtr node = weak.lock();
+    if (node && node->resource) Deliver(*node, nullptr, one);
+  };
+  const auto jetty = std::make_shared<model::JettyQueues>(line, *number, domain,
+                                                          Used<model::Rq>(step, line.srq), deliver);
+  if (line.type == trace::kJfr) jetty->receives->jfr = jetty;
+  Enrol(jetty, line, step.subject);
+  return absl::OkStatus();
+}
+
+void ModelTarget::Enrol(const std::shared_ptr<model::Queues>& qp, const trace::CreateQp& line,
                         const NodePtr& node) {
-  const QpId id = qp->model->id();
+  const QpId id = qp->id();
+  const bool is_jetty = trace::IsJetty(line.type);
   qp->number = id.number;
   qp->node = node;
   qp->progress = node->progress;
-  qp->on_destruction = [this, id, flow = flows_.size()](model::Qp& dying) {
+  qp->on_destruction = [this, id, is_jetty, flow = flows_.size()](model::Queues& dying) {
     by_serial_.erase(id.serial);
-    by_address_.erase(Address{id.host, id.number});
-    severed_.erase({id.host, id.number});
+    if (!is_jetty) {
+      by_address_.erase(Address{id.host, id.number});
+      severed_.erase({id.host, id.number});
+    }
     flows_[flow].destroyed = true;
     RetireAll(dying);
   };
   flows_.push_back({.name = FlowNameOf(line, id.host), .qp = id});
-  by_serial_[id.serial] = by_address_[{id.host, id.number}] = qp.get();
+  by_serial_[id.serial] = qp.get();
+  if (!is_jetty) by_address_[{id.host, id.number}] = qp.get();
   node->resource = qp;
 }
 
@@ -194,15 +219,21 @@ absl::Status ModelTarget::Do(const trace::OpenQp& /*line*/, const Step& step) {
 }
 
 absl::Status ModelTarget::Do(const trace::CreateAh& line, const Step& step) {
-  const auto ah = std::make_shared<model::Ah>();
   const auto domain = Used<model::Domain>(step, line.pd);
-  ah->domain = domain.get();
+  const auto ah = std::make_shared<model::Ah>(domain, HostOf(step.peer));
   ah->route = RouteOf(line, domain->context->nic);
   step.subject->resource = ah;
   return absl::OkStatus();
 }
 
 absl::Status ModelTarget::Do(const trace::ModifyQp& line, const Step& step) {
+  if (step.subject->object->is_jetty()) {
+    Ring(*step.subject);
+    auto& jetty = SubjectOf<model::JettyQueues>(step);
+    jetty.Modify(step.details->attributes);
+    if (line.state == IBV_QPS_RESET) RetireAll(jetty);
+    return absl::OkStatus();
+  }
   auto& qp = SubjectOf<model::Qp>(step);
   const auto state = static_cast<uint32_t>(qp.model->state());
   Ring(*step.subject);
@@ -256,6 +287,10 @@ absl::Status ModelTarget::Limit(const Step& step, model::Qp& qp) const {
     qp.model->SetLimit(std::move(entry));
   }
   return absl::OkStatus();
+}
+
+HostId ModelTarget::HostOf(const Peer& peer) const {
+  return peer.host ? survey_.hosts[*peer.host] : kMaxHosts;
 }
 
 // Where the trace has no such queue pair, neither has the model.

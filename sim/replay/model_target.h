@@ -57,27 +57,32 @@ class ModelTarget final : public Target, private Observer, private Decisions {
   static absl::Status Do(const trace::CreateSrq& line, const Step& step);
   absl::Status Do(const trace::CreateQp& line, const Step& step);
   static absl::Status Do(const trace::OpenQp& line, const Step& step);
-  static absl::Status Do(const trace::CreateAh& line, const Step& step);
+  absl::Status Do(const trace::CreateAh& line, const Step& step);
   absl::Status Do(const trace::ModifyQp& line, const Step& step);
   static absl::Status Do(const trace::AttachMcast& line, const Step& step);
   static absl::Status Do(const trace::DetachMcast& line, const Step& step);
   static absl::Status Do(const auto& /*line*/, const Step& /*step*/) { return absl::OkStatus(); }
 
-  void Enrol(const std::shared_ptr<model::Qp>& qp, const trace::CreateQp& line,
+  absl::Status CreateJetty(const trace::CreateQp& line, const Step& step);
+  void Enrol(const std::shared_ptr<model::Queues>& qp, const trace::CreateQp& line,
              const NodePtr& node);
   void Settle(const Step& step, model::Qp& qp) const;
   absl::Status Limit(const Step& step, model::Qp& qp) const;
+  // One that no fabric has, if the trace has none there.
+  HostId HostOf(const Peer& peer) const;
   void Aim(const Step& step, const Nic& nic, Route& route, uint32_t& qp) const;
-  void Deliver(HostId host, const model::Cq& cq, const Completion& completion);
-  void RetireAll(model::Qp& qp);
+  void AimAtJetty(const Step& step, SendRequest& request) const;
+  void OnCompletion(HostId host, const model::Cq& cq, const Completion& completion);
+  void Deliver(Node& qp, const model::Cq* cq, const Completion& completion);
+  void RetireAll(model::Queues& qp);
 
   Fabric& fabric_;
   const Survey& survey_;
   const Options& options_;
   model::Stores stores_;
   std::deque<ModelReplay::Flow> flows_;
-  absl::flat_hash_map<uint32_t, model::Qp*> by_serial_;
-  absl::flat_hash_map<Address, model::Qp*> by_address_;
+  absl::flat_hash_map<uint32_t, model::Queues*> by_serial_;
+  absl::flat_hash_map<Address, model::Queues*> by_address_;                  // Without the jetties.
   std::map<std::pair<HostId, uint64_t>, std::weak_ptr<model::Xrcd>> xrcds_;  // With an inode.
   DelayLine<ProgressPtr> landings_;
   std::map<Address, bool> severed_;  // Whether only its answers are lost.

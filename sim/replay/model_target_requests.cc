@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/replay/model_jetty.h"
 #include "sim/replay/model_target.h"
 #include "sim/replay/qp_attributes.h"
 #include "transport/opcode.h"
@@ -13,7 +14,7 @@ namespace {
 constexpr uint32_t kNoKey = 0;
 constexpr uint64_t kLargestInline = 4096;
 
-model::Qp& QpOf(const Node& node) { return static_cast<model::Qp&>(*node.resource); }
+model::Queues& QpOf(const Node& node) { return static_cast<model::Queues&>(*node.resource); }
 
 // A bind changes a window's last byte, and here by as much as it did in the trace.
 uint32_t KeyFor(const NodePtr& node, uint32_t recorded) {
@@ -78,16 +79,19 @@ absl::Status ModelTarget::PostReceive(const Step& step) {
   request.id = line.wr_id;
   request.length = trace::LengthOf(line.segments);
   Translate(line.segments, step, request.segments);
-  if (!shared) QpOf(*step.subject).model->RingReceiveDoorbell();
+  if (!shared) QpOf(*step.subject).RingReceiveDoorbell();
+  if (const auto jfr = queue.jfr.lock()) jfr->RingReceiveDoorbell();
   return absl::OkStatus();
 }
 
 absl::Status ModelTarget::PostSend(const Step& step) {
   const auto& line = std::get<trace::PostSend>(step.record.body);
-  model::Qp& qp = QpOf(*step.subject);
-  if (qp.model->state() < QpState::kReadyToSend) {
+  model::Queues& qp = QpOf(*step.subject);
+  if (!qp.ready_to_send()) {
     return absl::FailedPreconditionError("the queue pair is not ready to send");
   }
+  const bool is_jetty = step.subject->object->is_jetty();
+  if (is_jetty && !step.fails) static_cast<model::JettyQueues&>(qp).Count(step.request);
   SendRequest& request = qp.sends.Add();
   request.id = line.wr_id;
   request.tag = step.record.line;
@@ -98,9 +102,7 @@ absl::Status ModelTarget::PostSend(const Step& step) {
   request.invalidates = line.opcode == IBV_WR_SEND_WITH_INV;
   request.malformed = false;
   request.immediate.reset();
-  if (line.opcode == IBV_WR_SEND_WITH_IMM || line.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-    request.immediate = line.immediate;
-  }
+  if (line.has_immediate()) request.immediate = line.immediate;
   request.remote_address = line.remote_address;
   request.remote_key = KeyFor(step.remote_key, line.rkey);
   request.swap_or_add = line.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ? line.compare_add : line.swap;
@@ -109,42 +111,65 @@ absl::Status ModelTarget::PostSend(const Step& step) {
 
   const Resource* const helper = step.helper ? step.helper->resource.get() : nullptr;
   request.remote_srq = helper != nullptr ? helper->number : 0;
+  if (is_jetty) AimAtJetty(step, request);
   if (step.subject->object->type != IBV_QPT_UD) return absl::OkStatus();
   const auto* const ah = static_cast<const model::Ah*>(helper);
-  request.malformed = request.malformed || ah == nullptr || ah->domain != qp.domain.get();
+  request.malformed = request.malformed || ah == nullptr || ah->domain != qp.domain;
   if (request.malformed) return absl::OkStatus();
   request.datagram = {.route = ah->route, .queue_key = line.remote_qkey};
   Aim(step, *qp.nic, request.datagram.route, request.datagram.qp);
   return absl::OkStatus();
 }
 
-void ModelTarget::Ring(Node& qp) {
-  model::Qp& ours = QpOf(qp);
-  if (std::exchange(ours.rung, ours.sends.posted()) == ours.sends.posted()) return;
-  ours.model->RingSendDoorbell(ours.rung, fabric_.simulation().now());
+// The network loses a request that is for a host which it doesn't have.
+void ModelTarget::AimAtJetty(const Step& step, SendRequest& request) const {
+  const auto& line = std::get<trace::PostSend>(step.record.body);
+  const bool lost = step.fails && step.failure->status == IBV_WC_RETRY_EXC_ERR &&
+                    options_.errors == Errors::kInject;
+  const Resource* const target = step.peer.qp ? step.peer.qp->resource.get() : nullptr;
+  request.datagram.route.destination = Ipv4AddressOf(HostOf(lost ? Peer() : step.peer));
+  request.datagram.qp = target != nullptr ? target->number : QpTable::kMulticast;
+  request.datagram.queue_key = line.remote_qkey;
+  request.placing = Placing::kUnordered;
+  if ((line.flags & trace::kRelaxed) != 0) request.placing = Placing::kRelaxed;
+  if ((line.flags & trace::kStrong) != 0) request.placing = Placing::kStrong;
+  request.completes_in_order = (line.flags & trace::kCompletesInOrder) != 0;
 }
 
-void ModelTarget::Deliver(HostId host, const model::Cq& cq, const Completion& completion) {
+void ModelTarget::Ring(Node& qp) {
+  model::Queues& ours = QpOf(qp);
+  if (std::exchange(ours.rung, ours.sends.posted()) != ours.sends.posted()) ours.RingSendDoorbell();
+}
+
+void ModelTarget::OnCompletion(HostId host, const model::Cq& cq, const Completion& completion) {
   const auto found = by_address_.find(Address{host, completion.qp});
   const NodePtr node = found == by_address_.end() ? nullptr : found->second->node.lock();
-  if (!node) return;
+  if (node) Deliver(*node, &cq, completion);
+}
+
+void ModelTarget::Deliver(Node& qp, const model::Cq* cq, const Completion& completion) {
   const Arrival& detail = completion.detail;
   Arrived arrived = {
       .completion = {.wr_id = completion.id, .status = static_cast<uint32_t>(detail.status)},
-      .cq = &cq};
+      .cq = cq};
+  // To EFA, a queue pair with another Q_Key isn't there.
+  if (detail.failure == fauxnic::Failure::kWrongQueueToken && qp.object->has(trace::kGuarded)) {
+    arrived.completion.status = IBV_WC_REM_OP_ERR;
+  }
   if (detail.status == WorkStatus::kSuccess) {
     arrived.completion.opcode = OpcodeOf(completion);
     arrived.completion.immediate = detail.immediate;
     if (completion.receive) arrived.completion.byte_len = detail.length;
-    if (completion.datagram) arrived.completion.src_qp = detail.source_qp;
+    if (completion.datagram || (completion.receive && qp.object->is_jetty()))
+      arrived.completion.src_qp = detail.source_qp;
   }
-  listener().OnCompletion(*node, completion.receive, arrived);
+  listener().OnCompletion(qp, completion.receive, arrived);
 }
 
 void ModelTarget::On(Time /*now*/, const event::SendCompleted& event) {
   const auto found = by_serial_.find(event.qp.serial);
   if (found == by_serial_.end()) return;
-  ++found->second->progress->retired;
+  found->second->Retire(event.position);
   listener().OnProgress(*found->second->progress);
 }
 
@@ -156,13 +181,13 @@ void ModelTarget::On(Time /*now*/, const event::PacketReceived& event) {
   if (found != by_serial_.end()) landings_.Push(stores_.last_lands_at, found->second->progress);
 }
 
-void ModelTarget::RetireAll(model::Qp& qp) {
-  qp.progress->retired = qp.sends.posted();
+void ModelTarget::RetireAll(model::Queues& qp) {
+  qp.RetireAll();
   listener().OnProgress(*qp.progress);
 }
 
 void ModelTarget::Sever(Node& qp, bool only_answers) {
-  const model::Qp& ours = QpOf(qp);
+  const model::Queues& ours = QpOf(qp);
   severed_[{ours.nic->host(), ours.number}] = only_answers;
   if (!other_decisions_)
     other_decisions_ = std::exchange(fabric_.simulation().decisions, static_cast<Decisions*>(this));
@@ -177,7 +202,8 @@ PacketFate ModelTarget::FateOf(Time now, const Packet& packet) {
   } else if (sender != by_serial_.end()) {
     found = severed_.find({sender->second->nic->host(), sender->second->number});
   }
-  if (found != severed_.end() && found->second == answer) return {.lost = true};
+  if (found != severed_.end() && found->second == answer && !IsOfJetties(ServiceOf(packet)))
+    return {.lost = true};
   Decisions* const others = other_decisions_.value_or(nullptr);
   return others != nullptr ? others->FateOf(now, packet) : PacketFate{};
 }

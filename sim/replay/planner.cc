@@ -14,6 +14,12 @@ Time FastestLandingOf(uint64_t length) {
   return 500ns + Time(static_cast<int64_t>(length) * Rate::Gbps(800).TimeFor(1).count());
 }
 
+// A jetty goes on after a failure, so the receive that this one didn't use is the next one's.
+bool IsTurnedAway(const Step& step) {
+  return step.subject->object->is_jetty() && step.fails &&
+         step.failure->status != IBV_WC_REM_INV_REQ_ERR;
+}
+
 }  // namespace
 
 void Planner::Plan(const trace::Meaning& meaning, const Thread& thread, Step& step) {
@@ -86,14 +92,19 @@ void Planner::Plan(const trace::PostSend& line, const trace::Meaning& meaning) {
   if ((line.flags & IBV_SEND_INLINE) == 0 || !may_be_inline) {
     ResolveLocalKeys(line.segments, meaning.subject->host);
   }
-  AimRequest(line, meaning);
-
   if (const Failure* const failure = foresight_.FailureOf(*meaning.subject, request)) {
-    qp.failure = failure;
+    step_->failure = failure;
     step_->fails = true;
   }
-  step_->failure = qp.failure;
-  if (qp.failure == nullptr) NoteUsers(request);
+  if (meaning.subject->is_jetty()) {
+    step_->request = step_->fails ? qp.counted : qp.counted++;
+  } else {
+    step_->request = request;
+    step_->failure = qp.failure = step_->fails ? step_->failure : qp.failure;
+  }
+  AimRequest(line, meaning);
+
+  if (step_->failure == nullptr) NoteUsers(step_->request);
   if (!step_->continues) AwaitWrite();
   NoteWrite(line, meaning);
   if (IsSignalled(line, *meaning.subject)) ++qp.unpolled;
@@ -106,7 +117,7 @@ void Planner::AimRequest(const trace::PostSend& line, const trace::Meaning& mean
     step_->remote_key = Resolve(census_.FindRemoteKey(qp.host, line.rkey));
     return;
   }
-  if (qp.type == IBV_QPT_UD) {
+  if (qp.is_connectionless()) {
     step_->helper = Resolve(census_.Find(line.ah));
     step_->peer.host = census_.FindHost(census_.DestinationOf(line, qp).first);
   } else {
@@ -122,8 +133,11 @@ void Planner::AimRequest(const trace::PostSend& line, const trace::Meaning& mean
   if (qp.type == IBV_QPT_XRC_SEND) {
     queue = step_->helper = Resolve(census_.FindSrq(*host, line.remote_srqn));
   }
-  if (queue && line.takes_a_receive())
-    ClaimReceive(*queue, qp.type == IBV_QPT_RC || qp.type == IBV_QPT_XRC_SEND);
+  if (queue && line.takes_a_receive() && !IsTurnedAway(*step_))
+    ClaimReceive(*queue, qp.is_reliable());
+  if (peer && peer->object->has(trace::kGuarded) && line.reaches_memory()) {
+    After(NodeOf(census_.Find(peer->object->context))->last_address);
+  }
   // The best that can be said of a peer that wasn't recorded is that it answers.
   if (peer && IsSynthesised(step_->record)) After(peer->last_use);
 }
@@ -141,6 +155,7 @@ void Planner::ClaimReceive(Node& queue, bool waits) {
 void Planner::NoteUsers(uint64_t request) {
   const NodePtr& peer = step_->peer.qp;
   const bool needs_peer = step_->subject->object->type != IBV_QPT_UD &&
+                          !step_->subject->object->has(trace::kUnreliable) &&
                           !std::get<trace::PostSend>(step_->record.body).is_local();
   if (needs_peer && (!peer || peer->object->attributes.state == IBV_QPS_ERR)) return;
   const auto note = [&](const NodePtr& node) {
@@ -166,17 +181,15 @@ void Planner::NoteWrite(const trace::PostSend& line, const trace::Meaning& meani
   Node& qp = *step_->subject;
   const bool writes = line.opcode == IBV_WR_RDMA_WRITE || line.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
   const uint64_t length = std::min(trace::LengthOf(line.segments), kMaxMessageSize);
-  if (!writes || length == 0) return;
+  if (!writes || length == 0 || IsTurnedAway(*step_)) return;
   ++qp.writes;
   if (!meaning.peer || line.opcode != IBV_WR_RDMA_WRITE) return;
   std::optional<Write>& write = processes_[meaning.peer->origin.process].write;
   write.reset();
-  if (qp.failure != nullptr || !step_->peer.qp) return;
+  if (step_->failure != nullptr || !step_->peer.qp) return;
   write = {
       .mark = step_->mark,
-      .landing = {.queue = qp.progress,
-                  .writes = qp.writes,
-                  .retired = meaning.request.value_or(0) + 1},
+      .landing = {.queue = qp.progress, .writes = qp.writes, .retired = step_->request + 1},
       // Behind a backlog, only its completion can tell that it has landed.
       .plausible_from = qp.unpolled > 1 ? kNever : step_->record.time + FastestLandingOf(length)};
 }
@@ -254,6 +267,10 @@ void Planner::PlanCall(const trace::Meaning& meaning) {
     if (meaning.subject->kind == trace::Kind::kQp)
       step_->subject->progress = std::make_shared<Progress>(ordinal_);
     if (meaning.subject->real) step_->peer.qp = Resolve(meaning.subject->real);
+  }
+  if (const auto* const address = record.As<trace::CreateAh>()) {
+    step_->peer.host = census_.FindHost(*address);
+    NodeOf(census_.Find(meaning.subject->context))->last_address = step_->mark;
   }
   if (!step_->subject) step_->subject = details.uses.front().second;
   Node& subject = *step_->subject;

@@ -8,6 +8,7 @@
 #include <absl/strings/str_format.h>
 
 #include "core/status_macros.h"
+#include "sim/replay/qp_attributes.h"
 #include "traces/writer.h"
 
 namespace fauxnic::replay {
@@ -24,6 +25,10 @@ Time PatienceFor(const Survey& survey, const Options& options) {
   allow_for(options.limit.value_or(Rate()));
   for (const auto& [name, limit] : options.limits) allow_for(limit);
   return kLeastPatience + silence;
+}
+
+bool TimedOut(const trace::Completion& line, const trace::Object& qp) {
+  return (qp.is_jetty() ? JettyStatusOf(line) : line.status) == IBV_WC_RETRY_EXC_ERR;
 }
 
 bool Await(bool condition, Waiters& waiters, Thread& thread) {
@@ -273,7 +278,7 @@ absl::Status Player::PostReceive(Step& step) {
 
 // A request that reached its peer, and was then flushed or timed out, must have lost its answer.
 bool Player::Severs(const Step& step) const {
-  if (!step.fails) return false;
+  if (!step.fails || step.subject->object->is_jetty()) return false;
   const Failure& failure = *step.failure;
   const bool timed_out = failure.status == IBV_WC_RETRY_EXC_ERR;
   const bool torn_down =
@@ -322,7 +327,7 @@ absl::Status Player::Call(Step& step) {
   FAUXNIC_RETURN_IF_ERROR(target_.Call(step));
   made_.emplace(subject.object->serial, step.subject);
   if (const auto* const qp = step.record.As<trace::CreateQp>();
-      qp != nullptr && qp->type == IBV_QPT_UD) {
+      qp != nullptr && subject.object->is_connectionless()) {
     matcher_.NoteSender(qp->qpn, subject.resource->number);
   }
   if (const auto* const srq = step.record.As<trace::CreateSrq>();
@@ -390,7 +395,13 @@ void Player::Watch() {
   }
   if (!held_.empty()) return Release(held_.begin()->first).IgnoreError();
   if (busy_until > events_.now()) return watch_.Set(busy_until + 1ns);
-  Diverge(earliest->steps.front(), "this completion never comes", nullptr);
+  const Step& step = earliest->steps.front();
+  const Matcher::Verdict nearest = matcher_.Nearest(step);
+  if (nearest.kind == Matcher::Verdict::kNotYet) {
+    Diverge(step, "this completion never comes", nullptr);
+  } else {
+    Diverge(step, nearest.how, &nearest.replayed);
+  }
 }
 
 // A trace needn't show its requests complete, but a result should.
@@ -426,7 +437,7 @@ void Player::Diverge(const Step& step, const std::string& how, const trace::Comp
     absl::StrAppend(&text, "\n  replayed  ", trace::LineOf(ours));
   }
   const auto* const completion = record.As<trace::Completion>();
-  if (completion != nullptr && completion->status == IBV_WC_RETRY_EXC_ERR &&
+  if (completion != nullptr && TimedOut(*completion, *step.subject->object) &&
       options_.errors != Errors::kInject) {
     text += "\n  if the network caused that error, try --errors inject";
   }

@@ -33,8 +33,26 @@ std::optional<Operation> OperationOf(uint32_t opcode) {
     case IBV_WR_ATOMIC_WRITE: return Operation::kAtomicWrite;
     case IBV_WR_BIND_MW: return Operation::kBind;
     case IBV_WR_LOCAL_INV: return Operation::kInvalidate;
-    default: return std::nullopt;
+    default: break;
   }
+  return trace::IsJettyAtomic(opcode) ? std::optional(Operation::kFetchAdd) : std::nullopt;
+}
+
+uint32_t JettyStatusOf(const trace::Completion& line) {
+  // Older releases of libefa call these codes general.
+  constexpr uint32_t kBadAddress = 7;
+  constexpr uint32_t kUnknownPeer = 14;
+  constexpr uint32_t kUnreachable = 15;
+  switch (line.status) {
+    case IBV_WC_RESP_TIMEOUT_ERR: return IBV_WC_RETRY_EXC_ERR;
+    case IBV_WC_REM_INV_RD_REQ_ERR:
+    case IBV_WC_REM_ABORT_ERR: return IBV_WC_REM_OP_ERR;
+    case IBV_WC_GENERAL_ERR: break;
+    default: return line.status;
+  }
+  if (line.vendor_err == kBadAddress) return IBV_WC_REM_ACCESS_ERR;
+  if (line.vendor_err == kUnknownPeer) return IBV_WC_REM_OP_ERR;
+  return line.vendor_err == kUnreachable ? uint32_t{IBV_WC_RETRY_EXC_ERR} : line.status;
 }
 
 absl::Status CheckAttributes(const trace::ModifyQp& change) {

@@ -23,6 +23,9 @@ inline bool IsSignalled(const trace::PostSend& request, const trace::Object& qp)
 
 constexpr Rate FromKbps(uint32_t rate) { return Rate::BitsPerSecond(uint64_t{rate} * 1000); }
 
+// What the model calls the status of a jetty's completion. EFA has other names for some.
+uint32_t JettyStatusOf(const trace::Completion& line);
+
 absl::Status CheckAttributes(const trace::ModifyQp& change);
 
 // What a device can do, to which a trace's attributes are cut down.

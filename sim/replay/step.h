@@ -34,7 +34,9 @@ using MarkPtr = std::shared_ptr<Mark>;
 // How far a send queue has got in the replay.
 struct Progress {
   uint64_t ordinal = 0;  // Of the line that made it.
-  uint64_t retired = 0;  // Requests, signalled or not.
+  // Requests, signalled or not. Of a jetty's, it counts only those that aren't to fail, and only up
+  // to the first that isn't over.
+  uint64_t retired = 0;
   uint64_t writes_landed = 0;
   Time last_landed_at{};
   Waiters waiters = {};
@@ -67,6 +69,8 @@ struct Node {
   int64_t receives_pending = 0;  // Posted and not completed.
   uint64_t messages_early = 0;   // That were sent before their receives were posted.
   uint64_t writes = 0;
+  uint64_t counted = 0;   // A jetty's requests, as its Progress counts them.
+  MarkPtr last_address;   // That a context has made.
   uint32_t unpolled = 0;  // Signalled requests.
   const Failure* failure = nullptr;
 
@@ -123,6 +127,7 @@ struct Step {
   NodePtr remote_key;
   std::unique_ptr<Details> details;
 
+  uint64_t request = 0;  // As its Progress counts.
   uint64_t request_line = 0;
   bool receive = false;
   bool continues = false;            // The call that posted the step before posted this too.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
@@ -17,6 +18,8 @@ namespace {
 
 using trace::Meaning;
 using trace::Record;
+
+constexpr const char* kBadOpcode = "a request with that opcode can't be replayed";
 
 absl::Status Require(bool condition, const char* otherwise) {
   return condition ? absl::OkStatus() : absl::InvalidArgumentError(otherwise);
@@ -55,6 +58,7 @@ class Surveyor {
     uint64_t messages = 0;  // Of its requests, those that take a receive.
     Fifo<uint64_t> unconfirmed_messages;
     bool failed = false;
+    uint64_t messages_sent_to_it = 0;  // Of a jetty, for all its life.
   };
 
   absl::Status See(const trace::RegMr& line, const Meaning& /*meaning*/) {
@@ -87,6 +91,8 @@ class Surveyor {
   }
 
   void SeeRecorded(const Record& record, const Meaning& meaning);
+  absl::Status SeeJettyRequest(const trace::PostSend& line, const Meaning& meaning);
+  absl::Status SeeJettyCompletion(const trace::Completion& line, const Meaning& meaning);
   void NoteReach(const trace::PostSend& line, uint32_t host);
   absl::Status NeedsTheModel(const char* feature);
 
@@ -102,6 +108,9 @@ class Surveyor {
     uint32_t peer_process = 0;
   };
   absl::flat_hash_map<uint64_t, Link> links_;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> jetties_;  // By host and number.
+  absl::flat_hash_map<uint64_t, uint64_t> jetty_stops_;         // Each one's last line of that.
+  absl::flat_hash_set<uint64_t> strays_;  // The lines of requests to any that never were.
   std::vector<std::pair<trace::CreateQp, uint32_t>> flows_;
 };
 
@@ -126,13 +135,22 @@ absl::Status Surveyor::NeedsTheModel(const char* feature) {
 absl::Status Surveyor::See(const trace::CreateQp& line, const Meaning& meaning) {
   flows_.emplace_back(line, meaning.subject->host);
   if (line.type == IBV_QPT_XRC_SEND) NeedsTheModel("XRC").IgnoreError();
+  if (meaning.subject->is_jetty()) {
+    survey_.has_jetties = true;
+    jetties_.emplace(meaning.subject->host, line.qpn);
+    return NeedsTheModel("a jetty");
+  }
   return Require(ServiceOf(line.type).has_value(),
-                 "only RC, UC, UD and XRC queue pairs can be replayed");
+                 "only RC, UC, UD and XRC queue pairs, and jetties, can be replayed");
 }
 
 absl::Status Surveyor::See(const trace::ModifyQp& line, const Meaning& meaning) {
   FAUXNIC_RETURN_IF_ERROR(CheckAttributes(line));
-  if (line.state == IBV_QPS_RESET) tallies_.erase(meaning.subject->serial);
+  const bool of_jetty = meaning.subject->is_jetty();
+  FAUXNIC_RETURN_IF_ERROR(Require(!of_jetty || line.rate_limit.value_or(0) == 0,
+                                  "a jetty's rate limit can't be replayed"));
+  if (line.state == IBV_QPS_ERR && of_jetty) jetty_stops_[meaning.subject->serial] = record_->line;
+  if (line.state == IBV_QPS_RESET && !of_jetty) tallies_.erase(meaning.subject->serial);
   if (meaning.peer) {
     links_[meaning.subject->serial] = {meaning.peer->serial, meaning.peer->origin.process};
   }
@@ -146,6 +164,7 @@ absl::Status Surveyor::See(const trace::ModifyQp& line, const Meaning& meaning) 
 }
 
 absl::Status Surveyor::See(const trace::PostSend& line, const Meaning& meaning) {
+  if (meaning.subject->is_jetty()) return SeeJettyRequest(line, meaning);
   if (line.opcode == IBV_WR_BIND_MW) NeedsTheModel("a memory window").IgnoreError();
   if (line.takes_a_receive() && meaning.subject->type == IBV_QPT_RC && !IsSynthesised(*record_)) {
     Tally& tally = tallies_[meaning.subject->serial];
@@ -157,8 +176,41 @@ absl::Status Surveyor::See(const trace::PostSend& line, const Meaning& meaning) 
     longest = std::max(longest, std::min(trace::LengthOf(line.segments), kMaxMessageSize));
     if (line.reaches_memory() && !IsSynthesised(*record_)) NoteReach(line, meaning.peer->host);
   }
-  return Require(OperationOf(line.opcode).has_value(),
-                 "a request with that opcode can't be replayed");
+  return Require(OperationOf(line.opcode) && !trace::IsJettyAtomic(line.opcode), kBadOpcode);
+}
+
+absl::Status Surveyor::SeeJettyRequest(const trace::PostSend& line, const Meaning& meaning) {
+  const trace::Census& census = script_.census();
+  const std::optional<uint32_t> host =
+      census.FindHost(census.DestinationOf(line, *meaning.subject).first);
+  if (meaning.peer) {
+    if (line.takes_a_receive()) ++tallies_[meaning.peer->serial].messages_sent_to_it;
+  } else if (meaning.subject->is_reliable() &&
+             !(host && jetties_.contains({*host, line.remote_qpn}))) {
+    strays_.insert(record_->line);
+  }
+  return Require(OperationOf(line.opcode).has_value(), kBadOpcode);
+}
+
+absl::Status Surveyor::SeeJettyCompletion(const trace::Completion& line, const Meaning& meaning) {
+  constexpr const char* kNoPeer =
+      "the trace lacks the other end of this jetty's message, and a replay can't make one up; "
+      "record both ends, and join their traces with `fauxnic trace merge`";
+  const trace::Object& jetty = *meaning.subject;
+  const bool stray = strays_.erase(meaning.request_line) > 0;
+  if (line.status == IBV_WC_SUCCESS) {
+    if (!meaning.receive) return Require(!stray, kNoPeer);
+    Tally& tally = tallies_[jetty.serial];
+    return Require(++tally.received <= tally.messages_sent_to_it, kNoPeer);
+  }
+  if (!meaning.request) return absl::OkStatus();
+  Failure failure = {.request = *meaning.request, .status = JettyStatusOf(line)};
+  const uint64_t stopped = jetty_stops_[jetty.serial];
+  if (line.status == IBV_WC_WR_FLUSH_ERR && stopped > meaning.request_line) {
+    failure.teardown_line = stopped;
+  }
+  survey_.foresight.failures[{jetty.origin.line, failure.request}] = failure;
+  return absl::OkStatus();
 }
 
 // A wild address is left out, since its request can only have failed.
@@ -176,6 +228,7 @@ void Surveyor::NoteReach(const trace::PostSend& line, uint32_t host) {
 
 absl::Status Surveyor::See(const trace::Completion& line, const Meaning& meaning) {
   const trace::Object& qp = *meaning.subject;
+  if (qp.is_jetty()) return SeeJettyCompletion(line, meaning);
   if (meaning.receive && line.status == IBV_WC_SUCCESS) ++tallies_[qp.serial].received;
   if (!meaning.request) return absl::OkStatus();
   Tally& tally = tallies_[qp.serial];

@@ -47,6 +47,7 @@ struct Survey {
 
   std::set<std::string> flow_names;
   bool has_limits = false;
+  bool has_jetties = false;
   // The longest that a request of it can rightly go without getting anywhere, under its own limits.
   Time longest_silence{};
   // The first line that a real device can't be given, as an error.

@@ -38,7 +38,7 @@ void Synthesiser::Precede(trace::Record& record, std::deque<trace::Record>& line
 
 void Synthesiser::Precede(trace::ModifyQp& line) {
   const trace::ObjectPtr qp = census_.Find(line.qp);
-  if (!qp || qp->kind != trace::Kind::kQp || qp->type == IBV_QPT_UD) return;
+  if (!qp || qp->kind != trace::Kind::kQp || qp->is_connectionless()) return;
   if (PeerOf(qp->peer.lock()) != nullptr) line.sq_psn = line.rq_psn = std::nullopt;
   if (!line.given() || !line.dest_qpn || census_.FindQp(line, *line.dest_qpn)) return;
   // Nothing suggests that there was a peer, if it never answered.

@@ -39,6 +39,9 @@ absl::Status Admit(const TraceSpec& trace, Scenario& scenario) {
         name, " has rate limits, and the scheduler ", std::string(config.pacing.scheduler_name()),
         " does no pacing; choose another with pacing.scheduler, or set rate_limit to \"none\""));
   }
+  if (survey.has_jetties && (options.limit.value_or(Rate()) != Rate() || !options.limits.empty())) {
+    return absl::InvalidArgumentError(name + " has jetties, and a replay can't limit their rates");
+  }
   if (survey.warning) config.warnings.push_back(*survey.warning);
   scenario.traces.emplace_back(trace).path = name;
   return absl::OkStatus();

@@ -5,8 +5,6 @@ namespace {
 
 uint32_t RemoteKeyOf(const Registration& region) { return region.rkey.value_or(region.lkey); }
 
-bool IsReliable(const Object& qp) { return qp.type != IBV_QPT_UD && qp.type != IBV_QPT_UC; }
-
 }  // namespace
 
 Causes::OfLine Causes::Of(const Cursor& cursor) {
@@ -27,7 +25,7 @@ Causes::OfLine Causes::Of(const Cursor& cursor) {
   } else if (completion != nullptr && meaning.receive &&
              completion->status != IBV_WC_WR_FLUSH_ERR) {
     const auto sender =
-        subject.type == IBV_QPT_UD ? completion->src_qp : subject.attributes.dest_qpn;
+        subject.is_connectionless() ? completion->src_qp : subject.attributes.dest_qpn;
     const Happening taken = {Happening::kMessageTaken, host, subject.qpn, sender.value_or(0)};
     line.causes.push_back(
         {{Happening::kMessageSent, host, subject.qpn, taken.sender}, ++messages_[taken]});
@@ -68,7 +66,8 @@ void Causes::OfPost(const Cursor& cursor, const PostSend& request, OfLine& line)
     line.effects.push_back(sent);
     posted.message = ++messages_[sent];
     // Nothing makes such a message wait for its receive.
-    if (const std::optional<Happening> receives = ReceivesOf(target); receives && !IsReliable(qp)) {
+    if (const std::optional<Happening> receives = ReceivesOf(target);
+        receives && !qp.is_reliable()) {
       line.causes.push_back({*receives, posted.message, sent});
     }
   };
@@ -79,7 +78,7 @@ void Causes::OfPost(const Cursor& cursor, const PostSend& request, OfLine& line)
       line.causes.push_back({{Happening::kKeyMade, *host, posted.rkey.emplace(request.rkey)}});
     }
     reach({*host, qpn});
-    if (IsReliable(qp)) posted.target = {*host, qpn};
+    if (qp.is_reliable()) posted.target = {*host, qpn};
   } else if (where.dgid) {
     for (auto [member, end] = directory_.groups.equal_range(*where.dgid); member != end; ++member) {
       reach(member->second);
@@ -90,10 +89,14 @@ void Causes::OfPost(const Cursor& cursor, const PostSend& request, OfLine& line)
 void Causes::OfSendCompletion(const Cursor& cursor, const Completion& completion, OfLine& line) {
   const Object& qp = *cursor.meaning().subject;
   Sender& sender = senders_[qp.serial];
+  if (qp.is_jetty() && completion.status != IBV_WC_SUCCESS) {
+    const uint64_t from_last = qp.sends_posted - cursor.meaning().request.value_or(0);
+    sender.requests[sender.requests.size() - from_last].target.reset();
+  }
   while (sender.requests.size() > qp.sends.size()) {
     const Request request = sender.requests.Pop();
     const bool is_its_own = sender.requests.size() == qp.sends.size();
-    sender.failed |= is_its_own && completion.status != IBV_WC_SUCCESS;
+    sender.failed |= is_its_own && !qp.is_jetty() && completion.status != IBV_WC_SUCCESS;
     if (sender.failed || !request.target) continue;
     NoteUse(request, cursor.record().line, line);
     line.causes.push_back({{Happening::kQpReady, request.target->first, request.target->second}});
@@ -108,6 +111,9 @@ void Causes::OfChange(const Cursor& cursor, const ModifyQp& change, OfLine& line
   if (change.state == IBV_QPS_RESET) Abandon(qp.serial, line);
   if (change.state == IBV_QPS_RESET || change.state == IBV_QPS_ERR) {
     line.ends.push_back({Happening::kQpReady, host, qp.qpn});
+  }
+  if (qp.is_jetty() && (change.state == IBV_QPS_RTR || change.state == IBV_QPS_RTS)) {
+    line.effects.push_back({Happening::kQpReady, host, qp.qpn});
   }
   if (!change.dest_qpn) return;
   line.effects.push_back({Happening::kQpReady, host, qp.qpn});

@@ -40,7 +40,7 @@ std::optional<StrandId> StrandOf(const Cursor& cursor) {
   if (record.As<PostRecv>() != nullptr) return StrandId{queue, Strand::kReceives};
   if (const auto* completion = record.As<Completion>()) {
     if (!meaning.receive) return StrandId{queue, Strand::kSendCompletions};
-    const bool is_datagram = meaning.subject->type == IBV_QPT_UD;
+    const bool is_datagram = meaning.subject->is_connectionless();
     return StrandId{queue, Strand::kReceiveCompletions,
                     is_datagram ? completion->src_qp.value_or(0) : 0};
   }

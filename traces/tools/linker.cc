@@ -231,9 +231,10 @@ void Linker::Deliver(const PostSend& request, const Object& from, const ObjectPt
   if (!request.takes_a_receive() || !mailbox || mailbox->destroyed) return;
 
   Queues& queues = queues_[mailbox->serial];
-  const uint64_t header = to->type == IBV_QPT_UD ? kRouteHeaderSize : 0;
+  const uint64_t header = to->type == IBV_QPT_UD || to->has(kRouteHeader) ? kRouteHeaderSize : 0;
   queues.inbox.push_back(
-      {fresh_, from.serial, to->serial, from.qpn, header + LengthOf(request.segments)});
+      {fresh_, from.serial, to->serial, from.qpn, header + LengthOf(request.segments),
+       request.has_immediate() ? std::optional(request.immediate) : std::nullopt});
   const size_t accounted = ReceivesFor(queues).receives.size() + from.sends.size();
   if (queues.inbox.size() > accounted + kMostUnaccounted) queues.inbox.pop_front();
 }
@@ -251,7 +252,7 @@ PartId Linker::Link(const Completion& line, const Meaning& meaning) {
   const Object* const qp = meaning.subject.get();
   PartId post = fresh_;
   if (meaning.request) {
-    post = CompleteSend(*qp);
+    post = CompleteSend(*qp, *meaning.request);
   } else if (meaning.receive || (qp == nullptr && (line.opcode.value_or(0) & IBV_WC_RECV) != 0)) {
     post = CompleteReceive(line, qp);
   }
@@ -268,11 +269,12 @@ PartId Linker::Link(const Completion& line, const Meaning& meaning) {
 }
 
 // Unsignalled requests hold their places in the queue until a later one completes.
-PartId Linker::CompleteSend(const Object& qp) {
+PartId Linker::CompleteSend(const Object& qp, uint64_t request) {
   Fifo<PartId>& sends = queues_[qp.serial].sends;
-  const PartId completed = sends[sends.size() - qp.sends.size() - 1];
-  for (PartId earlier = sends.Pop(); earlier != completed; earlier = sends.Pop()) {
-    Need(earlier, completed);
+  const PartId completed = sends[sends.size() - (qp.sends_posted - request)];
+  while (sends.size() > qp.sends.size()) {
+    const PartId earlier = sends.Pop();
+    if (earlier != completed && !qp.is_jetty()) Need(earlier, completed);
   }
   return completed;
 }
@@ -296,8 +298,10 @@ PartId Linker::CompleteReceive(const Completion& line, const Object* qp) {
   std::deque<Message>& inbox = mailbox->inbox;
   const auto is_from_sender = [&](const Message& message) {
     if (qp == nullptr) return true;
+    if (qp->is_jetty() && line.status == IBV_WC_SUCCESS && line.immediate != message.immediate)
+      return false;
     return message.to == qp->serial &&
-           (qp->type != IBV_QPT_UD || line.src_qp.value_or(message.from_qpn) == message.from_qpn);
+           (!qp->is_connectionless() || line.src_qp.value_or(message.from_qpn) == message.from_qpn);
   };
   auto arrived = std::ranges::find_if(inbox, [&](const Message& message) {
     return is_from_sender(message) && line.byte_len.value_or(message.byte_len) == message.byte_len;
@@ -306,6 +310,10 @@ PartId Linker::CompleteReceive(const Completion& line, const Object* qp) {
   if (arrived == inbox.end()) return post;
   NeedEachOther(post, arrived->part);
 
+  if (qp != nullptr && qp->is_jetty()) {
+    inbox.erase(arrived);
+    return post;
+  }
   // What the same sender sent before it was lost.
   const Serial sender = arrived->from;
   const auto is_over = [&](const Message& message) { return message.from == sender; };

@@ -51,6 +51,7 @@ class Linker {
     Serial to;
     uint32_t from_qpn;
     uint64_t byte_len;  // As its receive would report it.
+    std::optional<uint64_t> immediate;
   };
   // Of a queue pair or an SRQ. Under XRC, messages wait at the SRQ that they name.
   struct Queues {
@@ -92,7 +93,7 @@ class Linker {
   void NeedRemoteKey(const PostSend& request, uint32_t host);
 
   void Deliver(const PostSend& request, const Object& from, const ObjectPtr& to);
-  PartId CompleteSend(const Object& qp);
+  PartId CompleteSend(const Object& qp, uint64_t request);
   PartId CompleteReceive(const Completion& line, const Object* qp);
   Queues* FindXrcQueue(const Completion& line);
   Queues& ReceivesFor(Queues& queues);

@@ -215,7 +215,7 @@ void Merger::NotePairing(uint32_t trace, const Cursor& cursor) {
   if (const auto* change = record.As<ModifyQp>(); change != nullptr && change->dest_qpn) {
     to = {qp->attributes, *change->dest_qpn};
   } else if (const auto* request = record.As<PostSend>();
-             request != nullptr && qp->type == IBV_QPT_UD) {
+             request != nullptr && qp->is_connectionless()) {
     to = cursor.census().DestinationOf(*request, *qp);
   } else {
     return;
@@ -223,7 +223,7 @@ void Merger::NotePairing(uint32_t trace, const Cursor& cursor) {
   const std::optional<uint32_t> host = directory_.contexts.FindHost(to.first);
   const auto peer = host ? directory_.qps.find({*host, to.second}) : directory_.qps.end();
   if (peer == directory_.qps.end()) {
-    if (qp->type != IBV_QPT_UD) ++unpaired_;
+    if (!qp->is_connectionless()) ++unpaired_;
     return;
   }
   const Directory::QpId own = {directory_.HostOf(trace, *qp), qp->qpn};
@@ -245,7 +245,7 @@ void Merger::NotePairing(uint32_t trace, const Cursor& cursor) {
 bool Merger::AgreeOnPsn(const Object& qp, Directory::QpId peer) const {
   const auto sent = first_psns_.find(peer);
   const std::optional<uint32_t>& expected = qp.attributes.rq_psn;
-  return qp.type == IBV_QPT_UD || !expected || sent == first_psns_.end() ||
+  return qp.is_connectionless() || !expected || sent == first_psns_.end() ||
          sent->second.contains(*expected & kMask24);
 }
 

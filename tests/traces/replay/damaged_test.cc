@@ -51,6 +51,19 @@ constexpr auto kLines = std::to_array<const char*>({
     R"({"op":"completion","qp":8,"opcode":128,"byte_len":48,"src_qp":8,"proc":0})",
     R"({"op":"completion","qp":11,"cq":3,"opcode":128,"status":0})",
     R"({"op":"completion","qp":7,"status":0})",
+    R"({"op":"create_qp","id":16,"type":65536,"pd":2,"send_cq":3,"recv_cq":3,"qpn":1,"traits":16})",
+    R"({"op":"create_qp","id":17,"type":65537,"pd":2,"send_cq":3,"qpn":2,"traits":2})",
+    R"({"op":"create_qp","id":18,"type":65538,"pd":2,"recv_cq":3,"srq":5,"qpn":3})",
+    R"({"op":"create_ah","id":19,"pd":2,"dgid":"10.0.0.1"})",
+    R"({"op":"modify_qp","qp":16,"state":3,"rnr_retry":1,"timeout":9})",
+    R"({"op":"modify_qp","qp":17,"state":3,"rnr_retry":1})",
+    R"({"op":"post_recv","srq":5,"sges":[[0,9000,4]]})",
+    R"({"op":"post_send","qp":16,"opcode":2,"flags":2,"sges":[[0,9000,4]],"ah":19,"remote_qpn":3})",
+    R"({"op":"post_send","qp":17,"opcode":4,"sges":[[0,9000,4]],"ah":19,"remote_qpn":1,"rkey":4})",
+    R"({"op":"completion","qp":18,"opcode":128,"byte_len":9000,"src_qp":1})",
+    R"({"op":"completion","qp":16,"status":0})",
+    R"({"op":"modify_qp","qp":18,"state":6})",
+    R"({"op":"modify_qp","qp":16,"state":6})",
     R"({"op":"rereg_mr","mr":4,"pd":2,"length":8192,"lkey":5})",
     R"({"op":"modify_qp","qp":7,"state":6})",
     R"({"op":"modify_qp","qp":7,"state":0})",
@@ -74,7 +87,7 @@ void ChangeANumber(std::string& line, RandomStream& random) {
   if (start == std::string::npos) return;
   start = line.find_last_not_of("0123456789", start) + 1;
   const uint64_t number =
-      random.Chance(0.8) ? random.Below(16) : kExtremes[random.Below(kExtremes.size())];
+      random.Chance(0.8) ? random.Below(20) : kExtremes[random.Below(kExtremes.size())];
   line.replace(start, line.find_first_not_of("0123456789", start) - start, std::to_string(number));
 }
 
@@ -98,7 +111,7 @@ TEST(DamagedTraces, AreRefusedOrReplayed) {
         case 0: lines.erase(line); break;
         case 1: lines.insert(std::max(line, other), std::string(*std::min(line, other))); break;
         case 2:
-          lines.insert(other, R"({"op":"destroy","id":)" + std::to_string(random.Below(16)) + "}");
+          lines.insert(other, R"({"op":"destroy","id":)" + std::to_string(random.Below(20)) + "}");
           break;
         default: ChangeANumber(*line, random);
       }

@@ -16,6 +16,7 @@
 
 #include "traces/record.h"
 #include "traces/tools/wording.h"
+#include "transport/opcode.h"
 
 namespace fauxnic::trace {
 namespace {
@@ -154,8 +155,10 @@ PacketPtr Capture::Decode(Bytes captured, size_t length) {
       DecodeFrame(frame_, pool_, cut_ ? IcrcPolicy::kIgnore : icrc_);
   const size_t payload = decoded.ok() ? (decoded->packet->payload_size + 3U) & ~3U : 0;
   const bool has_headers = !cut_ || datagram.size() + payload + kIcrcSize >= size;
-  if (decoded.ok() && has_headers) return std::move(decoded->packet);
-  const std::string cause(cut_ ? "the snap length cut its headers" : decoded.status().message());
+  const bool of_jetties = decoded.ok() && IsOfJetties(ServiceOf(*decoded->packet));
+  if (decoded.ok() && has_headers && !of_jetties) return std::move(decoded->packet);
+  std::string cause(cut_ ? "the snap length cut its headers" : decoded.status().message());
+  if (of_jetties) cause = "the jetties' transport can't be imported, only recorded";
   ++refusals_.try_emplace(cause, Refusals{frames_, 0}).first->second.count;
   return nullptr;
 }
