@@ -49,6 +49,10 @@ trace::Destination DestinationOf(const ibv_ah_attr& attributes) {
   return destination;
 }
 
+std::optional<uint64_t> UnlessZero(uint64_t value) {
+  return value != 0 ? std::optional(value) : std::nullopt;
+}
+
 void SetRange(trace::Registration& region, const entry::RegMr& in) {
   region.address = in.address;
   region.length = in.length;
@@ -135,7 +139,9 @@ class Transcriber::Translation {
 
   trace::ObjectPtr Find(Address object) const { return owner_.census_.Find(IfKnown(object)); }
   trace::ObjectPtr FindQp(const trace::Destination& where, uint32_t qpn) const {
-    const trace::ObjectPtr qp = owner_.census_.FindQp(where, qpn);
+    // No device has both.
+    trace::ObjectPtr qp = owner_.census_.FindQp(where, qpn);
+    if (!qp) qp = owner_.census_.FindJetty(where, qpn);
     return qp && !qp->destroyed ? qp : nullptr;
   }
 
@@ -184,6 +190,7 @@ class Transcriber::Translation {
     line.pd = Use(in.pd);
     line.access = in.access;
     line.on_device = in.on_device != 0;
+    if (in.has_token != 0) line.token = in.token;
     SetRange(line, in);
     SetKeys(line, in);
     return Set(line);
@@ -248,7 +255,11 @@ class Transcriber::Translation {
                                .max_send_sge = in.capacities.max_send_sge,
                                .max_recv_sge = in.capacities.max_recv_sge,
                                .max_inline_data = in.capacities.max_inline_data,
-                               .sq_sig_all = in.sq_sig_all != 0});
+                               .sq_sig_all = in.sq_sig_all != 0,
+                               .traits = in.jetty.traits,
+                               .priority = static_cast<uint8_t>(in.jetty.priority),
+                               .max_msg_sz = UnlessZero(in.jetty.max_msg_sz),
+                               .max_rdma_size = UnlessZero(in.jetty.max_rdma_size)});
   }
 
   bool Fill(const entry::OpenQp& in) {
@@ -348,15 +359,16 @@ class Transcriber::Translation {
     trace::Completion line = {
         .qp = qp ? qp->id : kNoHandle, .cq = Use(in.cq), .wr_id = in.wr_id, .status = in.status};
     if (in.waited_ns > 0) line.waited = std::min(in.waited_ns, record_.time / 1ns) * 1ns;
+    const bool of_receive = (in.opcode & IBV_WC_RECV) != 0;
+    if (in.tells_only_side != 0 ? of_receive : in.status == IBV_WC_SUCCESS) line.opcode = in.opcode;
     if (in.status != IBV_WC_SUCCESS) {
       line.vendor_err = in.vendor_err;
       return Set(line);
     }
-    line.opcode = in.opcode;
-    if ((in.opcode & IBV_WC_RECV) == 0) return Set(line);
+    if (!of_receive) return Set(line);
     line.byte_len = in.byte_len;
     if ((in.flags & IBV_WC_WITH_IMM) != 0) line.immediate = in.immediate;
-    if (qp && qp->type == IBV_QPT_UD) line.src_qp = in.src_qp;
+    if (qp && qp->is_connectionless()) line.src_qp = in.src_qp;
     return Set(line);
   }
 

@@ -25,15 +25,16 @@ void NoteCompletions(RingWriter& ring, const void* cq, std::span<const ibv_wc> c
   for (const ibv_wc& wc : completions) {
     ring.Append(entry::Completion{.cq = AddressOf(cq),
                                   .wr_id = wc.wr_id,
+                                  .immediate = be32toh(wc.imm_data),
                                   .waited_ns = EndWait(now_ns),
                                   .status = wc.status,
                                   .opcode = wc.opcode,
                                   .flags = wc.wc_flags,
                                   .byte_len = wc.byte_len,
-                                  .immediate = be32toh(wc.imm_data),
                                   .qpn = wc.qp_num,
                                   .src_qp = wc.src_qp,
-                                  .vendor_err = wc.vendor_err},
+                                  .vendor_err = wc.vendor_err,
+                                  .tells_only_side = 0},
                 now_ns);
   }
   ring.Settle();
@@ -106,21 +107,26 @@ ibv_cq* CreateCq(ibv_context* context, int depth, ibv_comp_channel* channel, int
 }
 
 // The trace needs fields that the program may not have asked for.
-ibv_cq_ex* CreateCqEx(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
-  const auto create = Introduced(context).create_cq_ex;
+ibv_cq_ex* CreateCqExBy(ibv_context* context, ibv_cq_init_attr_ex* attributes,
+                        const std::function<ibv_cq_ex*()>& create) {
   const uint64_t asked = attributes->wc_flags;
   attributes->wc_flags |=
       IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_SRC_QP;
-  ibv_cq_ex* cq = create(context, attributes);
+  ibv_cq_ex* cq = create();
   const uint64_t widened = std::exchange(attributes->wc_flags, asked);
   const uint64_t fields = cq != nullptr ? widened : asked;
-  if (cq == nullptr) cq = create(context, attributes);
+  if (cq == nullptr) cq = create();
   if (cq != nullptr) {
     pollers[cq] = {.start_poll = cq->start_poll, .next_poll = cq->next_poll, .fields = fields};
     cq->start_poll = PollOne<&Poller::start_poll>;
     cq->next_poll = PollOne<&Poller::next_poll>;
   }
   return NoteCq(cq, context, attributes->cqe);
+}
+
+ibv_cq_ex* CreateCqEx(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
+  const auto create = Introduced(context).create_cq_ex;
+  return CreateCqExBy(context, attributes, [&] { return create(context, attributes); });
 }
 
 int ResizeCq(ibv_cq* cq, int depth) {

@@ -10,10 +10,10 @@
 
 // What a recorded thread writes to its ring. Each entry is a Head, one of the structures below, and
 // then whatever that says follows. They stay close to verbs: making sense of them is the
-// collector's job.
+// collector's job. Where verbs has no word for something of a jetty's, they have the trace's.
 namespace fauxnic::recorder {
 
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 inline constexpr const char* kSocketVariable = "FAUXNIC_RECORDER";
 inline constexpr const char* kPayloadsVariable = "FAUXNIC_RECORDER_PAYLOADS";
 
@@ -64,7 +64,7 @@ struct OpenXrcd {
 struct RegMr {
   Address mr, pd;
   uint64_t address, length, iova;
-  uint32_t access, lkey, rkey, on_device;
+  uint32_t access, lkey, rkey, on_device, has_token, token;
 };
 
 struct ReregMr {
@@ -98,10 +98,17 @@ struct ModifySrq {
   uint32_t mask;
 };
 
+// A size of 0 is no limit.
+struct JettyTraits {
+  uint64_t max_msg_sz, max_rdma_size;
+  uint32_t traits, priority;
+};
+
 struct CreateQp {
   Address qp, pd, xrcd, send_cq, recv_cq, srq;
   ibv_qp_cap capacities;
   uint32_t type, qpn, sq_sig_all;
+  JettyTraits jetty;
 };
 
 struct OpenQp {
@@ -129,8 +136,8 @@ struct Multicast {
 // Its segments follow, and then its payload.
 struct PostSend {
   Address qp, ah;
-  uint64_t wr_id, remote_address, compare_add, swap;
-  uint32_t opcode, flags, rkey, immediate, remote_qpn, remote_qkey, remote_srqn, mw_access;
+  uint64_t wr_id, remote_address, compare_add, swap, immediate;
+  uint32_t opcode, flags, rkey, remote_qpn, remote_qkey, remote_srqn, mw_access;
   uint32_t segment_count, payload_size;
 };
 
@@ -143,9 +150,10 @@ struct PostRecv {
 
 struct Completion {
   Address cq;
-  uint64_t wr_id;
+  uint64_t wr_id, immediate;
   int64_t waited_ns;
-  uint32_t status, opcode, flags, byte_len, immediate, qpn, src_qp, vendor_err;
+  uint32_t status, opcode, flags, byte_len, qpn, src_qp, vendor_err;
+  uint32_t tells_only_side;  // As URMA does, of a send and of a failure too.
 };
 
 struct ArmCq {

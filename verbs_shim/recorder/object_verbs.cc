@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "traces/vocabulary.h"
 #include "verbs_shim/recorder/journal.h"
 #include "verbs_shim/recorder/provider.h"
 
@@ -47,19 +48,28 @@ entry::CreateSrq SharedQueue(const ibv_srq* srq, const ibv_pd* pd, const ibv_srq
 }
 
 // The two kinds of attributes begin alike. What a type has no use for may hold anything.
-ibv_qp* NoteQp(ibv_qp* qp, const ibv_pd* pd, const ibv_xrcd* xrcd, const auto& attributes) {
+ibv_qp* NoteAnyQp(ibv_qp* qp, const Provider& provider, const ibv_pd* pd, const ibv_xrcd* xrcd,
+                  const auto& attributes) {
   const bool sends = attributes.qp_type != IBV_QPT_XRC_RECV;
   const bool receives = sends && attributes.qp_type != IBV_QPT_XRC_SEND;
-  return NoteMaking(qp, entry::CreateQp{.qp = AddressOf(qp),
-                                        .pd = sends ? AddressOf(pd) : 0,
-                                        .xrcd = sends ? 0 : AddressOf(xrcd),
-                                        .send_cq = sends ? AddressOf(attributes.send_cq) : 0,
-                                        .recv_cq = receives ? AddressOf(attributes.recv_cq) : 0,
-                                        .srq = receives ? AddressOf(attributes.srq) : 0,
-                                        .capacities = sends ? attributes.cap : ibv_qp_cap{},
-                                        .type = attributes.qp_type,
-                                        .qpn = qp != nullptr ? qp->qp_num : 0,
-                                        .sq_sig_all = sends && attributes.sq_sig_all != 0});
+  entry::CreateQp made = {.qp = AddressOf(qp),
+                          .pd = sends ? AddressOf(pd) : 0,
+                          .xrcd = sends ? 0 : AddressOf(xrcd),
+                          .send_cq = sends ? AddressOf(attributes.send_cq) : 0,
+                          .recv_cq = receives ? AddressOf(attributes.recv_cq) : 0,
+                          .srq = receives ? AddressOf(attributes.srq) : 0,
+                          .capacities = sends ? attributes.cap : ibv_qp_cap{},
+                          .type = attributes.qp_type,
+                          .qpn = qp != nullptr ? qp->qp_num : 0,
+                          .sq_sig_all = sends && attributes.sq_sig_all != 0,
+                          .jetty = {}};
+  if (provider.jetties && qp != nullptr) {
+    made.type = trace::kJetty;
+    made.jetty = *provider.jetties;
+    if (attributes.qp_type == IBV_QPT_UD)
+      made.jetty.traits |= trace::kUnreliable | trace::kRouteHeader;
+  }
+  return NoteMaking(qp, made);
 }
 
 }  // namespace
@@ -165,19 +175,26 @@ int DestroySrq(ibv_srq* srq) {
   return AttemptDestruction(srq, ProviderOf(srq->context).destroy_srq);
 }
 
-ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
-  return NoteQp(ProviderOf(pd->context).create_qp(pd, attributes), pd, nullptr, *attributes);
+ibv_qp* NoteQp(ibv_qp* qp, ibv_pd* pd, const ibv_qp_init_attr& attributes) {
+  return NoteAnyQp(qp, ProviderOf(pd->context), pd, nullptr, attributes);
 }
 
-ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
-  const uint32_t mask = attributes->comp_mask;
-  ibv_qp* const qp = ProviderOf(context).create_qp_ex(context, attributes);
-  if (qp != nullptr && (mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
+ibv_qp* NoteQp(ibv_qp* qp, ibv_context* context, const ibv_qp_init_attr_ex& attributes) {
+  const auto has = [&](uint32_t field) { return (attributes.comp_mask & field) != 0; };
+  if (qp != nullptr && has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
     IsExtended(qp) = true;
     WrapBuilder(*reinterpret_cast<ibv_qp_ex*>(qp));
   }
-  return NoteQp(qp, (mask & IBV_QP_INIT_ATTR_PD) != 0 ? attributes->pd : nullptr,
-                (mask & IBV_QP_INIT_ATTR_XRCD) != 0 ? attributes->xrcd : nullptr, *attributes);
+  return NoteAnyQp(qp, ProviderOf(context), has(IBV_QP_INIT_ATTR_PD) ? attributes.pd : nullptr,
+                   has(IBV_QP_INIT_ATTR_XRCD) ? attributes.xrcd : nullptr, attributes);
+}
+
+ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
+  return NoteQp(ProviderOf(pd->context).create_qp(pd, attributes), pd, *attributes);
+}
+
+ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
+  return NoteQp(ProviderOf(context).create_qp_ex(context, attributes), context, *attributes);
 }
 
 ibv_qp* OpenQp(ibv_context* context, ibv_qp_open_attr* attributes) {

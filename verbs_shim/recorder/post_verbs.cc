@@ -1,8 +1,6 @@
 // Work requests, through both the classic and the ibv_wr_* calls.
 
 #include <endian.h>
-#include <fcntl.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 #include <cstring>
@@ -10,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "verbs_shim/channel/no_cancellation.h"
 #include "verbs_shim/hook/library_layout.h"
 #include "verbs_shim/hook/registry.h"
 #include "verbs_shim/recorder/journal.h"
 #include "verbs_shim/recorder/provider.h"
+#include "verbs_shim/recorder/requests.h"
 
 namespace fauxnic::recorder {
 namespace {
@@ -23,66 +21,9 @@ namespace {
 const void* SendQueueOf(const ibv_qp* qp) { return static_cast<const void*>(&qp->send_cq); }
 const void* ReceiveQueueOf(const ibv_qp* qp) { return static_cast<const void*>(&qp->recv_cq); }
 
-using Segments = std::span<const ibv_sge>;
-
 Segments SegmentsOf(const ibv_sge* first, int64_t count) {
   if (first == nullptr || count < 0) return {};
   return {first, std::min<size_t>(count, kMaxSegments)};
-}
-
-// The kernel does the copying, since a bad address must give an error completion and not a crash.
-bool CopyIn(uint64_t address, std::span<std::byte> to) {
-  const channel::NoCancellation uninterrupted;
-  const int error_before = errno;
-  const iovec local = {.iov_base = to.data(), .iov_len = to.size()};
-  const iovec remote = {.iov_base = reinterpret_cast<void*>(address), .iov_len = to.size()};
-  ssize_t copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
-  if (copied < 0 && errno != EFAULT) {
-    const UniqueFd memory(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
-    copied = pread(memory.get(), to.data(), to.size(), static_cast<off_t>(address));
-  }
-  errno = error_before;
-  return std::cmp_equal(copied, to.size());
-}
-
-size_t PayloadSizeOf(Segments segments) {
-  size_t size = 0;
-  for (const ibv_sge& segment : segments) size += segment.length;
-  return std::min<size_t>(size, kMaxPayload);
-}
-
-// Fills `to`, or returns false.
-bool Gather(Segments segments, std::span<std::byte> to) {
-  for (const ibv_sge& segment : segments) {
-    const size_t size = std::min<size_t>(segment.length, to.size());
-    if (size > 0 && !CopyIn(segment.addr, to.first(size))) return false;
-    to = to.subspan(size);
-  }
-  return true;
-}
-
-bool CarriesData(uint32_t opcode) {
-  return opcode < IBV_WR_RDMA_READ || opcode == IBV_WR_SEND_WITH_INV;
-}
-
-// `copy` is the payload, if the provider has taken it already.
-void AddSend(Intent& intent, const entry::PostSend& request, Segments segments, bool more,
-             std::span<const std::byte> copy = {}) {
-  const bool carries_data = CarriesData(request.opcode);
-  const size_t payload_size = carries_data && KeepsPayloads() ? PayloadSizeOf(segments) : 0;
-  entry::PostSend& added = intent.Add(request, segments.size_bytes() + payload_size, more);
-  added.segment_count = segments.size();
-  auto* next = reinterpret_cast<ibv_sge*>(&added + 1);
-  const bool is_inline = carries_data && (request.flags & IBV_SEND_INLINE) != 0;
-  for (const ibv_sge& segment : segments) {
-    *next++ = {
-        .addr = segment.addr, .length = segment.length, .lkey = is_inline ? 0 : segment.lkey};
-  }
-  if (payload_size == 0) return;
-  const std::span payload(reinterpret_cast<std::byte*>(next), payload_size);
-  const bool copied = copy.size() == payload_size;
-  if (copied) std::ranges::copy(copy, payload.begin());
-  if (copied || Gather(segments, payload)) added.payload_size = payload_size;
 }
 
 entry::PostSend Request(const void* qp, uint32_t opcode, uint64_t id, uint32_t flags) {
@@ -137,7 +78,8 @@ void AddClassicSend(Intent& intent, const ibv_qp* qp, const ibv_send_wr& wr) {
       break;
     default: break;
   }
-  if (qp->qp_type == IBV_QPT_UD) {
+  // The second is EFA's SRD.
+  if (qp->qp_type == IBV_QPT_UD || qp->qp_type == IBV_QPT_DRIVER) {
     SetDatagramAddress(request, wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey);
   } else if (qp->qp_type == IBV_QPT_XRC_SEND) {
     request.remote_srqn = wr.qp_type.xrc.remote_srqn;
@@ -145,37 +87,8 @@ void AddClassicSend(Intent& intent, const ibv_qp* qp, const ibv_send_wr& wr) {
   AddSend(intent, request, segments, wr.next != nullptr);
 }
 
-void AddReceive(Intent& intent, const void* queue, bool shared, const ibv_recv_wr& wr) {
-  const Segments segments = SegmentsOf(wr.sg_list, wr.num_sge);
-  entry::PostRecv& added =
-      intent.Add(entry::PostRecv{.queue = AddressOf(queue),
-                                 .wr_id = wr.wr_id,
-                                 .segment_count = static_cast<uint32_t>(segments.size()),
-                                 .shared = shared},
-                 segments.size_bytes());
-  std::ranges::copy(segments, reinterpret_cast<ibv_sge*>(&added + 1));
-}
-
-// The requests before a bad one are posted. `turn` names the queue.
-template <typename Target, typename Wr>
-int PostChain(int (*post)(Target*, Wr*, Wr**), Target* target, const void* turn, Wr* first,
-              Wr** bad_request, auto add) {
-  RingWriter* const ring = ThreadRing();
-  if (ring == nullptr) return post(target, first, bad_request);
-  const Turn ours(turn);
-  Intent intent(*ring);
-  for (const Wr* wr = first; wr != nullptr; wr = wr->next) add(intent, *wr);
-  Wr* bad = first;
-  const int result =
-      intent.CarryOut([&] { return post(target, first, &bad); },
-                      [&] {
-                        size_t accepted = 0;
-                        for (const Wr* wr = first; wr != nullptr && wr != bad; wr = wr->next)
-                          ++accepted;
-                        return accepted;
-                      });
-  if (result != 0 && bad_request != nullptr) *bad_request = bad;
-  return result;
+void AddClassicReceive(Intent& intent, const void* queue, bool shared, const ibv_recv_wr& wr) {
+  AddReceive(intent, AddressOf(queue), shared, wr.wr_id, SegmentsOf(wr.sg_list, wr.num_sge));
 }
 
 // What the ibv_wr_* calls have built since ibv_wr_start, from when the provider keeps other threads
@@ -354,13 +267,13 @@ int BindMw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* request) {
 int PostRecv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** bad_request) {
   return PostChain(
       ProviderOf(qp->context).post_recv, qp, ReceiveQueueOf(qp), first, bad_request,
-      [qp](Intent& intent, const ibv_recv_wr& wr) { AddReceive(intent, qp, false, wr); });
+      [qp](Intent& intent, const ibv_recv_wr& wr) { AddClassicReceive(intent, qp, false, wr); });
 }
 
 int PostSrqRecv(ibv_srq* srq, ibv_recv_wr* first, ibv_recv_wr** bad_request) {
   return PostChain(
       ProviderOf(srq->context).post_srq_recv, srq, srq, first, bad_request,
-      [srq](Intent& intent, const ibv_recv_wr& wr) { AddReceive(intent, srq, true, wr); });
+      [srq](Intent& intent, const ibv_recv_wr& wr) { AddClassicReceive(intent, srq, true, wr); });
 }
 
 bool& IsExtended(const ibv_qp* qp) { return builders[qp].extended; }

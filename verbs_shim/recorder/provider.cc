@@ -73,8 +73,9 @@ auto WrappersAround(Provider& next) {
 #undef BASIC
 #undef EXTENDED
 
-// The first port's table comes first, so that a GID's place in the list is its index.
-std::vector<ibv_gid> AddressesOf(ibv_context* context, uint16_t& lid) {
+// Returns the context's GIDs. The first port's table comes first, so that a GID's place in the list
+// is its index.
+std::vector<ibv_gid> Survey(ibv_context* context, uint16_t& lid, Provider& provider) {
   auto* const query_gid =
       shim::LoadedFunction<decltype(ibv_query_gid)>(shim::kVerbsLibrary, "ibv_query_gid");
   auto* const query_port = shim::LoadedFunction<int(ibv_context*, uint8_t, ibv_port_attr*)>(
@@ -87,6 +88,7 @@ std::vector<ibv_gid> AddressesOf(ibv_context* context, uint16_t& lid) {
   ibv_port_attr attributes{};
   for (int port = 1; port <= device.phys_port_cnt && query_port(context, port, &attributes) == 0;
        ++port) {
+    if (port == 1) provider.jetties = JettiesOf(context, device, attributes);
     if (lid == 0) lid = attributes.lid;
     size_t in_use = gids.size();
     for (int index = 0; index < attributes.gid_tbl_len && gids.size() < kMaxGids; ++index) {
@@ -100,19 +102,22 @@ std::vector<ibv_gid> AddressesOf(ibv_context* context, uint16_t& lid) {
   return gids;
 }
 
-void NoteOpening(ibv_context* context, RingWriter& ring) {
+}  // namespace
+
+void NoteOpening(const void* context, const char* device, std::span<const ibv_gid> gids,
+                 uint16_t lid) {
+  RingWriter* const ring = ThreadRing();
+  if (ring == nullptr) return;
   entry::Open open{};
   open.context = AddressOf(context);
-  std::string_view(context->device->name).copy(open.device.data(), open.device.size());
+  std::string_view(device).copy(open.device.data(), open.device.size());
   std::string_view(program_invocation_short_name).copy(open.program.data(), open.program.size());
-  const std::vector<ibv_gid> gids = AddressesOf(context, open.lid);
+  open.lid = lid;
   open.gid_count = gids.size();
-  entry::Open& added = ring.Append(open, MonotonicNanoseconds(), gids.size() * sizeof(ibv_gid));
+  entry::Open& added = ring->Append(open, MonotonicNanoseconds(), gids.size_bytes());
   std::ranges::copy(gids, reinterpret_cast<ibv_gid*>(&added + 1));
-  ring.Settle();
+  ring->Settle();
 }
-
-}  // namespace
 
 Provider& ProviderOf(const ibv_context* context) { return providers[context]; }
 
@@ -121,7 +126,11 @@ Provider& Introduced(ibv_context* context) {
   Provider& provider = ProviderOf(context);
   if (provider.introduced_in == Incarnation()) return provider;
   const int error_before = errno;
-  if (RingWriter* const ring = ThreadRing()) NoteOpening(context, *ring);
+  if (ThreadRing() != nullptr) {
+    uint16_t lid = 0;
+    const std::vector<ibv_gid> gids = Survey(context, lid, provider);
+    NoteOpening(context, context->device->name, gids, lid);
+  }
   provider.introduced_in = Incarnation();
   errno = error_before;
   return provider;

@@ -3,8 +3,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 
 #include <infiniband/verbs.h>
+
+#include "verbs_shim/recorder/entries.h"
 
 // The operations that the recorder puts in front of a provider's.
 namespace fauxnic::recorder {
@@ -37,10 +42,20 @@ int ModifyQpRateLimit(ibv_qp* qp, ibv_qp_rate_limit_attr* attributes);
 int AttachMcast(ibv_qp* qp, const ibv_gid* group, uint16_t lid);
 int DetachMcast(ibv_qp* qp, const ibv_gid* group, uint16_t lid);
 int DestroyQp(ibv_qp* qp);
+// For a call that has returned `qp`, which is null if it failed.
+ibv_qp* NoteQp(ibv_qp* qp, ibv_pd* pd, const ibv_qp_init_attr& attributes);
+ibv_qp* NoteQp(ibv_qp* qp, ibv_context* context, const ibv_qp_init_attr_ex& attributes);
+
+// efa_calls.cc
+// Nothing unless the device is an EFA, whose queue pairs are all jetties.
+std::optional<entry::JettyTraits> JettiesOf(ibv_context* context, const ibv_device_attr& device,
+                                            const ibv_port_attr& port);
 
 // completion_verbs.cc
 ibv_cq* CreateCq(ibv_context* context, int depth, ibv_comp_channel* channel, int vector);
 ibv_cq_ex* CreateCqEx(ibv_context* context, ibv_cq_init_attr_ex* attributes);
+ibv_cq_ex* CreateCqExBy(ibv_context* context, ibv_cq_init_attr_ex* attributes,
+                        const std::function<ibv_cq_ex*()>& create);
 int ResizeCq(ibv_cq* cq, int depth);
 int DestroyCq(ibv_cq* cq);
 int PollCq(ibv_cq* cq, int capacity, ibv_wc* completions);
@@ -100,6 +115,7 @@ struct Provider {
   decltype(&PostRecv) post_recv;
   decltype(&PostSrqRecv) post_srq_recv;
 
+  std::optional<entry::JettyTraits> jetties;
   std::atomic<uint32_t> introduced_in;  // The incarnation that has recorded the context's opening.
 };
 
@@ -108,6 +124,9 @@ Provider& ProviderOf(const ibv_context* context);
 // The same, having recorded the context's opening. That waits for its first use, since it can't be
 // queried while the library is still setting it up.
 Provider& Introduced(ibv_context* context);
+
+void NoteOpening(const void* context, const char* device, std::span<const ibv_gid> gids,
+                 uint16_t lid);
 
 // For each time that a provider sets some of its operations.
 void WrapOperations(void* library_context);

@@ -228,7 +228,8 @@ test_bad_input() {
 test_the_recorder_is_a_guest() {
   local library
   library=$(dirname "$(command -v fauxnic)")/../lib/fauxnic/libfauxnic-recorder.so
-  expect_equal "$(nm -D --defined-only -j "$library" | xargs)" 'fauxnic_record_to rdma_get_cm_event verbs_set_ops'
+  expect_equal "$(nm -D --defined-only -j "$library" | xargs)" \
+    'efadv_create_cq efadv_create_driver_qp efadv_create_qp_ex efadv_query_cq fauxnic_record_to fauxnic_record_urma rdma_get_cm_event verbs_set_ops'
   if readelf -d "$library" | grep NEEDED | grep -vE 'libc\.so|ld-linux'; then fail "it needs more"; fi
 }
 
