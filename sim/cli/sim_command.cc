@@ -95,10 +95,25 @@ void RunToEnd(const SimArguments& arguments, ScenarioRun& run) {
   std::erase(simulation.observers, &waveforms);
 }
 
+// A trace has each process's jetty, and not the flows that share it.
+absl::Status CheckRecording(const Scenario& scenario, const RecordingOptions& recording) {
+  bool paced = false;
+  for (const FlowSpec& flow : scenario.flows) {
+    if (flow.transport != Transport::kJetty) continue;
+    if (recording.model_events) {
+      return absl::InvalidArgumentError("--model-events can't follow a scenario's jetties");
+    }
+    paced = paced || flow.limit || flow.priority != 0;
+  }
+  if (paced) Say("warning: the trace won't have the limits and priorities of flows on jetties");
+  return absl::OkStatus();
+}
+
 // Returns whether all went as it should.
 absl::StatusOr<bool> Simulate(const Scenario& scenario, const SimArguments& arguments,
                               const std::vector<std::string>& command_line) {
   FAUXNIC_ASSIGN_OR_RETURN(const RecordingOptions recording, arguments.fabric.recording.Check());
+  if (!recording.path.empty()) FAUXNIC_RETURN_IF_ERROR(CheckRecording(scenario, recording));
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
   const Interruptions interruptions;
   for (const std::string& warning : scenario.config.warnings) Say("warning: " + warning);

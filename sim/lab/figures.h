@@ -39,6 +39,8 @@ struct Headline {
   Figure largest_burst_bytes;
   Figure cycles_per_decision;
   Figure scheduler_state_bytes;
+  Figure context_state_bytes;
+  Figure context_cache_misses;
   Figure sim_time_ns;
 };
 

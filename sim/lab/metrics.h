@@ -43,6 +43,8 @@ constexpr auto ListMetrics() {
       {&Headline::largest_burst_bytes, "largest_burst_bytes", "largest", "burst", kBytes},
       {&Headline::cycles_per_decision, "cycles_per_decision", "cycles per", "decision", kRatio},
       {&Headline::scheduler_state_bytes, "scheduler_state_bytes", "scheduler", "state", kBytes},
+      {&Headline::context_state_bytes, "context_state_bytes", "context", "state", kBytes},
+      {&Headline::context_cache_misses, "context_cache_misses", "context", "misses", kCount},
       {&Headline::sim_time_ns, "sim_time_ns", nullptr, "", kNanoseconds},
   });
 }

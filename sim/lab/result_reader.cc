@@ -198,6 +198,8 @@ Headline HeadlineOf(const Json& result, const Figures& figures) {
   headline.largest_burst_bytes = Number(pacing, "largest_burst_bytes");
   if (cycles && decisions > 0) headline.cycles_per_decision = *cycles / decisions;
   headline.scheduler_state_bytes = Number(pacing, "state_bytes");
+  headline.context_state_bytes = Number(totals, "context_state_bytes");
+  headline.context_cache_misses = Number(totals, "context_cache_misses");
   headline.sim_time_ns = Number(result, "sim_time_ns");
   return headline;
 }

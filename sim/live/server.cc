@@ -96,6 +96,7 @@ absl::StatusOr<ServerSummary> Serve(const ServerOptions& options, UniqueFd liste
 
   Report report = ReportOf(options, ending.outcome, statistics);
   report.pacer = fabric.PacerTotals();
+  report.most_contexts = MostContextsOf(fabric);
   oversight.AddTo(report);
   const std::vector<std::string> misses = ListMisses(report.faults);
   for (const std::string& miss : misses) links.say(miss);

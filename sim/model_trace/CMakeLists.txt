@@ -1,7 +1,8 @@
 fauxnic_layer(model_trace FOLDER .
   SOURCES
-    jetty_follower.cc model_event_recorder.cc program_recorder.cc request_follower.cc
-    run_recorder.cc
+  SOURCES
+    jetty_follower.cc jetty_recorder.cc model_event_recorder.cc program_recorder.cc
+    request_follower.cc run_recorder.cc work_lines.cc
   USES fauxnic_report fauxnic_traces)
 
 fauxnic_layer(trace_views FOLDER .

@@ -5,6 +5,8 @@
 
 #include <absl/strings/str_format.h>
 
+#include "sim/fabric/fabric.h"
+
 namespace fauxnic {
 namespace {
 
@@ -56,6 +58,14 @@ PacingExtremes ExtremesOf(const std::vector<FlowReport>& flows) {
     }
   }
   return extremes;
+}
+
+uint32_t MostContextsOf(const Fabric& fabric) {
+  uint32_t most = 0;
+  for (HostId host = 0; host < fabric.host_count(); ++host) {
+    most = std::max(most, fabric.nic(host).totals().most_contexts);
+  }
+  return most;
 }
 
 FlowReport FlowOfQueuePair(const FlowRecord& record, std::string name) {

@@ -16,6 +16,8 @@
 // What a run has to say, for each of the formats that say it. docs/results.md defines the figures.
 namespace fauxnic {
 
+class Fabric;
+
 enum class Outcome : uint8_t { kComplete, kInterrupted, kStuck, kDiverged };
 inline constexpr auto kOutcomeNames =
     std::to_array<std::string_view>({"complete", "interrupted", "stuck", "diverged"});
@@ -94,6 +96,7 @@ struct Report {
   Outcome outcome = Outcome::kComplete;
   const Statistics& statistics;
   Pacer::Totals pacer = {};
+  uint32_t most_contexts = 0;
   std::vector<FlowReport> flows = {};
   std::vector<StuckPort> stuck_ports = {};
   std::vector<FaultTally> faults = {};
@@ -103,6 +106,9 @@ struct Report {
   std::optional<double> fairness = {};
   std::vector<std::string> divergences = {};  // The first of each trace.
 };
+
+// Of queue pairs, jetties and channels at once, on the NIC that had most.
+uint32_t MostContextsOf(const Fabric& fabric);
 
 FlowReport FlowOfQueuePair(const FlowRecord& record, std::string name);
 // One for each queue pair, in the order of creation.

@@ -6,6 +6,8 @@
 #include <absl/strings/str_format.h>
 #include <nlohmann/json.hpp>
 
+#include "nic_model/contexts.h"
+
 namespace fauxnic {
 namespace {
 
@@ -132,6 +134,8 @@ Json TotalsOf(const Report& report) {
           {"cnps", totals.cnps},
           {"pfc_pauses", totals.pfc_pauses},
           {"pfc_pause_ns", report.statistics.pause_clock().NanosecondsBy(end)},
+          {"contexts", report.most_contexts},
+          {"context_state_bytes", report.most_contexts * kContextSize},
           {"context_cache_misses", totals.context_misses},
           {"translation_cache_misses", totals.translation_misses},
           {"page_faults", totals.page_faults}};

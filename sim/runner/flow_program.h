@@ -3,28 +3,23 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/delay_line.h"
-#include "nic_model/completion_queue.h"
 #include "nic_model/nic.h"
-#include "nic_model/queue_pair.h"
-#include "nic_model/receive_queue.h"
 #include "nic_model/resources.h"
-#include "sim/runner/synthetic_rings.h"
+#include "nic_model/rings.h"
 #include "sim/scenario/scenario.h"
 
 namespace fauxnic {
-
-class ProgramRecorder;
-class RunRecorder;
 
 // The payload that a flow's source asks for in all; nothing if it never ends.
 std::optional<uint64_t> TotalBytesOf(const FlowSpec& spec);
 
 // The program at one end of a scenario's flow. It posts and polls as a real one would, and pays for
-// that on its core.
-class FlowProgram final : private AddressSpace, private CompletionRing {
+// that on its core. A subclass has the queues.
+class FlowProgram {
  public:
   // The times are now or later.
   class Listener {
@@ -44,26 +39,41 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
     Listener& listener;
   };
 
-  FlowProgram(Nic& nic, const Role& role);
-  ~FlowProgram() override;
+  FlowProgram(const FlowProgram&) = delete;
+  FlowProgram& operator=(const FlowProgram&) = delete;
+  virtual ~FlowProgram() = default;
 
-  // It must come before the rest. `parent` is the process in the trace that starts this one.
-  void RecordTo(RunRecorder& run, std::optional<uint32_t> parent);
-  // Its number in the trace, if it is recorded.
-  std::optional<uint32_t> process() const;
+  // Its process's number in the trace, if it is recorded.
+  virtual std::optional<uint32_t> process() const = 0;
 
-  // `settings` has all but what names the peer.
-  void ConnectTo(const FlowProgram& peer, ConnectionSettings settings);
-
-  // Gives it the flow's limit, and `group`, which may be null.
-  void Pace(const std::shared_ptr<Group>& group);
-
-  // Returns when its memory is registered.
-  Time Prepare();
   void StartAt(Time time) { actions_.Push(time, {.kind = Action::kPost}); }
-
   bool finished() const;
-  uint32_t serial() const { return qp_.id().serial; }
+
+ protected:
+  FlowProgram(Nic& nic, const Role& role);
+
+  // For a subclass to pass on. A send's completion has as its position how many of the flow's are
+  // over.
+  void OnCompletion(const Completion& completion);
+  void OnLanding(uint64_t length, Time time);
+  bool TakeArming() { return std::exchange(armed_, false); }
+  void OnInterrupt();
+
+  virtual void RingDoorbell(uint64_t produced, Time begun_at) = 0;
+  virtual void PostReceive() = 0;
+
+  // For a trace: what the program has decided on, and its core will do by `time`.
+  virtual void WillPost(Time /*time*/, uint64_t /*produced*/) {}
+  virtual void WillPostReceive(Time /*time*/) {}
+  virtual void WillPoll(const Completion& /*completion*/) {}
+
+  const Role& role() const { return role_; }
+  Nic& nic() const { return nic_; }
+  // Returns when the core will have done it.
+  Time Spend(Time work);
+  // Returns when it is done, which is now unless the flow pays for it.
+  Time Register(const MemoryRegion& region);
+  uint32_t SendDepth() const;
 
  private:
   struct Action {
@@ -75,34 +85,16 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   };
 
   void Perform(const Action& action);
-  Time Spend(Time work);
   uint64_t MessagesAllowed() const;
-  uint32_t SendDepth() const;
   void Post();
   void Wake();
   void Poll(const Completion& completion);
   void OnMessageSeen(Time time);
   void GoOn(Time time);
 
-  void RecordSends(Time time);
-  void RecordReceives(Time time, uint64_t count);
-  void RecordPoll(const Completion& completion);
-
-  size_t Read(std::span<const Transfer> transfers) override { return transfers.size(); }
-  size_t Write(std::span<const Transfer> transfers) override { return transfers.size(); }
-  bool gone() const override { return false; }
-  bool has_content() const override { return false; }
-  uint64_t identity() const override { return role_.salt; }
-  void OnStore(uint32_t key, uint32_t length, Time time) override;
-
-  bool Write(Time now, const Completion& completion) override;
-  void MarkOverrun() override {}
-  bool TakeNotification(bool /*solicited*/) override { return std::exchange(armed_, false); }
-
   Role role_;
   Nic& nic_;
-  std::unique_ptr<ProgramRecorder> recorder_;  // Null unless it is recorded.
-  uint64_t bytes_to_land_;                     // Before the last has.
+  uint64_t bytes_to_land_;  // Before the last has.
   uint64_t bytes_landed_ = 0;
   bool watches_memory_;
   uint64_t posted_ = 0;
@@ -114,14 +106,6 @@ class FlowProgram final : private AddressSpace, private CompletionRing {
   std::vector<Completion> unpolled_;  // While it sleeps.
   Server own_core_;
   DelayLine<Action> actions_;
-
-  ProtectionDomain domain_{*this};
-  MemoryRegion region_;
-  SyntheticSendRing send_ring_;
-  SyntheticReceiveRing receive_ring_;
-  CompletionQueue completions_;
-  ReceiveQueue receives_;
-  QueuePair qp_;
 };
 
 }  // namespace fauxnic

@@ -28,6 +28,7 @@ struct Trial {
   uint32_t depth = 1;
   uint32_t batch = 1;
   uint32_t signal_every = 1;
+  Transport transport = Transport::kRc;
   Operation operation = Operation::kWrite;
   Pattern pattern = Pattern::kStream;
   Waiting waiting = Waiting::kPoll;
@@ -42,6 +43,7 @@ struct Trial {
 FlowSpec SpecOf(const Trial& trial) {
   FlowSpec spec;
   spec.destination = trial.to_itself ? 0 : 1;
+  spec.transport = trial.transport;
   spec.operation = trial.operation;
   spec.pattern = trial.pattern;
   spec.size = trial.size;
@@ -89,6 +91,7 @@ class Trials {
                    .depth = spec.depth,
                    .batch = spec.batch,
                    .signal_every = spec.signal_every.value_or(spec.batch),
+                   .transport = spec.transport,
                    .operation = spec.operation,
                    .pattern = spec.pattern,
                    .waiting = spec.waiting,

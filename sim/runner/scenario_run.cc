@@ -156,6 +156,7 @@ Report ScenarioRun::Finish(std::vector<std::string> command) {
                    .outcome = outcome_,
                    .statistics = statistics_,
                    .pacer = fabric_.PacerTotals(),
+                   .most_contexts = MostContextsOf(fabric_),
                    .faults = injector_.Tallies()};
   report.settings.insert(report.settings.end(), scenario_.settings.begin(),
                          scenario_.settings.end());

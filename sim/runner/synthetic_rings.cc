@@ -17,6 +17,20 @@ uint64_t DrawAddress(const FlowSpec& spec, uint64_t salt, uint64_t position) {
 
 }  // namespace
 
+Region RegionFor(const FlowSpec& spec, const ProtectionDomain& domain) {
+  return {.domain = &domain,
+          .address = kFlowMemoryAddress,
+          .iova = kFlowMemoryAddress,
+          .length = spec.working_set,
+          .rights = kEveryRight,
+          .page_size = spec.page_size};
+}
+
+uint32_t ReceiveDepthFor(uint64_t messages_at_once, const Profile& profile) {
+  constexpr uint64_t kUsual = 512;
+  return std::min<uint64_t>(std::max(kUsual, 2 * messages_at_once), profile.limits.max_qp_wr);
+}
+
 void SyntheticSendRing::Read(uint64_t position, SendRequest& request) {
   const bool last = position + 1 == spec_.count;
   request.id = position;

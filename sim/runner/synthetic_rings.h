@@ -1,15 +1,31 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
+#include "nic_model/address_space.h"
+#include "nic_model/mmu.h"
 #include "nic_model/rings.h"
 #include "sim/scenario/scenario.h"
 
-// The work rings of a scenario's flow. They store nothing: an entry follows from its position.
+// The memory and the work rings of a scenario's flow. They store nothing: an entry follows from its
+// position.
 namespace fauxnic {
 
-// Every end of a flow has its memory here, in an address space of its own.
+// Every end of a flow has its memory here, under a key of its own.
 inline constexpr uint64_t kFlowMemoryAddress = uint64_t{1} << 40;
+inline constexpr AccessRights kEveryRight = {0xf};
+
+class BlankMemory : public AddressSpace {
+ public:
+  size_t Read(std::span<const Transfer> transfers) final { return transfers.size(); }
+  size_t Write(std::span<const Transfer> transfers) final { return transfers.size(); }
+  bool gone() const final { return false; }
+  bool has_content() const final { return false; }
+};
+
+Region RegionFor(const FlowSpec& spec, const ProtectionDomain& domain);
+uint32_t ReceiveDepthFor(uint64_t messages_at_once, const Profile& profile);
 
 template <typename Interface>
 class SyntheticRing : public Interface {

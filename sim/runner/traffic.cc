@@ -6,7 +6,8 @@
 
 #include "core/random.h"
 #include "sim/model_trace/run_recorder.h"
-#include "sim/runner/flow_program.h"
+#include "sim/runner/jetty_program.h"
+#include "sim/runner/rc_program.h"
 
 namespace fauxnic {
 namespace {
@@ -30,39 +31,46 @@ ConnectionSettings SettingsFor(const Scenario& scenario, const FlowSpec& spec, u
 
 }  // namespace
 
-class Traffic::Running final : private FlowProgram::Listener {
+struct Traffic::Process {
+  JettyProcess::Reception reception;
+  std::optional<JettyProcess> running;
+};
+
+// A flow between its start and its end. A subclass has its two programs.
+class Traffic::Running : private FlowProgram::Listener {
  public:
-  Running(Traffic& traffic, uint32_t index, RandomStream random, std::optional<uint32_t> parent)
-      : traffic_(traffic),
-        index_(index),
-        spec_(traffic.scenario_.flows[index]),
-        source_(traffic.fabric_.nic(spec_.source),
-                {spec_, true, traffic.SharedCore(spec_, spec_.source), random.Next(), *this}),
-        destination_(
-            traffic.fabric_.nic(spec_.destination),
-            {spec_, false, traffic.SharedCore(spec_, spec_.destination), random.Next(), *this}) {
-    if (traffic.recorder_) {
-      source_.RecordTo(*traffic.recorder_, parent);
-      destination_.RecordTo(*traffic.recorder_, parent);
-    }
-    const ConnectionSettings settings = SettingsFor(traffic.scenario_, spec_, random.Next());
-    source_.ConnectTo(destination_, settings);
-    destination_.ConnectTo(source_, settings);
-    if (spec_.SendsFrom(true)) source_.Pace(traffic.GroupAt(spec_.source, spec_.group));
-    if (spec_.SendsFrom(false)) destination_.Pace(traffic.GroupAt(spec_.destination, spec_.group));
-    source_.StartAt(std::max({source_.Prepare(), destination_.Prepare()}));
-    state().source_serial = source_.serial();
-    state().destination_serial = destination_.serial();
+  ~Running() override = default;
+
+ protected:
+  Running(Traffic& traffic, uint32_t index)
+      : traffic_(traffic), index_(index), spec_(traffic.scenario_.flows[index]) {}
+
+  const FlowSpec& spec() const { return spec_; }
+
+  FlowProgram::Role RoleOf(bool is_source, RandomStream& random) {
+    const HostId host = is_source ? spec_.source : spec_.destination;
+    return {spec_, is_source, traffic_.SharedCore(spec_, host), random.Next(), *this};
+  }
+
+  template <typename Program>
+  void Begin(Program& source, Program& destination) {
+    source_ = &source;
+    destination_ = &destination;
+    if (spec_.SendsFrom(true)) source.Pace(traffic_.GroupAt(spec_.source, spec_.group));
+    if (spec_.SendsFrom(false)) destination.Pace(traffic_.GroupAt(spec_.destination, spec_.group));
+    source.StartAt(std::max({source.Prepare(), destination.Prepare()}));
+    state().source_serial = source.serial();
+    state().destination_serial = destination.serial();
   }
 
   // A queue pair completes what it has claimed as it is destroyed, which is no news.
-  ~Running() override { over_ = true; }
+  void StopListening() { over_ = true; }
 
  private:
   FlowState& state() { return traffic_.flows_[index_]; }
 
   void OnLastByteLands(const FlowProgram& program, Time time) override {
-    if (spec_.on_received)
+    if (!std::exchange(landed_, true) && spec_.on_received)
       traffic_.activations_.Push(time, {*spec_.on_received, program.process()});
   }
 
@@ -73,21 +81,63 @@ class Traffic::Running final : private FlowProgram::Listener {
   }
 
   void OnProgramEnds(Time time, bool failed) override {
-    if (over_ || !(failed || (source_.finished() && destination_.finished()))) return;
+    if (over_ || !(failed || (source_->finished() && destination_->finished()))) return;
     over_ = true;
     state().failed = failed;
-    if (!failed && TotalBytesOf(spec_) == 0) OnLastByteLands(source_, time);
+    // It may have had no bytes, or its receiver may have yet to poll for them.
+    if (!failed) OnLastByteLands(*source_, time);
     if (!failed && spec_.on_sent)
-      traffic_.activations_.Push(time, {*spec_.on_sent, source_.process()});
+      traffic_.activations_.Push(time, {*spec_.on_sent, source_->process()});
     traffic_.endings_.Push(time, index_);
   }
 
   Traffic& traffic_;
   uint32_t index_;
   bool over_ = false;
+  bool landed_ = false;
   const FlowSpec& spec_;
-  FlowProgram source_;
-  FlowProgram destination_;
+  const FlowProgram* source_ = nullptr;
+  const FlowProgram* destination_ = nullptr;
+};
+
+class Traffic::OnQueuePairs final : public Running {
+ public:
+  OnQueuePairs(Traffic& traffic, uint32_t index, RandomStream random,
+               std::optional<uint32_t> parent)
+      : Running(traffic, index),
+        source_(traffic.fabric_.nic(spec().source), RoleOf(true, random)),
+        destination_(traffic.fabric_.nic(spec().destination), RoleOf(false, random)) {
+    if (traffic.recorder_) {
+      source_.RecordTo(*traffic.recorder_, parent);
+      destination_.RecordTo(*traffic.recorder_, parent);
+    }
+    const ConnectionSettings settings = SettingsFor(traffic.scenario_, spec(), random.Next());
+    source_.ConnectTo(destination_, settings);
+    destination_.ConnectTo(source_, settings);
+    Begin(source_, destination_);
+  }
+  ~OnQueuePairs() override { StopListening(); }
+
+ private:
+  RcProgram source_;
+  RcProgram destination_;
+};
+
+class Traffic::OnJetties final : public Running {
+ public:
+  OnJetties(Traffic& traffic, uint32_t index, RandomStream random, std::optional<uint32_t> parent)
+      : Running(traffic, index),
+        source_(traffic.JettyAt(spec(), true), RoleOf(true, random), parent),
+        destination_(traffic.JettyAt(spec(), false), RoleOf(false, random), parent) {
+    source_.ConnectTo(destination_);
+    destination_.ConnectTo(source_);
+    Begin(source_, destination_);
+  }
+  ~OnJetties() override { StopListening(); }
+
+ private:
+  JettyProgram source_;
+  JettyProgram destination_;
 };
 
 Traffic::Traffic(const Scenario& scenario, Fabric& fabric)
@@ -104,6 +154,12 @@ Traffic::Traffic(const Scenario& scenario, Fabric& fabric)
     const std::optional<TriggerId> trigger = scenario.flows[flow].waits_for;
     (trigger ? triggers_[*trigger].waiting : timed_).push_back(flow);
   }
+  for (const FlowSpec& spec : scenario.flows) {
+    if (spec.transport != Transport::kJetty || spec.operation != Operation::kSend) continue;
+    for (const bool at_source : {true, false}) {
+      if (spec.SendsFrom(!at_source)) ProcessAt(spec, at_source).reception.Add(spec);
+    }
+  }
   std::ranges::sort(timed_, std::greater(),
                     [&](uint32_t flow) { return std::pair(scenario.flows[flow].start, flow); });
   next_start_.Set(Time::zero());
@@ -117,6 +173,28 @@ void Traffic::RecordTo(trace::Sink& sink, bool model_events, TraceNumbers& numbe
 
 void Traffic::Abandon() {
   for (std::unique_ptr<Running>& running : running_) running.reset();
+  for (const auto& [where, process] : processes_) process->running.reset();
+}
+
+Traffic::Process& Traffic::ProcessAt(const FlowSpec& spec, bool at_source) {
+  std::unique_ptr<Process>& process =
+      processes_[at_source ? std::pair(spec.source, spec.source_process)
+                           : std::pair(spec.destination, spec.destination_process)];
+  if (!process) process = std::make_unique<Process>();
+  return *process;
+}
+
+JettyProcess& Traffic::JettyAt(const FlowSpec& spec, bool at_source) {
+  auto& [reception, running] = ProcessAt(spec, at_source);
+  if (running) return *running;
+  const HostId host = at_source ? spec.source : spec.destination;
+  const uint16_t number = at_source ? spec.source_process : spec.destination_process;
+  // It waits as long as a queue pair would, with all its retries.
+  const Time timeout = scenario_.ack_timeout * (scenario_.retries + 1);
+  RandomStream random(scenario_.config.seed, "process", (host * kMaxProcesses) + number);
+  running.emplace(fabric_.nic(host), reception, timeout, random.Next());
+  if (recorder_) running->RecordTo(*recorder_);
+  return *running;
 }
 
 Server* Traffic::SharedCore(const FlowSpec& spec, HostId host) {
@@ -149,8 +227,12 @@ void Traffic::StartDue() {
 void Traffic::Start(uint32_t flow, std::optional<uint32_t> parent) {
   flows_[flow].started_at = fabric_.simulation().now();
   started_.push_back(flow);
-  running_[flow] = std::make_unique<Running>(
-      *this, flow, RandomStream(scenario_.config.seed, "flow", flow), parent);
+  const RandomStream random(scenario_.config.seed, "flow", flow);
+  if (scenario_.flows[flow].transport == Transport::kRc) {
+    running_[flow] = std::make_unique<OnQueuePairs>(*this, flow, random, parent);
+  } else {
+    running_[flow] = std::make_unique<OnJetties>(*this, flow, random, parent);
+  }
 }
 
 void Traffic::End(uint32_t flow) {

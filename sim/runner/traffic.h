@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/delay_line.h"
@@ -15,6 +17,7 @@
 
 namespace fauxnic {
 
+class JettyProcess;
 class RunRecorder;
 struct TraceNumbers;
 namespace trace {
@@ -22,6 +25,7 @@ class Sink;
 }  // namespace trace
 
 // Runs a scenario's flows on a fabric. A flow has its queue pairs only from its start to its end.
+// A process has its jetty from its first flow on.
 class Traffic {
  public:
   struct FlowState {
@@ -31,7 +35,7 @@ class Traffic {
     Time started_at = kNever;
     Time ended_at = kNever;
     bool failed = false;
-    uint32_t source_serial = 0;  // Of its queue pairs.
+    uint32_t source_serial = 0;  // Of its queue pairs, or its tributaries.
     uint32_t destination_serial = 0;
     std::unique_ptr<LatencyHistogram> one_way;  // Half of each round of a ping-pong.
   };
@@ -39,8 +43,8 @@ class Traffic {
   Traffic(const Scenario& scenario, Fabric& fabric);
   ~Traffic();
 
-  // Writes each end of each flow as a process. It must come before the run, and its arguments must
-  // last until Abandon.
+  // Writes each end of an RC flow as a process, and each jetty's. It must come before the run, and
+  // its arguments must last until Abandon.
   void RecordTo(trace::Sink& sink, bool model_events, TraceNumbers& numbers);
 
   bool all_ended() const { return ended_ == flows_.size(); }
@@ -48,11 +52,14 @@ class Traffic {
   // Indexes of flows.
   const std::vector<uint32_t>& in_starting_order() const { return started_; }
 
-  // Destroys the queue pairs of the flows that are still running, which leaves them unended.
+  // Destroys the queues that are left. Flows that are still running stay unended.
   void Abandon();
 
  private:
   class Running;
+  class OnQueuePairs;
+  class OnJetties;
+  struct Process;
 
   struct TriggerState {
     std::vector<uint32_t> waiting;
@@ -68,6 +75,8 @@ class Traffic {
   void Start(uint32_t flow, std::optional<uint32_t> parent);
   void End(uint32_t flow);
   void Activate(const Activation& activation);
+  Process& ProcessAt(const FlowSpec& spec, bool at_source);
+  JettyProcess& JettyAt(const FlowSpec& spec, bool at_source);
   Server* SharedCore(const FlowSpec& spec, HostId host);
   std::shared_ptr<Group> GroupAt(HostId host, std::optional<GroupId> group);
 
@@ -84,6 +93,7 @@ class Traffic {
   DelayLine<Activation> activations_;
   DelayLine<uint32_t> endings_;
   std::unique_ptr<RunRecorder> recorder_;
+  std::map<std::pair<HostId, uint16_t>, std::unique_ptr<Process>> processes_;
   std::vector<std::unique_ptr<Running>> running_;
 };
 

@@ -14,6 +14,8 @@ class ExplicitFlows final : public Workload {
   explicit ExplicitFlows(const Entry& entry) : Workload(entry, Sizing::kMessages) {
     schema().Count("src", model().source, 0, kMaxHosts - 1);
     schema().Count("dst", model().destination, 0, kMaxHosts - 1);
+    schema().Count("src_process", source_process_, 0, kMaxProcesses - 1);
+    schema().Count("dst_process", destination_process_, 0, kMaxProcesses - 1);
     schema().Count("copies", copies_, 1, kMaxFlows);
     schema().Count("threads", threads_, 1, kMaxFlows);
     schema().Duration("stagger", stagger_, 0s, kLongestScenario);
@@ -23,6 +25,8 @@ class ExplicitFlows final : public Workload {
   absl::StatusOr<uint32_t> ReadOwn() override {
     FAUXNIC_RETURN_IF_ERROR(Require("src", "the host that posts the requests"));
     FAUXNIC_RETURN_IF_ERROR(Require("dst", "the host that answers the requests"));
+    model().source_process = source_process_;
+    model().destination_process = destination_process_;
     return std::max(model().source, model().destination) + 1;
   }
 
@@ -51,6 +55,8 @@ class ExplicitFlows final : public Workload {
     return absl::OkStatus();
   }
 
+  uint32_t source_process_ = 0;
+  uint32_t destination_process_ = 0;
   std::optional<uint32_t> copies_;
   std::optional<uint32_t> threads_;
   Time stagger_{};

@@ -126,12 +126,19 @@ absl::Status CheckQueuePairs(const Workloads& workloads, const std::vector<size_
   std::map<std::pair<Time, HostId>, uint32_t> together;
   for (size_t i = 0; i < scenario.flows.size(); ++i) {
     const FlowSpec& flow = scenario.flows[i];
+    const auto refuse = [&](const std::string& what) {
+      return workloads[std::ranges::upper_bound(ends, i) - ends.begin()]->Refuse(
+          absl::StrCat(what, " than nic.max_qp, which is ", most));
+    };
+    if (flow.transport == Transport::kJetty) {
+      if (std::max(flow.source_process, flow.destination_process) < most) continue;
+      return refuse("a host's processes need more jetties");
+    }
     for (const HostId host : {flow.source, flow.destination}) {
       if (flow.waits_for || totals[host] <= most || ++together[{flow.start, host}] <= most)
         continue;
-      return workloads[std::ranges::upper_bound(ends, i) - ends.begin()]->Refuse(
-          absl::StrCat("the flows that start at ", FormatTime(flow.start),
-                       " need more QPs on host ", host, " than nic.max_qp, which is ", most));
+      return refuse(absl::StrCat("the flows that start at ", FormatTime(flow.start),
+                                 " need more QPs on host ", host));
     }
   }
   return absl::OkStatus();

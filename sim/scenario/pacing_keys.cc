@@ -61,6 +61,11 @@ absl::Status PacingKeys::Check(const Schema& schema, const Scenario& scenario) {
                                     " does no pacing; choose another with pacing.scheduler"));
 }
 
+absl::Status PacingKeys::Forbid(const Schema& schema, const std::string& why) const {
+  if (lowest_) return schema.Refuse("rate_limit", why);
+  return group_ ? schema.Refuse("group", why) : absl::OkStatus();
+}
+
 // Among evenly spaced steps, since each different limit takes an entry of the rate table.
 Rate PacingKeys::Draw(uint64_t seed, size_t flow) const {
   const uint64_t lowest = lowest_.value_or(highest_).bits_per_second();

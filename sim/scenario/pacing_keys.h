@@ -31,6 +31,8 @@ class PacingKeys {
 
   // Once the keys are set, and the scenario has its groups.
   absl::Status Check(const Schema& schema, const Scenario& scenario);
+  // After that, refuses a limit or a group.
+  absl::Status Forbid(const Schema& schema, const std::string& why) const;
   // For the scenario's flows from `first` on.
   absl::Status ApplyTo(const Schema& schema, Scenario& scenario, size_t first,
                        LimitsByHost& limits) const;

@@ -18,10 +18,27 @@ TriggerId AddTrigger(Scenario& scenario, Trigger::Kind kind) {
   return scenario.triggers.size() - 1;
 }
 
-class Incast final : public Workload {
- public:
-  explicit Incast(const Entry& entry) : Workload(entry, Sizing::kMessages) {
+// A pattern among hosts that each have the same number of processes.
+class AmongProcesses : public Workload {
+ protected:
+  explicit AmongProcesses(const Entry& entry) : Workload(entry, Sizing::kMessages) {
     hosts_.Bind(schema());
+    schema().Count("processes", processes_, 1, kMaxProcesses);
+  }
+
+  // From each process of one host to that of the same number on the other.
+  void AddParallelFlows(Scenario& scenario, HostId from, HostId to) {
+    for (uint32_t process = 0; process < processes_; ++process)
+      AddFlow(scenario, from, to, process, process);
+  }
+
+  HostSet hosts_;
+  uint32_t processes_ = 1;
+};
+
+class Incast final : public AmongProcesses {
+ public:
+  explicit Incast(const Entry& entry) : AmongProcesses(entry) {
     schema().Count("dst", target_, 0, kMaxHosts - 1);
     schema().Count("senders", senders_, 1, kMaxHosts - 1);
   }
@@ -45,25 +62,22 @@ class Incast final : public Workload {
                                                      " hosts besides dst"));
     }
     sources_.resize(senders);
-    return sources_.size();
+    return sources_.size() * processes_;
   }
 
   absl::Status AddFlows(Scenario& scenario) override {
-    for (const HostId source : sources_) AddFlow(scenario, source, target_);
+    for (const HostId source : sources_) AddParallelFlows(scenario, source, target_);
     return absl::OkStatus();
   }
 
-  HostSet hosts_;
   HostId target_ = 0;
   std::optional<uint32_t> senders_;
   std::vector<HostId> sources_;
 };
 
-class Permutation final : public Workload {
+class Permutation final : public AmongProcesses {
  public:
-  explicit Permutation(const Entry& entry) : Workload(entry, Sizing::kMessages) {
-    hosts_.Bind(schema());
-  }
+  explicit Permutation(const Entry& entry) : AmongProcesses(entry) {}
 
  private:
   absl::StatusOr<uint32_t> ReadOwn() override {
@@ -73,7 +87,7 @@ class Permutation final : public Workload {
 
   absl::StatusOr<uint64_t> PlanOwn(const Scenario& scenario) override {
     FAUXNIC_RETURN_IF_ERROR(hosts_.Settle(schema(), scenario.config.topology.hosts, 2));
-    return hosts_.members().size();
+    return hosts_.members().size() * processes_;
   }
 
   absl::Status AddFlows(Scenario& scenario) override {
@@ -85,17 +99,14 @@ class Permutation final : public Workload {
       for (size_t i = targets.size() - 1; i > 0; --i)
         std::swap(targets[i], targets[random.Below(i + 1)]);
     }
-    for (size_t i = 0; i < sources.size(); ++i) AddFlow(scenario, sources[i], targets[i]);
+    for (size_t i = 0; i < sources.size(); ++i) AddParallelFlows(scenario, sources[i], targets[i]);
     return absl::OkStatus();
   }
-
-  HostSet hosts_;
 };
 
-class AllToAll final : public Workload {
+class AllToAll final : public AmongProcesses {
  public:
-  explicit AllToAll(const Entry& entry) : Workload(entry, Sizing::kMessages) {
-    hosts_.Bind(schema());
+  explicit AllToAll(const Entry& entry) : AmongProcesses(entry) {
     schema().Count("at_once", at_once_, 1, kMaxHosts);
   }
 
@@ -109,26 +120,34 @@ class AllToAll final : public Workload {
 
   absl::StatusOr<uint64_t> PlanOwn(const Scenario& scenario) override {
     FAUXNIC_RETURN_IF_ERROR(hosts_.Settle(schema(), scenario.config.topology.hosts, 2));
-    return hosts_.members().size() * (hosts_.members().size() - 1);
+    return hosts_.members().size() * processes_ * peers();
   }
 
+  // Of one process. Those of its own host would be reached through memory.
+  size_t peers() const { return (hosts_.members().size() - 1) * processes_; }
+
   absl::Status AddFlows(Scenario& scenario) override {
-    const std::vector<HostId>& hosts = hosts_.members();
-    const size_t at_once = at_once_.value_or(hosts.size());
-    for (size_t i = 0; i < hosts.size(); ++i) {
-      std::optional<TriggerId> turn;
-      if (at_once < hosts.size() - 1) turn = AddTrigger(scenario, Trigger::Kind::kMultishot);
-      // Each starts with its neighbour, so that they don't all start with the same host.
-      for (size_t step = 1; step < hosts.size(); ++step) {
-        FlowSpec& flow = AddFlow(scenario, hosts[i], hosts[(i + step) % hosts.size()]);
-        flow.on_sent = turn;
-        if (step > at_once) flow.waits_for = turn;
-      }
+    for (size_t place = 0; place < hosts_.members().size(); ++place) {
+      for (uint32_t process = 0; process < processes_; ++process)
+        AddFlowsOf(scenario, place, process);
     }
     return absl::OkStatus();
   }
 
-  HostSet hosts_;
+  // Each starts with its neighbour, so that they don't all start with the same host or process.
+  void AddFlowsOf(Scenario& scenario, size_t place, uint16_t process) {
+    const std::vector<HostId>& hosts = hosts_.members();
+    const size_t at_once = at_once_.value_or(peers());
+    std::optional<TriggerId> turn;
+    if (at_once < peers()) turn = AddTrigger(scenario, Trigger::Kind::kMultishot);
+    for (size_t step = 0; step < peers(); ++step) {
+      const HostId to = hosts[(place + 1 + (step / processes_)) % hosts.size()];
+      FlowSpec& flow = AddFlow(scenario, hosts[place], to, process, (process + step) % processes_);
+      flow.on_sent = turn;
+      if (step >= at_once) flow.waits_for = turn;
+    }
+  }
+
   std::optional<uint32_t> at_once_;
 };
 

@@ -19,7 +19,9 @@
 namespace fauxnic {
 
 inline constexpr size_t kMaxFlows = size_t{1} << 20;
+inline constexpr uint32_t kMaxProcesses = 1024;  // On one host.
 
+enum class Transport : uint8_t { kRc, kJetty };
 enum class Pattern : uint8_t { kStream, kPingPong };
 enum class Waiting : uint8_t { kPoll, kInterrupt };
 
@@ -45,7 +47,7 @@ struct GroupSpec {
   Share share = {};
 };
 
-// One RC connection, and the program at each end.
+// Messages between two processes, and the program at each end.
 struct FlowSpec {
   // Its limit and its group apply at the ends that send its data.
   bool SendsFrom(bool from_source) const {
@@ -55,6 +57,10 @@ struct FlowSpec {
   std::string name;
   HostId source = 0;  // It posts the requests, so a read's data comes towards it.
   HostId destination = 0;
+  // Under RC a flow has its own two queue pairs. Otherwise it uses the jetties of its processes.
+  Transport transport = Transport::kRc;
+  uint16_t source_process = 0;  // Each host numbers its own.
+  uint16_t destination_process = 0;
   Operation operation = Operation::kWrite;
   Pattern pattern = Pattern::kStream;
 

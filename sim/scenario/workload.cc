@@ -16,6 +16,7 @@ namespace {
 
 constexpr auto kOperationNames =
     std::to_array<std::string_view>({"send", "write", "read", "compare-swap", "fetch-add"});
+constexpr auto kTransportNames = std::to_array<std::string_view>({"rc", "jetty"});
 constexpr auto kPatternNames = std::to_array<std::string_view>({"stream", "ping-pong"});
 constexpr auto kWaitingNames = std::to_array<std::string_view>({"poll", "interrupt"});
 
@@ -37,6 +38,7 @@ constexpr auto kKinds = std::to_array<Kind>({{"incast", MakeIncast},
 
 // A line here gives a key to [[flow]] and to every workload.
 void BindFlowKeys(Schema& schema, FlowSpec& flow) {
+  schema.Choice("transport", flow.transport, kTransportNames);
   schema.Choice("op", flow.operation, kOperationNames);
   schema.Size("inline", flow.max_inline, 0, kMaxMessageSize);
   schema.Count("priority", flow.priority, 0, 7);
@@ -124,7 +126,16 @@ absl::Status Workload::CheckMessages() {
 absl::StatusOr<uint64_t> Workload::Plan(const Scenario& scenario) {
   if (sizing_ == Sizing::kTraced) return PlanOwn(scenario);
   FAUXNIC_RETURN_IF_ERROR(CheckLimits(scenario));
+  if (!Given("transport") && scenario.config.nic.identity.interface != Interface::kVerbs) {
+    model_.transport = Transport::kJetty;
+  }
   FAUXNIC_RETURN_IF_ERROR(pacing_.Check(schema_, scenario));
+  if (model_.transport == Transport::kJetty && model_.operation == Operation::kRead) {
+    FAUXNIC_RETURN_IF_ERROR(pacing_.Forbid(
+        schema_,
+        "can't govern a read on jetties, whose responses are the target's; use a write, or "
+        "transport = \"rc\""));
+  }
   if (!model_.count && !scenario.duration) model_.count = 1;
   return PlanOwn(scenario);
 }
@@ -167,12 +178,18 @@ absl::Status Workload::Require(std::string_view key, const std::string& what) co
   return Given(key) ? absl::OkStatus() : schema_.Refuse(key, "is missing; give " + what);
 }
 
-FlowSpec& Workload::AddFlow(Scenario& scenario, HostId from, HostId to) {
+FlowSpec& Workload::AddFlow(Scenario& scenario, HostId from, HostId to, uint16_t from_process,
+                            uint16_t to_process) {
   FlowSpec& flow = scenario.flows.emplace_back(model_);
   absl::StrAppend(&flow.name, ".", added_++);
   flow.source = from;
   flow.destination = to;
-  if (flow.operation == Operation::kRead) std::swap(flow.source, flow.destination);
+  flow.source_process = from_process;
+  flow.destination_process = to_process;
+  if (flow.operation == Operation::kRead) {
+    std::swap(flow.source, flow.destination);
+    std::swap(flow.source_process, flow.destination_process);
+  }
   return flow;
 }
 

@@ -57,7 +57,8 @@ class Workload {
   FlowSpec& model() { return model_; }
 
   // These add the next of its numbered flows. Data goes from `from` to `to`, so `to` posts a read.
-  FlowSpec& AddFlow(Scenario& scenario, HostId from, HostId to);
+  FlowSpec& AddFlow(Scenario& scenario, HostId from, HostId to, uint16_t from_process = 0,
+                    uint16_t to_process = 0);
   FlowSpec& AddTransfer(Scenario& scenario, HostId from, HostId to, uint64_t bytes);
 
  private:

@@ -10,9 +10,9 @@ trap 'rm -rf "$scratch"' EXIT
 
 cmake --install "$build" --prefix "$scratch/installed" >/dev/null
 mv "$scratch/installed" "$scratch/moved"
-for program in byte_checker dlopen_verbs fabric_loser libfabric_efa libfabric_rma \
+for program in byte_checker dlopen_verbs efa_blunders fabric_loser libfabric_efa libfabric_rma \
   libpost_counter.so mishaps mpi_checks recorded_program register_pages sanitized_program \
-  static_program; do
+  static_program urma_blunders; do
   # Only the tests that run a missing one should fail.
   if [[ -e $build/tests/$program ]]; then cp "$build/tests/$program" "$scratch/moved/bin"; fi
 done

@@ -244,6 +244,20 @@ const SECTIONS = [
     lacking: ifSimulated("No link was paused in any group's first run."),
   }]],
 
+  ["Contexts", [{
+    id: "context-state",
+    title: "Context state",
+    reading: "The most that one NIC held at once, for its QPs, jetties and channels.",
+    plot: bars("context_state_bytes", {title: "State", unit: units.bytes}),
+    lacking: ifRecorded("context_state_bytes", "No NIC had a queue."),
+  }, {
+    id: "context-misses",
+    title: "Context cache misses",
+    reading: "Summed over NICs. They soar once the contexts in use outgrow the cache.",
+    plot: bars("context_cache_misses", {title: "Misses", unit: units.plain}),
+    lacking: ifRecorded("context_cache_misses", "Nothing missed."),
+  }]],
+
   ["Where latency went", [{
     id: "breakdown",
     title: "Mean latency by cause",

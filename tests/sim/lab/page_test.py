@@ -131,7 +131,7 @@ class PageTest(unittest.TestCase):
             self.assertTrue(one == other or math.isclose(one, other, rel_tol=2e-4), (one, other))
 
     def assert_all_drawn(self, figures: Any) -> None:
-        self.assertEqual(len(figures), 17)
+        self.assertEqual(len(figures), 19)
         for name, figure in figures.items():
             self.assertGreater(figure.get("ink", 0), 10, f"{name}: {figure['sentence']}")
 
@@ -205,7 +205,8 @@ class PageTest(unittest.TestCase):
         old = json.loads(Path(self.files[0]).read_text())
         for key in ("fairness", "distributions", "timeline", "pacing"):
             del old[key]
-        del old["totals"]["pfc_pause_ns"], old["totals"]["cnps"]
+        for key in ("pfc_pause_ns", "cnps", "context_state_bytes", "context_cache_misses"):
+            del old["totals"][key]
         for flow in old["flows"]:
             del flow["slowdown"], flow["ideal_fct_ns"], flow["pacing"]
         Path("old.json").write_text(json.dumps(old))
