@@ -40,13 +40,14 @@ Value Guard(const Identity& call, Value (*function)(Subject*, Rest...), Subject*
             std::type_identity_t<Rest>... rest) {
   shim::NameCall(call.name);
   shim::Because(nullptr);
-  int error = subject == nullptr || (IsMissing(rest) || ...)
-                  ? shim::Result(EINVAL, "an argument is null")
-                  : 0;
+  int error = 0;
   shim::Context* link = nullptr;
-  if constexpr (!std::is_same_v<Subject, urma_device_t>) {
-    if (subject != nullptr) link = &LinkOf(subject);
-    if (error == 0 && !call.counts) error = link->Admit(call.verb, NumberOf(subject));
+  if (subject == nullptr || (IsMissing(rest) || ...)) {
+    shim::Because("an argument is null");
+    error = EINVAL;
+  } else if constexpr (!std::is_same_v<Subject, urma_device_t>) {
+    link = &LinkOf(subject);
+    if (!call.counts) error = link->Admit(call.verb, NumberOf(subject));
   }
   if (error == 0) {
     const Value value = function(subject, rest...);

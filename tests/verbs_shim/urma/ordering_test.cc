@@ -47,6 +47,7 @@ TEST_F(UrmaOrdering, AStrongWritesRecordMeansThatTheRelaxedOnesHaveLanded) {
   client.Fill(Pattern(8 * kChunk));
   AddFault("drop:host=0,opcode=write,nth=1");
   std::vector<urma_jfs_wr_t*> chain;
+  chain.reserve(8);
   for (uint32_t i = 0; i < 7; ++i)
     chain.push_back(
         &client.Make(URMA_OPC_WRITE, kChunk, i * kChunk).Placed(URMA_RELAX_ORDER).Silent());

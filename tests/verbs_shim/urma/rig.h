@@ -80,7 +80,7 @@ struct Request : urma_jfs_wr_t {
 // tokens.
 class Side {
  public:
-  Side(const testing::Host& host, const SideOptions& options);
+  Side(const testing::Host& host, const SideOptions& chosen);
 
   // Imports the other's jetty and segment, and in RC binds.
   void Meet(const Side& other);

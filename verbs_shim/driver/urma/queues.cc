@@ -100,7 +100,7 @@ UrmaDialect::Result<commands::CreateJfr> UrmaDialect::Execute(const commands::Cr
       .reliable = command.mode != URMA_TM_UM,
       .token = command.has_token != 0 ? std::optional(command.token) : std::nullopt,
       .min_rnr_timer = static_cast<uint8_t>(command.min_rnr_timer)};
-  jfr->model.emplace(
+  jfr->model = std::make_unique<Jfr>(
       device().nic, jfr->queue.model, settings,
       Jfr::Address{number, ServiceOf(command.mode), jfc->model, jfr->queue.async_events.Handler()});
   return commands::QueueCreated{jfrs_.Add(jfr), number, Arena::OffsetOf(jfr->queue.memory)};

@@ -28,7 +28,7 @@ struct OwnedJfc {
 struct OwnedJfr {
   std::shared_ptr<OwnedJfc> jfc;
   Rq queue;
-  std::optional<Jfr> model = std::nullopt;
+  std::unique_ptr<Jfr> model = nullptr;
 };
 
 // With a JFR it is a jetty.
