@@ -103,7 +103,10 @@ void QuietDetector::Check(const TaskTree::Awake& thread, int64_t now_ns) {
   if (now_ns - stretch.begun_ns < kFirstCheckNs) return;
 
   const int64_t used_ns = TaskTree::ProcessorTimeNs(thread).value_or(now_ns);
-  if (stretch.processor_time_ns < 0) stretch.processor_time_ns = used_ns;
+  // A thread that has yet to run shows no processor time, and so was given the wall's.
+  if (stretch.processor_time_ns < 0 || used_ns < stretch.processor_time_ns) {
+    stretch.processor_time_ns = used_ns;
+  }
   stretch.too_long = used_ns - stretch.processor_time_ns >=
                      (stretch.ever_too_long ? kLongestWorkAgainNs : kLongestWorkNs);
   stretch.ever_too_long |= stretch.too_long;

@@ -1,6 +1,7 @@
 // What programs see of the virtual clock: its readings, the costs of verbs, spinning, and children.
 
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/msg.h>
@@ -155,6 +156,33 @@ TEST_F(VirtualTime, AThreadThatSpinsOnAnotherLetsThatSleep) {
   });
   while (!done) {
   }
+  EXPECT_GE(now(), 1ms);
+}
+
+// It makes no call, so only its processor time shows that it spins. At first it has none, since it
+// waits behind others for their one processor.
+TEST_F(VirtualTime, AThreadThatSpinsFromItsBirthLetsAnotherSleep) {
+  std::atomic<bool> done = false;
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    const sched_param none{};
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    ASSERT_EQ(sched_setscheduler(0, SCHED_BATCH, &none), 0);
+    std::array<std::jthread, 16> ahead;
+    for (std::jthread& worker : ahead) {
+      worker = std::jthread([] {
+        for (std::atomic<int> left = 1'000'000; --left > 0;) {
+        }
+      });
+    }
+    const std::jthread spinner([&] {
+      while (!done) {
+      }
+    });
+    AdvanceTime(1ms);
+    done = true;
+  }).join();
   EXPECT_GE(now(), 1ms);
 }
 
