@@ -90,6 +90,8 @@ void VisitJettyHeaders(Visitor& visitor, MaybeConstPacket& packet) {
   visitor.Field(packet.syndrome, 1);  // Or a request's flags.
   visitor.Field(packet.source_qp, 3);
   if (opcode.is_response()) {
+    visitor.Reserved(1);
+    visitor.Field(packet.msn, 3);
     visitor.Field(packet.seen_bits, 8);
     if (opcode.kind == PacketKind::kAcknowledge) visitor.Field(packet.done_bits, 8);
     if (opcode.kind == PacketKind::kAtomicAcknowledge) visitor.Field(packet.atomic_value, 8);
@@ -108,8 +110,8 @@ void VisitJettyHeaders(Visitor& visitor, MaybeConstPacket& packet) {
   }
   visitor.Field(packet.remote_length, 4);
   visitor.Field(packet.offset, 4);
-  if (opcode.kind == PacketKind::kReadRequest) return;
   visitor.Field(packet.msn, 4);
+  if (opcode.kind == PacketKind::kReadRequest) return;
   visitor.Field(packet.message_floor, 4);
   if (datagram::HasFlag(packet, datagram::request_flag::kImmediate)) {
     visitor.Field(packet.wide_immediate, 8);

@@ -25,6 +25,12 @@ class Channel final : private datagram::ChannelOwner {
   // Null without congestion control.
   Pace* pace() { return congestion_ ? &pace_ : nullptr; }
 
+  // Only notices tell a responder how its responses fare. Held to any other rate, they would
+  // lengthen the reader's round trips, and two ends could slow each other without end.
+  Pace* pace_of_responses() {
+    return congestion_ && congestion_->control().signals().notice_interval ? &pace_ : nullptr;
+  }
+
   // Gives the peer the signals that congestion control would want here.
   void NoteArrival(Packet& packet);
   void OnCongestionNotice();

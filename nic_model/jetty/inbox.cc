@@ -57,7 +57,7 @@ void Inbox::Respond(datagram::ChannelReceiver& receiver, const datagram::Ticket&
         Enrolment{nic_.transmitter(), account(), channel.ContextsWith(account().id()),
                   ticket.priority},
         receiver, memory_);
-    responses->Repace(channel.pace(), nullptr);
+    responses->Repace(channel.pace_of_responses(), nullptr);
   }
   responses->Add(ticket, source);
 }

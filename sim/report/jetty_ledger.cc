@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "transport/datagram/header.h"
 #include "transport/psn.h"
 #include "transport/syndrome.h"
 
@@ -64,10 +65,11 @@ void JettyLedger::Number(const Packet& packet, const event::RequestPacketLeaving
     owners.DropFront();
   }
   if (owners.empty()) floor = newer_floor;
-  const int32_t index = PsnAhead(packet.psn, floor);
-  if (index < 0) return;
-  while (std::cmp_less_equal(owners.size(), index)) owners.Push({});
-  owners[index] = owner;
+  const int32_t first = PsnAhead(packet.psn, floor);
+  if (first < 0) return;
+  const size_t end = first + datagram::PsnsOf(packet);
+  while (owners.size() < end) owners.Push({});
+  for (size_t i = first; i < end; ++i) owners[i] = owner;
 }
 
 std::optional<JettyLedger::Request> JettyLedger::On(const event::PacketSent& event) {

@@ -215,7 +215,7 @@ TEST_F(JettyTest, StatisticsAccountForEveryByteAndEveryMomentOfLatency) {
   for (const bool lossy : {false, true}) {
     EXPECT_EQ(recovery(writer) + recovery(reader), 0);
     fate_of = [lossy](const Packet& packet) {
-      return PacketFate{.lost = lossy && packet.ip_id % 37 == 0};
+      return PacketFate{.lost = lossy && packet.ip_id % 11 == 0};
     };
     for (const uint32_t length : {kLarge, 8U}) {
       writer.Post(writer.Request(Operation::kWrite, server, length));

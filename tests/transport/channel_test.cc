@@ -72,6 +72,41 @@ TEST_F(ChannelTest, AProbeGoesToTheGapAndNotToThePacketsThatAreHeldBehindIt) {
   EXPECT_THAT(Resent(), testing::ElementsAre(3, 3, 3));
 }
 
+TEST_F(ChannelTest, AReadAsksForRunsOfResponsesAndAgainForJustTheOneThatIsLost) {
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  const std::vector source = server.Bytes(0, size_t{40} * kMtu);
+  Afflict(1, 21, kLost);
+  client.Post(client.Request(Operation::kRead, server, 40 * kMtu));
+  RunToRest();
+  EXPECT_THAT(PsnsSentBy(0), testing::ElementsAre(0, 16, 32, 21));
+  EXPECT_EQ(SentBy(1).size(), 41);
+  EXPECT_EQ(client.Bytes(0, source.size()), source);
+}
+
+TEST_F(ChannelTest, LongReadsBetweenWritesAreNotTakenForLost) {
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  for (int i = 0; i < 8; ++i) {
+    client.Post(
+        client.Request(i % 2 == 0 ? Operation::kRead : Operation::kWrite, server, 200 * kMtu));
+  }
+  RunToRest();
+  EXPECT_THAT(Resent(), testing::IsEmpty());
+}
+
+TEST_F(ChannelTest, AResponseThatIsHeldUpGoesOnceHoweverOftenItIsAskedFor) {
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  server.nic.OnPause(kAllPriorities, true);
+  client.Post(client.Request(Operation::kRead, server, 8));
+  RunFor(2ms);
+  server.nic.OnPause(kAllPriorities, false);
+  RunToRest();
+  EXPECT_GT(client.counters().timeouts, 2);
+  EXPECT_EQ(server.counters().data_packets_sent, 1);
+}
+
 TEST_F(ChannelTest, ALaterMessageIsDeliveredWhileAnEarlierOneIsLost) {
   JettyPeer& client = AddJetty(0);
   JettyPeer& server = AddJetty(1);

@@ -22,7 +22,8 @@ Ticket ChannelReceiver::TicketOf(const Packet& request) const {
           .target = request.destination_qp,
           .asker = request.sender,
           .attempt = static_cast<uint8_t>(request.request_flags & request_flag::kAttemptMask),
-          .priority = static_cast<uint8_t>(request.route.traffic_class >> 5)};
+          .priority = static_cast<uint8_t>(request.route.traffic_class >> 5),
+          .psns = static_cast<uint8_t>(PsnsOf(request))};
 }
 
 ChannelReceiver::Record* ChannelReceiver::RecordOf(uint64_t sequence) {
@@ -30,7 +31,9 @@ ChannelReceiver::Record* ChannelReceiver::RecordOf(uint64_t sequence) {
 }
 
 void ChannelReceiver::Note(const Ticket& ticket, Record::State state, uint64_t result) {
-  if (Record* const record = RecordOf(ticket.sequence)) *record = {state, result};
+  for (uint32_t i = 0; i < ticket.psns; ++i) {
+    if (Record* const record = RecordOf(ticket.sequence + i)) *record = {state, result};
+  }
 }
 
 void ChannelReceiver::Admit(PacketPtr request) {
@@ -38,12 +41,11 @@ void ChannelReceiver::Admit(PacketPtr request) {
   if (ticket.sequence < floor_) return;  // Its sender no longer cares.
   RaiseFloor(ticket.sequence - request->floor_distance);
   RaiseMessageFloor(*request);
-  while (RecordOf(ticket.sequence) == nullptr) records_.Push({});
+  while (RecordOf(ticket.sequence + ticket.psns - 1) == nullptr) records_.Push({});
 
   Record& record = *RecordOf(ticket.sequence);
   if (record.state != Record::kUnseen) return OnDuplicate(record, std::move(request));
   if (!HasFlag(*request, request_flag::kInOrder)) {
-    record.state = Record::kExecuting;
     ready_ = std::move(request);
     return;
   }
@@ -75,17 +77,14 @@ void ChannelReceiver::RaiseMessageFloor(const Packet& request) {
 }
 
 // A read is executed again, and the rest are answered from memory.
-void ChannelReceiver::OnDuplicate(Record& record, PacketPtr request) {
+void ChannelReceiver::OnDuplicate(const Record& record, PacketPtr request) {
   const Ticket ticket = TicketOf(*request);
   if (Target* const target = owner_.FindTarget(ticket.target)) {
     ++target->counters().duplicate_requests;
   }
   SyncTargets();
   switch (record.state) {
-    case Record::kRead:
-      record.state = Record::kExecuting;
-      ready_ = std::move(request);
-      break;
+    case Record::kRead: ready_ = std::move(request); break;
     case Record::kUpdated: SendOriginal(ticket, record.result); break;
     case Record::kRefused: Refuse(ticket, static_cast<uint8_t>(record.result)); break;
     default: SendAck(ticket);
@@ -97,9 +96,7 @@ PacketPtr ChannelReceiver::TakeReady() {
   while (Record* const record = RecordOf(in_order_)) {
     if (record->state == Record::kUnseen) break;
     ++in_order_;
-    if (record->state != Record::kHeld) continue;
-    record->state = Record::kExecuting;
-    return std::move(record->held);
+    if (record->state == Record::kHeld) return std::move(record->held);
   }
   return nullptr;
 }
@@ -108,6 +105,7 @@ void ChannelReceiver::Execute(PacketPtr request, Time processed_at) {
   const Ticket ticket = TicketOf(*request);
   // The packet that asked for an answer may have overtaken this one.
   const bool prompt = request->ack_request || RecordOf(ticket.sequence + 1) != nullptr;
+  Note(ticket, Record::kExecuting);
   const uint8_t code = Offer(ticket, std::move(request), processed_at);
   if (!syndrome::IsAck(code)) {
     Refuse(ticket, code);
@@ -159,13 +157,23 @@ ChannelReceiver::Membership ChannelReceiver::Join(uint64_t message, uint32_t tar
   return messages_.emplace(message, target).second ? Membership::kOpens : Membership::kContinues;
 }
 
+void ChannelReceiver::NoteStored(const Ticket& ticket) {
+  Note(ticket, Record::kStored);
+  if (ticket.sequence > newest_stored_) {
+    const uint64_t ahead = ticket.sequence - std::exchange(newest_stored_, ticket.sequence);
+    stored_bits_ = ahead < kBitmapSize ? stored_bits_ << ahead : 0;
+  }
+  const uint64_t back = newest_stored_ - ticket.sequence;
+  if (back < kBitmapSize) stored_bits_ |= uint64_t{1} << back;
+}
+
 // A repeated packet is named in an acknowledgement of its own, so that its sender can time it.
 void ChannelReceiver::OnStored(const Ticket& ticket) {
   const uint64_t sequence = ticket.sequence;
   const bool fits =
       std::max(batch_.newest.sequence, sequence) - std::min(batch_.oldest, sequence) < kBitmapSize;
   if (!fits || ticket.attempt != 0) SendBatch();
-  Note(ticket, Record::kStored);
+  NoteStored(ticket);
   if (batch_.count++ == 0) batch_ = {.oldest = sequence, .newest = ticket, .count = 1};
   batch_.oldest = std::min(batch_.oldest, sequence);
   if (sequence > batch_.newest.sequence) batch_.newest = ticket;
@@ -176,11 +184,6 @@ void ChannelReceiver::OnStored(const Ticket& ticket) {
 void ChannelReceiver::OnUpdated(const Ticket& ticket, uint64_t original) {
   Note(ticket, Record::kUpdated, original);
   SendOriginal(ticket, original);
-  OnSynced();
-}
-
-void ChannelReceiver::OnReadable(const Ticket& ticket) {
-  Note(ticket, Record::kRead);
   OnSynced();
 }
 
@@ -200,12 +203,11 @@ void ChannelReceiver::SendBatch() {
 }
 
 template <typename Predicate>
-uint64_t ChannelReceiver::BitsUpTo(uint64_t sequence, Predicate chosen) const {
-  if (sequence - floor_ >= records_.size()) return 0;
-  const uint64_t position = sequence - floor_;
+uint64_t ChannelReceiver::BitsBetween(uint64_t first, uint64_t named, Predicate chosen) {
   uint64_t bits = 0;
-  for (uint64_t back = 0; back < kBitmapSize && back <= position; ++back) {
-    bits |= uint64_t{chosen(records_[position - back].state)} << back;
+  for (uint64_t back = 0; back < kBitmapSize && named - back >= first; ++back) {
+    const Record* const record = RecordOf(named - back);
+    bits |= uint64_t{record != nullptr && chosen(record->state)} << back;
   }
   return bits;
 }
@@ -218,15 +220,17 @@ PacketPtr ChannelReceiver::NewAnswer(PacketKind kind, const Ticket& ticket) {
   answer->source_qp = ticket.target;
   answer->asker = ticket.asker;
   answer->syndrome = syndrome::kAck;
-  answer->seen_bits =
-      BitsUpTo(ticket.sequence, [](Record::State state) { return state != Record::kUnseen; });
+  answer->msn = WrapPsn(in_order_);
+  answer->seen_bits = BitsBetween(in_order_, ticket.sequence,
+                                  [](Record::State state) { return state != Record::kUnseen; });
   return answer;
 }
 
 void ChannelReceiver::SendAck(const Ticket& ticket) {
   PacketPtr ack = NewAnswer(PacketKind::kAcknowledge, ticket);
-  ack->done_bits =
-      BitsUpTo(ticket.sequence, [](Record::State state) { return state == Record::kStored; });
+  const auto stored = [](Record::State state) { return state == Record::kStored; };
+  ack->done_bits = ticket.sequence == newest_stored_ ? stored_bits_
+                                                     : BitsBetween(floor_, ticket.sequence, stored);
   owner_.SendAnswer(std::move(ack), ticket);
 }
 
@@ -238,9 +242,11 @@ void ChannelReceiver::SendOriginal(const Ticket& ticket, uint64_t original) {
 
 void ChannelReceiver::Refuse(const Ticket& ticket, uint8_t code) {
   Note(ticket, Record::kRefused, code);
-  PacketPtr refusal = NewAnswer(PacketKind::kAcknowledge, ticket);
-  refusal->syndrome = code;
-  owner_.SendAnswer(std::move(refusal), ticket);
+  for (uint32_t i = 0; i < ticket.psns; ++i) {
+    PacketPtr refusal = NewAnswer(PacketKind::kAcknowledge, ticket.At(i));
+    refusal->syndrome = code;
+    owner_.SendAnswer(std::move(refusal), ticket);
+  }
 }
 
 }  // namespace fauxnic::datagram

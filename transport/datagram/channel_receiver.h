@@ -22,6 +22,12 @@ struct Ticket {
   uint32_t asker = 0;
   uint8_t attempt = 0;
   uint8_t priority = 0;
+  uint8_t psns = 1;
+
+  // Of one of them.
+  Ticket At(uint32_t index) const {
+    return {sequence + index, source, target, asker, attempt, priority};
+  }
 };
 
 // The NIC around a channel.
@@ -63,9 +69,11 @@ class ChannelReceiver {
   void OnSyncing() { ++syncing_; }
   void OnStored(const Ticket& ticket);
   void OnUpdated(const Ticket& ticket, uint64_t original);
-  void OnReadable(const Ticket& ticket);
+  void OnReadable() { OnSynced(); }
   void OnFailed(const Ticket& ticket, uint8_t code);
 
+  // Until now a duplicate was only acknowledged, so that a slow response is never doubled.
+  void OnResponded(const Ticket& ticket) { Note(ticket, Record::kRead); }
   PacketPtr NewAnswer(PacketKind kind, const Ticket& ticket);
   void Refuse(const Ticket& ticket, uint8_t code);
 
@@ -90,12 +98,13 @@ class ChannelReceiver {
   void Note(const Ticket& ticket, Record::State state, uint64_t result = 0);
   void RaiseFloor(uint64_t floor);
   void RaiseMessageFloor(const Packet& request);
-  void OnDuplicate(Record& record, PacketPtr request);
+  void OnDuplicate(const Record& record, PacketPtr request);
   uint8_t Offer(const Ticket& ticket, PacketPtr request, Time processed_at);
   void SyncTargets();
 
   template <typename Predicate>
-  uint64_t BitsUpTo(uint64_t sequence, Predicate chosen) const;
+  uint64_t BitsBetween(uint64_t first, uint64_t named, Predicate chosen);
+  void NoteStored(const Ticket& ticket);
   void SendAck(const Ticket& ticket);
   void SendOriginal(const Ticket& ticket, uint64_t original);
   void OnSynced();
@@ -116,6 +125,8 @@ class ChannelReceiver {
   std::vector<uint32_t> unsynced_;  // Targets.
   uint32_t syncing_ = 0;
   Batch batch_;
+  uint64_t newest_stored_ = 0;  // The bitmap for this one is kept ready.
+  uint64_t stored_bits_ = 0;
 };
 
 }  // namespace fauxnic::datagram

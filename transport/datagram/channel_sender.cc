@@ -8,16 +8,29 @@
 #include "transport/syndrome.h"
 
 namespace fauxnic::datagram {
+namespace {
+
+// The part of an answer's bitmap that is about `first` and later packets.
+uint64_t BitsFrom(uint64_t first, uint64_t named) {
+  if (named < first) return 0;
+  return UINT64_MAX >> (kBitmapSize - 1 - std::min(named - first, kBitmapSize - 1));
+}
+
+}  // namespace
 
 ChannelSender::ChannelSender(ChannelContext& context)
     : context_(context),
       round_trip_(context.settings.min_timeout),
       timer_(context.simulation.events, [this] { OnTimeout(); }) {}
 
-bool ChannelSender::HasRoom() const {
-  if (slots_.size() >= context_.settings.window) return false;
-  if (context_.congestion == nullptr || bytes_out_ == 0) return true;
-  return bytes_out_ < context_.congestion->control().allowance().window_bytes.value_or(UINT64_MAX);
+uint32_t ChannelSender::Room() const {
+  const uint32_t room = context_.settings.window - static_cast<uint32_t>(slots_.size());
+  if (context_.congestion == nullptr) return room;
+  const std::optional<uint64_t> window = context_.congestion->control().allowance().window_bytes;
+  if (!window) return room;
+  const uint64_t bytes = std::max<uint64_t>(*window, 1);  // One packet may always go.
+  if (bytes_out_ >= bytes) return 0;
+  return std::min<uint64_t>(room, 1 + ((bytes - bytes_out_ - 1) / context_.mtu));
 }
 
 // A window that shrinks can close on packets that asked for nothing, so this starts their timer.
@@ -28,12 +41,16 @@ void ChannelSender::AwaitRoom(Stream& stream) {
 }
 
 uint64_t ChannelSender::Add(const Parcel& parcel, Packet& packet) {
-  slots_.Push({.parcel = parcel});
-  bytes_out_ += parcel.bytes;
-  if (!HasRoom() || ++unasked_ >= context_.ack_every) packet.ack_request = true;
+  AddResponse(parcel);
+  if (Room() == 0 || ++unasked_ >= context_.ack_every) packet.ack_request = true;
   if (packet.ack_request) unasked_ = 0;
   Stamp(next() - 1, packet);
   return next() - 1;
+}
+
+void ChannelSender::AddResponse(const Parcel& parcel) {
+  slots_.Push({.parcel = parcel});
+  bytes_out_ += parcel.bytes;
 }
 
 uint64_t ChannelSender::Repeat(uint64_t sequence, Packet& packet) {
@@ -68,11 +85,13 @@ const Parcel* ChannelSender::Find(uint64_t sequence) {
 }
 
 // The timer starts here and not at the pull, so that waiting for the port is never a timeout.
-void ChannelSender::OnDeparture(uint64_t sequence, const Packet& packet) {
-  if (Slot* const slot = SlotOf(sequence)) {
+void ChannelSender::OnDeparture(uint64_t first, const Packet& packet) {
+  for (uint64_t sequence = first; sequence < first + PsnsOf(packet); ++sequence) {
+    Slot* const slot = SlotOf(sequence);
+    if (slot == nullptr) continue;
     slot->departure = ++departures_;
     slot->departed_at = context_.simulation.now();
-    slot->timed = packet.ack_request;
+    slot->timed = packet.ack_request && sequence == first;
     if (!slot->seen) unseen_.Push({.sequence = sequence, .number = departures_});
     unanswered_.Push({.sequence = sequence, .number = departures_});
   }
@@ -114,10 +133,11 @@ void ChannelSender::OnAnswer(PacketPtr answer, Time processed_at) {
       gap = FirstUnseen();
     }
   }
-  NoteSeen(named, answer->seen_bits);
+  NoteSeen(*answer, named);
   if (plain) {
     // Oldest first.
-    for (uint64_t bits = answer->done_bits; bits != 0; bits ^= std::bit_floor(bits)) {
+    for (uint64_t bits = answer->done_bits & BitsFrom(floor_, named); bits != 0;
+         bits ^= std::bit_floor(bits)) {
       Settle(named + 1 - std::bit_width(bits), nullptr, processed_at, sample);
     }
   } else {
@@ -137,16 +157,23 @@ void ChannelSender::OnAnswer(PacketPtr answer, Time processed_at) {
   MoveOn();
 }
 
-// Of a packet that went more than once, it isn't known which copy was seen.
-void ChannelSender::NoteSeen(uint64_t named, uint64_t bits) {
-  for (; bits != 0; bits &= bits - 1) {
-    const uint64_t sequence = named - std::countr_zero(bits);
-    if (sequence < floor_) return;
-    Slot* const slot = SlotOf(sequence);
-    if (slot == nullptr) continue;
-    slot->seen = true;
-    if (slot->attempt == 0) newest_seen_ = std::max(newest_seen_, slot->departure);
+void ChannelSender::NoteSeen(const Packet& answer, uint64_t named) {
+  const uint64_t first_unseen = std::min(SequenceNear(floor_, answer.msn), next());
+  for (seen_until_ = std::max(seen_until_, floor_); seen_until_ < first_unseen; ++seen_until_) {
+    NoteSeen(seen_until_);
   }
+  for (uint64_t bits = answer.seen_bits & BitsFrom(seen_until_, named); bits != 0;
+       bits &= bits - 1) {
+    NoteSeen(named - std::countr_zero(bits));
+  }
+}
+
+// Of a packet that went more than once, it isn't known which copy was seen.
+void ChannelSender::NoteSeen(uint64_t sequence) {
+  Slot* const slot = SlotOf(sequence);
+  if (slot == nullptr) return;
+  slot->seen = true;
+  if (slot->attempt == 0) newest_seen_ = std::max(newest_seen_, slot->departure);
 }
 
 // The answer is to the very copy that is out.
@@ -232,7 +259,7 @@ void ChannelSender::Lose(uint64_t sequence, bool timed_out) {
 
 void ChannelSender::MoveOn() {
   for (; !slots_.empty() && slots_.front().parcel.stream == nullptr; ++floor_) slots_.DropFront();
-  while (HasRoom() && !awaiting_room_.empty()) awaiting_room_.Pop()->OnRoom();
+  while (!awaiting_room_.empty() && Room() > 0) awaiting_room_.Pop()->OnRoom();
   RestartTimer();
 }
 

@@ -35,15 +35,18 @@ class ChannelSender {
 
   ChannelContext& context() { return context_; }
 
-  bool HasRoom() const;
+  // For how many more full packets.
+  uint32_t Room() const;
   // The stream is woken once, when there is.
   void AwaitRoom(Stream& stream);
 
   // These two number the packet, and return its sequence.
   uint64_t Add(const Parcel& parcel, Packet& packet);
   uint64_t Repeat(uint64_t sequence, Packet& packet);
+  // For each further response that the latest packet asks for.
+  void AddResponse(const Parcel& parcel);
   // Each that is pulled ends in one of the next two, or is abandoned.
-  void OnDeparture(uint64_t sequence, const Packet& packet);
+  void OnDeparture(uint64_t first, const Packet& packet);
   void OnDiscarded(uint64_t sequence);
 
   // Null once it has been answered or abandoned.
@@ -96,7 +99,8 @@ class ChannelSender {
   void Stamp(uint64_t sequence, Packet& packet);
   void Ask();
 
-  void NoteSeen(uint64_t named, uint64_t bits);
+  void NoteSeen(const Packet& answer, uint64_t named);
+  void NoteSeen(uint64_t sequence);
   void NoteEcho(const Slot& slot, bool settles, AckSample& sample);
   void Settle(uint64_t sequence, PacketPtr answer, Time processed_at, AckSample& sample);
   Parcel Release(Slot& slot);
@@ -114,6 +118,7 @@ class ChannelSender {
   ChannelContext& context_;
   Fifo<Slot> slots_;
   uint64_t floor_ = kFirstSequence;  // Of the first slot. All before it are settled.
+  uint64_t seen_until_ = kFirstSequence;
   uint64_t bytes_out_ = 0;
   uint32_t unasked_ = 0;  // Packets since the last that asked for an answer.
   Fifo<Stream*> awaiting_room_;

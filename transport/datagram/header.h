@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/packet.h"
+#include "transport/opcode.h"
 #include "transport/psn.h"
 
 // The parts of a jetty's packet that aren't whole fields.
@@ -19,7 +21,16 @@ constexpr bool HasFlag(const Packet& request, uint8_t flag) {
   return (request.request_flags & flag) != 0;
 }
 
-// An answer tells of the packet that it names, in bit 0, and of those before it.
+// A read request asks for a run of responses, and takes a PSN for each. The count is in `msn`.
+inline constexpr uint32_t kLongestRun = 16;
+
+constexpr uint32_t PsnsOf(const Packet& request) {
+  const bool read = OpcodeOf(request).kind == PacketKind::kReadRequest;
+  return read ? std::clamp(request.msn, 1U, kLongestRun) : 1;
+}
+
+// An answer has in `msn` the PSN of the first packet that is yet to be seen. Its bitmaps tell of
+// the packet that it names, in bit 0, and of those before that.
 inline constexpr uint64_t kBitmapSize = 64;
 
 // A congestion notice for a channel names this queue, which never exists.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -18,9 +19,20 @@ class ReadResponses : public Flow {
  public:
   ReadResponses(ChannelReceiver& channel, MemoryPort& memory)
       : channel_(channel), memory_(memory) {}
+  ~ReadResponses() override {
+    while (!staged_.empty()) owed_.Push(staged_.Pop());
+    while (!owed_.empty()) channel_.Refuse(owed_.Pop().first, syndrome::kNoSuchQueue);
+  }
+  ReadResponses(const ReadResponses&) = delete;
+  ReadResponses& operator=(const ReadResponses&) = delete;
 
   void Add(const Ticket& ticket, const Segment& source) {
-    owed_.Push({ticket, source});
+    const uint32_t mtu = channel_.context().mtu;
+    for (uint32_t i = 0, done = 0; i < ticket.psns; ++i) {
+      const uint32_t length = std::min(mtu, source.length - done);
+      owed_.Push({ticket.At(i), {source.address + done, length, source.key}});
+      done += length;
+    }
     Wake();
   }
 
@@ -38,7 +50,7 @@ class ReadResponses : public Flow {
     return nullptr;
   }
 
-  void OnDeparture(const Packet& /*packet*/) final { staged_.DropFront(); }
+  void OnDeparture(const Packet& /*packet*/) final { channel_.OnResponded(staged_.Pop().first); }
 
   void OnLoadFault(const Packet& /*packet*/) final {
     channel_.Refuse(staged_.Pop().first, syndrome::kRemoteOperationError);

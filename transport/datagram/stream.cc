@@ -75,7 +75,7 @@ void Stream::Restart() {
 PacketPtr Stream::NextPacket() {
   if (PacketPtr packet = NextRepeat()) return packet;
   while (Transaction* const transaction = WhoseTurn()) {
-    if (reliable() && !channel_.HasRoom()) {
+    if (reliable() && channel_.Room() == 0) {
       if (!std::exchange(awaits_room_, true)) channel_.AwaitRoom(*this);
       initiator_.WatchForSilence();
       break;
@@ -101,7 +101,7 @@ PacketPtr Stream::NextRepeat() {
     if (parcel == nullptr) continue;
     if (PacketPtr packet = Build(*parcel)) {
       ++counters().retransmits;
-      staged_.Push(channel_.Repeat(sequence, *packet));
+      staged_.Push({.first = channel_.Repeat(sequence, *packet)});
       return packet;
     }
     FailLocally(*parcel->transaction);
@@ -116,22 +116,34 @@ PacketPtr Stream::NextOf(Transaction& transaction) {
     FailLocally(transaction);
     return nullptr;
   }
-  const uint32_t made = ++transaction.attempt.made;
-  const bool last = made == transaction.progress.packets;
-  if (last) {
+  ++transaction.attempt.made;
+  if (reliable()) {
+    Number(parcel, *packet);
+  } else {
+    leaving_.Push(&transaction);
+  }
+  if (transaction.attempt.made == transaction.progress.packets) {
     active_.erase(active_.begin() + static_cast<ptrdiff_t>(turn_));
   } else {
     ++turn_;
   }
-  if (!reliable()) {
-    leaving_.Push(&transaction);
-    return packet;
-  }
-  ++transaction.attempt.unanswered;
-  ++unanswered_;
-  packet->ack_request = last || Fetches(transaction.request.operation);
-  staged_.Push(channel_.Add(parcel, *packet));
   return packet;
+}
+
+void Stream::Number(const Parcel& parcel, Packet& packet) {
+  Transaction& transaction = *parcel.transaction;
+  Transaction::Attempt& attempt = transaction.attempt;
+  const uint32_t further = transaction.progress.packets - attempt.made;
+  if (transaction.request.operation == Operation::kRead) {
+    packet.msn = std::min({1 + further, kLongestRun, channel_.Room()});
+  }
+  packet.ack_request = further == 0 || Fetches(transaction.request.operation);
+  const Run run = {.first = channel_.Add(parcel, packet), .count = PsnsOf(packet)};
+  attempt.unanswered += run.count;
+  unanswered_ += run.count;
+  for (uint32_t i = 1; i < run.count; ++i, ++attempt.made)
+    channel_.AddResponse(ParcelOf(transaction));
+  staged_.Push(run);
 }
 
 Parcel Stream::ParcelOf(Transaction& transaction) {
@@ -179,7 +191,10 @@ PacketPtr Stream::Build(const Parcel& parcel) {
   const uint32_t offset = parcel.index * context.mtu;
   packet->remote_length = static_cast<uint32_t>(request.length);
   packet->offset = offset;
-  if (fetches) return packet;
+  if (fetches) {
+    packet->msn = 1;
+    return packet;
+  }
 
   packet->msn = static_cast<uint32_t>(transaction.attempt.message.value_or(0));
   packet->message_floor = static_cast<uint32_t>(channel_.message_floor());
@@ -204,7 +219,7 @@ void Stream::OnDeparture(const Packet& packet) {
     if (OpcodeOf(packet).last) HandBack(*transaction);
     return;
   }
-  const uint64_t sequence = staged_.Pop();
+  const uint64_t sequence = staged_.Pop().first;
   channel_.OnDeparture(sequence, packet);
   const Parcel* const parcel = channel_.Find(sequence);
   if (parcel == nullptr) return;
@@ -229,8 +244,12 @@ void Stream::OnLoadFault(const Packet& /*packet*/) {
     }
     return;
   }
-  if (const Parcel* const parcel = channel_.Find(staged_.Pop())) FailLocally(*parcel->transaction);
-  while (!staged_.empty()) channel_.OnDiscarded(staged_.Pop());
+  if (const Parcel* const parcel = channel_.Find(staged_.Pop().first))
+    FailLocally(*parcel->transaction);
+  while (!staged_.empty()) {
+    const Run run = staged_.Pop();
+    for (uint32_t i = 0; i < run.count; ++i) channel_.OnDiscarded(run.first + i);
+  }
 }
 
 void Stream::OnLost(uint64_t sequence) {

@@ -60,11 +60,17 @@ class Stream : public Flow {
   virtual void Wake() = 0;
 
  private:
+  struct Run {
+    uint64_t first = 0;
+    uint32_t count = 1;
+  };
+
   bool reliable() const;
   bool in_order() const;
   Transaction* WhoseTurn();
   PacketPtr NextRepeat();
   PacketPtr NextOf(Transaction& transaction);
+  void Number(const Parcel& parcel, Packet& packet);
   Parcel ParcelOf(Transaction& transaction);
   PacketPtr Build(const Parcel& parcel);
 
@@ -82,7 +88,7 @@ class Stream : public Flow {
   size_t turn_ = 0;
   Fifo<Transaction*> waiting_;
   Fifo<uint64_t> lost_;         // Sequences.
-  Fifo<uint64_t> staged_;       // Those that are pulled and haven't left,
+  Fifo<Run> staged_;            // Those that are pulled and haven't left,
   Fifo<Transaction*> leaving_;  // or without reliability their transactions, or null.
   uint32_t unanswered_ = 0;
   bool awaits_room_ = false;

@@ -85,8 +85,10 @@ uint8_t Target::CheckMemory(const Packet& request, const Segment& range, Access 
 uint8_t Target::ExecuteRead(const Packet& request, Step& step) {
   const Segment range = RangeOf(request);
   step.answer = PacketKind::kReadResponse;
-  step.source = {range.address + request.offset,
-                 std::min(step.channel->context().mtu, range.length - request.offset), range.key};
+  step.source = {
+      range.address + request.offset,
+      std::min(step.ticket.psns * step.channel->context().mtu, range.length - request.offset),
+      range.key};
   return CheckMemory(request, range, Access::kRemoteRead);
 }
 
@@ -253,7 +255,7 @@ void Target::Conclude(bool stored, bool goes_on) {
   } else if (step.answer == PacketKind::kAcknowledge) {
     step.channel->OnStored(step.ticket);
   } else if (goes_on) {
-    step.channel->OnReadable(step.ticket);
+    step.channel->OnReadable();
     owner_.Respond(*step.channel, step.ticket, step.source);
   } else {
     step.channel->OnFailed(step.ticket, syndrome::kNoSuchQueue);

@@ -27,7 +27,7 @@ class TargetOwner {
   virtual void Complete(const ReceiveRequest& receive, const Arrival& arrival) = 0;
   virtual void GiveBack(ReceiveRequest receive) = 0;
 
-  // Has a paced flow send the bytes of one packet of a read.
+  // Has a paced flow send the bytes that a read request asks for.
   virtual void Respond(ChannelReceiver& channel, const Ticket& ticket, const Segment& source) = 0;
 
   // Says why a request is refused.
