@@ -107,6 +107,18 @@ TEST_F(ChannelTest, AResponseThatIsHeldUpGoesOnceHoweverOftenItIsAskedFor) {
   EXPECT_EQ(server.counters().data_packets_sent, 1);
 }
 
+TEST_F(ChannelTest, ARefusalIsRepairedThoughNoPacketHadAskedForAnAnswer) {
+  FixAllowance({.rate = Rate::Gbps(8), .window_bytes = {}});
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  Afflict(1, 0, kLost);
+  SendRequest request = client.Request(Operation::kWrite, server, 15 * kMtu);
+  ++request.remote_key;
+  client.Post(request);
+  RunToRest();
+  EXPECT_THAT(client.SendStatuses(), testing::ElementsAre(WorkStatus::kRemoteAccess));
+}
+
 TEST_F(ChannelTest, ALaterMessageIsDeliveredWhileAnEarlierOneIsLost) {
   JettyPeer& client = AddJetty(0);
   JettyPeer& server = AddJetty(1);

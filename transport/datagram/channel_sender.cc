@@ -33,9 +33,13 @@ uint32_t ChannelSender::Room() const {
   return std::min<uint64_t>(room, 1 + ((bytes - bytes_out_ - 1) / context_.mtu));
 }
 
-// A window that shrinks can close on packets that asked for nothing, so this starts their timer.
+// A window that shrinks can close on packets that asked for nothing.
 void ChannelSender::AwaitRoom(Stream& stream) {
   awaiting_room_.Push(&stream);
+  ExpectAnswers();
+}
+
+void ChannelSender::ExpectAnswers() {
   Ask();
   RestartTimer();
 }

@@ -40,6 +40,9 @@ class ChannelSender {
   // The stream is woken once, when there is.
   void AwaitRoom(Stream& stream);
 
+  // No packet may follow that asks for an answer, so this starts the timer for those that are out.
+  void ExpectAnswers();
+
   // These two number the packet, and return its sequence.
   uint64_t Add(const Parcel& parcel, Packet& packet);
   uint64_t Repeat(uint64_t sequence, Packet& packet);

@@ -228,6 +228,7 @@ void Stream::OnDeparture(const Packet& packet) {
   if (!std::exchange(transaction.attempt.awaited, true)) {
     transaction.attempt.moved_at = simulation.now();
   }
+  if (transaction.halted() || stalled_) channel_.ExpectAnswers();
   initiator_.WatchForSilence();
 }
 
@@ -276,8 +277,11 @@ void Stream::OnAnswer(const Parcel& parcel, PacketPtr answer, Time processed_at)
     OnFetched(parcel, std::move(answer));
   }
 
-  const bool halted = attempt.refused || transaction.failed();
-  if (halted) std::erase(active_, &transaction);
+  const bool halted = transaction.halted();
+  if (halted) {
+    std::erase(active_, &transaction);
+    channel_.ExpectAnswers();
+  }
   if (attempt.unanswered == 0 && (halted || attempt.made == transaction.progress.packets)) {
     simulation.Emit(event::RequestAnswered{qp(), transaction.position});
     HandBack(transaction);

@@ -42,6 +42,8 @@ struct Transaction : PostedRequest {
   };
 
   bool failed() const { return progress.status != WorkStatus::kSuccess; }
+  // It makes no more packets in this attempt.
+  bool halted() const { return attempt.refused || failed(); }
   // The first cause stands.
   void Fail(WorkStatus status, Failure failure = Failure::kAsItsStatus) {
     if (failed()) return;
