@@ -5,14 +5,14 @@
 namespace fauxnic::test::efa {
 namespace {
 
-ibv_cq* NewCq(ibv_context* context, ibv_comp_channel* channel, uint32_t depth) {
+ibv_cq* NewCq(ibv_context* context, ibv_comp_channel* channel, const Options& options) {
   ibv_cq_init_attr_ex attributes{};
-  attributes.cqe = depth;
+  attributes.cqe = options.cq_depth;
   attributes.channel = channel;
   attributes.wc_flags = IBV_WC_STANDARD_FLAGS;
   efadv_cq_init_attr own{};
   own.wc_flags = EFADV_WC_EX_WITH_SGID;
-  ibv_cq_ex* const cq = efadv_create_cq(context, &attributes, &own, sizeof(own));
+  ibv_cq_ex* const cq = options.create_cq(context, &attributes, &own, sizeof(own));
   // Older releases of libefa leave this to the caller.
   if (cq != nullptr) cq->channel = channel;
   return ibv_cq_ex_to_cq(cq);
@@ -30,7 +30,7 @@ ibv_qp* NewQp(ibv_pd* pd, ibv_cq* cq, const Options& options) {
   attributes.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;
   efadv_qp_init_attr own{};
   own.driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD;
-  return efadv_create_qp_ex(pd->context, &attributes, &own, sizeof(own));
+  return options.create_qp(pd->context, &attributes, &own, sizeof(own));
 }
 
 VerbsTest::Settings OnEfa(VerbsTest::Settings settings) {
@@ -51,7 +51,7 @@ Endpoint::Endpoint(const Options& chosen)
       pd(Own(ibv_alloc_pd(context.get()))),
       mr(Own(ibv_reg_mr(pd.get(), memory.data(), memory.size(), options.access))),
       channel(Own(ibv_create_comp_channel(context.get()))),
-      cq(Own(NewCq(context.get(), channel.get(), options.cq_depth))),
+      cq(Own(NewCq(context.get(), channel.get(), options))),
       qp(Own(NewQp(pd.get(), cq.get(), options))) {
   Start();
 }

@@ -25,6 +25,8 @@ struct Options {
   uint8_t rnr_retry = 7;
   size_t memory = 1 << 16;
   int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+  decltype(&efadv_create_cq) create_cq = efadv_create_cq;
+  decltype(&efadv_create_qp_ex) create_qp = efadv_create_qp_ex;
 };
 
 struct Outcome : ibv_wc {

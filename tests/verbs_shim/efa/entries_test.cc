@@ -127,7 +127,7 @@ TEST_F(EfaEntries, AWriteWithAnImmediateTakesAReceiveThatGivesItsWholeLength) {
 
 TEST_F(EfaEntries, ABadWriteGetsItsCodeAndWritesNothing) {
   const auto readable =
-      Own(ibv_reg_mr(server.pd.get(), server.memory.data(), 200, IBV_ACCESS_REMOTE_READ));
+      Own(ibv_reg_mr(server.pd.get(), server.memory.data(), 200, int{IBV_ACCESS_REMOTE_READ}));
   const auto expect = [&](Status status, auto spoil) {
     SendEntry entry = Write(100);
     spoil(entry);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <string>
 
 #include "tests/verbs_shim/efa/endpoint.h"
@@ -71,7 +72,8 @@ TEST_F(SrdError, AReadLongerThanTheDeviceAllows) {
 
 TEST_F(SrdError, AStaleRemoteKey) {
   const uint32_t key =
-      Own(ibv_reg_mr(server.pd.get(), server.memory.data(), 100, IBV_ACCESS_REMOTE_READ))->rkey;
+      Own(ibv_reg_mr(server.pd.get(), server.memory.data(), 100, int{IBV_ACCESS_REMOTE_READ}))
+          ->rkey;
   ExpectFailure(ReadWith(key), Status::kRemoteBadAddress);
 }
 
@@ -212,6 +214,35 @@ TEST_F(SrdError, AQpThatAFaultBreaksFlushesWhatIsPostedLater) {
   ASSERT_EQ(victim.Receive(2, {victim.Segment(0, 8)}), 0);
   EXPECT_THAT(victim.Next(), Ended(2, Status::kFlushed));
   EXPECT_EQ(victim.state(), IBV_QPS_ERR);
+}
+
+using EfaDevice = EfaPairTest;
+
+TEST_F(EfaDevice, ACrashFlushesRequestsAndLetsAllBeFreed) {
+  ASSERT_EQ(client.Receive(1, {client.Segment(0, 8)}), 0);
+  AddFault("fatal:host=0");
+  EXPECT_THAT(client.Next(), Ended(1, Status::kFlushed));
+  EXPECT_EQ(Refusal(ibv_alloc_pd(client.context.get())), EIO);
+  EXPECT_EQ(ibv_destroy_qp(client.qp.release()), 0);
+  EXPECT_EQ(ibv_destroy_cq(client.cq.release()), 0);
+  EXPECT_EQ(Endpoint({.host = 0}).state(), IBV_QPS_RTS);
+}
+
+TEST_F(EfaDevice, NoQpNumberIsGivenTwiceModuloLibefasTable) {
+  ibv_device_attr device{};
+  ASSERT_EQ(ibv_query_device(client.context.get(), &device), 0);
+  ibv_qp_init_attr attributes{};
+  attributes.send_cq = attributes.recv_cq = client.cq.get();
+  attributes.cap = {1, 1, 1, 1, 0};
+  attributes.qp_type = IBV_QPT_UD;
+  std::vector<Owned<ibv_qp>> qps;
+  std::set<uint32_t> places = {client.qp->qp_num % device.max_qp};
+  while (ibv_qp* const qp = ibv_create_qp(client.pd.get(), &attributes)) {
+    places.insert(qps.emplace_back(qp)->qp_num % device.max_qp);
+  }
+  EXPECT_EQ(errno, ENOMEM);
+  EXPECT_EQ(places.size(), device.max_qp);
+  ExpectStillWorking();
 }
 
 TEST_F(SrdError, WhatEfaLacksIsRefused) {

@@ -1,10 +1,14 @@
 // What EFA's queue pairs carry, and what their completions say.
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 #include "tests/support/child_process.h"
 #include "tests/verbs_shim/efa/endpoint.h"
@@ -167,6 +171,46 @@ TEST_F(Efa, CountersAndPhasesWrapAround) {
     }
   }
   EXPECT_FALSE(loop.Poll());
+}
+
+TEST_F(Efa, QueuesFromFunctionsThatDlsymFoundWork) {
+  void* const libefa = dlopen("libefa.so.1", RTLD_NOW | RTLD_NOLOAD);
+  Options options = {.cq_depth = 2};
+  options.create_cq =
+      reinterpret_cast<decltype(options.create_cq)>(dlsym(libefa, "efadv_create_cq"));
+  options.create_qp =
+      reinterpret_cast<decltype(options.create_qp)>(dlsym(libefa, "efadv_create_qp_ex"));
+  Endpoint loop(options);
+  const Target self = loop.Meet(loop);
+  for (uint64_t id = 0; id < 5; ++id) {
+    ASSERT_EQ(loop.Read(id, self, loop.Segment(0, 8), loop.mr->rkey, loop.address(8)), 0);
+    EXPECT_THAT(loop.Next(), Ended(id));
+  }
+}
+
+TEST_F(Srd, ThreadsShareAQpAndItsCq) {
+  constexpr uint64_t kEach = 300;
+  std::array<std::atomic<int>, 3 * kEach> completions{};
+  std::atomic<uint64_t> total = 0;
+  const auto work = [&](uint64_t id, uint64_t end) {
+    while (total < completions.size()) {
+      if (id < end && client.Read(id, to_server, client.Segment(id, 1), server.mr->rkey,
+                                  server.address(id)) == 0) {
+        ++id;
+      }
+      if (const std::optional<Outcome> outcome = client.Poll()) {
+        ++completions.at(outcome->wr_id);
+        ++total;
+      }
+    }
+  };
+  {
+    const std::jthread one(work, 0, kEach);
+    const std::jthread two(work, kEach, 2 * kEach);
+    work(2 * kEach, 3 * kEach);
+  }
+  EXPECT_TRUE(std::ranges::all_of(completions, [](const auto& count) { return count == 1; }));
+  EXPECT_EQ(client.Slice(0, 3 * kEach), server.Slice(0, 3 * kEach));
 }
 
 TEST_F(Srd, AnArmedCqRaisesOneEvent) {

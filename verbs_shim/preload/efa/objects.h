@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -33,7 +34,8 @@ struct Cq {
   std::mutex mutex{};
   uint64_t consumed = 0;
   bool has_current = false;  // Between ibv_start_poll and ibv_end_poll.
-  ibv_cq_ex stock{};         // libefa's functions.
+  std::atomic<bool> wrapped = false;
+  ibv_cq_ex stock{};  // libefa's functions.
 };
 
 struct Qp {
@@ -68,6 +70,8 @@ struct Qp {
   std::vector<Origin> building{};
   int refusal = 0;
   const char* refusal_cause = nullptr;
+
+  std::atomic<bool> wrapped = false;
   ibv_qp_ex stock{};
 };
 

@@ -156,7 +156,7 @@ int ReqNotifyCq(ibv_cq* verbs, int solicited_only) {
 }
 
 ibv_cq_ex* WrapFunctionsOf(ibv_cq_ex* verbs) {
-  if (verbs == nullptr) return nullptr;
+  if (verbs == nullptr || Cq::Of(verbs).wrapped.exchange(true)) return verbs;
   ibv_cq_ex& stock = Cq::Of(verbs).stock;
   stock.start_poll = std::exchange(verbs->start_poll, StartPoll);
   stock.next_poll = std::exchange(verbs->next_poll, NextPoll);

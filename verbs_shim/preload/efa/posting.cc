@@ -194,7 +194,7 @@ int PostRecv(ibv_qp* verbs, ibv_recv_wr* first, ibv_recv_wr** bad_request) {
 }
 
 ibv_qp* WrapFunctionsOf(ibv_qp* verbs) {
-  if (verbs == nullptr) return nullptr;
+  if (verbs == nullptr || Qp::Of(verbs).wrapped.exchange(true)) return verbs;
   Qp& qp = Qp::Of(verbs);
   auto& extended = *reinterpret_cast<ibv_qp_ex*>(verbs);
   Replace<&ibv_qp_ex::wr_start>(qp, extended, Start);

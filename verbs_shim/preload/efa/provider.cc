@@ -41,6 +41,15 @@ ibv_cq_ex* CreateCqEx(ibv_context* verbs, ibv_cq_init_attr_ex* attributes) {
   return WrapFunctionsOf(Stock<shim::CreateCqEx>::Call(verbs, attributes));
 }
 
+// Queues from a function that was taken from libefa by dlsym have passed the shim by. None can
+// be used before this.
+int ModifyQp(ibv_qp* verbs, ibv_qp_attr* attributes, int mask) {
+  WrapFunctionsOf(verbs);
+  WrapFunctionsOf(reinterpret_cast<ibv_cq_ex*>(verbs->send_cq));
+  WrapFunctionsOf(reinterpret_cast<ibv_cq_ex*>(verbs->recv_cq));
+  return Stock<shim::ModifyQp>::Call(verbs, attributes, mask);
+}
+
 void OnCqEvent(ibv_cq* verbs) {
   Stock<shim::OnCqEvent>::Call(verbs);
   shim::OnCqEvent(verbs);
@@ -59,7 +68,7 @@ Wrapper Around(auto operation, Function* ours, Function*& theirs) {
   return {operation, reinterpret_cast<AnyFunction>(ours), reinterpret_cast<AnyFunction*>(&theirs)};
 }
 
-template <Verb Name, auto Like, auto Ours = Stock<Like>::Call>
+template <Verb Name, auto Like, auto Ours = &Stock<Like>::Call>
 Wrapper Guarded(auto operation) {
   return Around(operation, kGuarded<Name, Ours>, Stock<Like>::function);
 }
@@ -81,7 +90,7 @@ auto Wrappers() {
       Guarded<Verb::kDestroyCq, DestroyCq>(BASIC(_compat_destroy_cq)),
       Guarded<Verb::kCreateQp, shim::CreateQp, CreateQp>(BASIC(_compat_create_qp)),
       Guarded<Verb::kCreateQp, shim::CreateQpEx, CreateQpEx>(EXTENDED(create_qp_ex)),
-      Guarded<Verb::kModifyQp, ModifyQp>(BASIC(_compat_modify_qp)),
+      Guarded<Verb::kModifyQp, shim::ModifyQp, ModifyQp>(BASIC(_compat_modify_qp)),
       Guarded<Verb::kQueryQp, QueryQp>(BASIC(_compat_query_qp)),
       Guarded<Verb::kDestroyQp, DestroyQp>(BASIC(_compat_destroy_qp)),
       Around(BASIC(post_send), PostSend, stock_operations.post_send),

@@ -25,7 +25,8 @@ inline constinit StockOperations stock_operations{};
 // posting.cc
 int PostSend(ibv_qp* verbs, ibv_send_wr* first, ibv_send_wr** bad_request);
 int PostRecv(ibv_qp* verbs, ibv_recv_wr* first, ibv_recv_wr** bad_request);
-// Stands in front of the ibv_wr_* functions of a new queue pair, if there is one and it has them.
+// Stands in front of the ibv_wr_* functions of a queue pair, if there is one that has them. Once is
+// enough, and more does nothing.
 ibv_qp* WrapFunctionsOf(ibv_qp* verbs);
 
 // polling.cc

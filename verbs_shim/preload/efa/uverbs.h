@@ -13,7 +13,7 @@ namespace fauxnic::shim::efa {
 // Makes a context that has just been opened into an EFA device's.
 int Adopt(Context& context, int device_fd, efa_ibv_alloc_ucontext_resp& response);
 
-// `message` is what was written to the device file.
-int Execute(Context& context, std::span<const std::byte> message);
+// `bytes` are what was written to the device file.
+int Execute(Context& context, std::span<const std::byte> bytes);
 
 }  // namespace fauxnic::shim::efa
