@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <functional>
-#include <unordered_map>
 #include <utility>
 
+#include <absl/container/flat_hash_map.h>
 #include <infiniband/verbs.h>
 
 #include "nic_model/rings.h"
@@ -38,7 +38,7 @@ class Outstanding {
 
  private:
   const AddressBook& addresses_;
-  std::unordered_map<uint64_t, Request> requests_;
+  absl::flat_hash_map<uint64_t, Request> requests_;
 };
 
 class SendEntries final : public SendRing {
