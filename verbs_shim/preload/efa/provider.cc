@@ -68,8 +68,9 @@ Wrapper Around(auto operation, Function* ours, Function*& theirs) {
   return {operation, reinterpret_cast<AnyFunction>(ours), reinterpret_cast<AnyFunction*>(&theirs)};
 }
 
-template <Verb Name, auto Like, auto Ours = &Stock<Like>::Call>
+template <Verb Name, auto Like, auto Ours = Stock<Like>::Call>
 Wrapper Guarded(auto operation) {
+  // NOLINTNEXTLINE(google-readability-casting): it takes the template's argument for a cast.
   return Around(operation, kGuarded<Name, Ours>, Stock<Like>::function);
 }
 
