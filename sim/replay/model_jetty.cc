@@ -25,9 +25,13 @@ JfsSettings SendingOf(const trace::CreateQp& line, const Profile& profile) {
 }
 
 TargetSettings ReceivingOf(const trace::CreateQp& line, const Context& context) {
-  TargetSettings settings = {.reliable = !Has(line, trace::kUnreliable),
-                             .guards_memory = Has(line, trace::kGuarded),
-                             .header_room = Has(line, trace::kRouteHeader) ? kRouteHeaderSize : 0};
+  constexpr uint8_t kEfasRnrTimer = 6;
+  constexpr uint8_t kUsualRnrTimer = 12;
+  TargetSettings settings = {
+      .reliable = !Has(line, trace::kUnreliable),
+      .guards_memory = Has(line, trace::kGuarded),
+      .min_rnr_timer = Has(line, trace::kGuarded) ? kEfasRnrTimer : kUsualRnrTimer,
+      .header_room = Has(line, trace::kRouteHeader) ? kRouteHeaderSize : 0};
   if (settings.guards_memory) {
     settings.knows_peer = [&context](HostId host) { return context.addressed.contains(host); };
   }
@@ -96,7 +100,7 @@ void JettyQueues::RingReceiveDoorbell() {
 void JettyQueues::Settle(const trace::ModifyQp& attributes) {
   if (jfr_) {
     jfr_->settings().token = attributes.qkey;
-    jfr_->settings().min_rnr_timer = attributes.min_rnr_timer.value_or(1);
+    if (attributes.min_rnr_timer) jfr_->settings().min_rnr_timer = *attributes.min_rnr_timer;
   }
   if (!jfs_) return;
   JfsSettings& settings = jfs_->settings();
