@@ -120,12 +120,13 @@ JettyProgram* JettyProcess::OwnerOf(const Completion& completion) const {
 }
 
 bool JettyProcess::Write(Time now, const Completion& completion) {
-  if (recorder_) recorder_->Poll(completion);
+  JettyProgram* const program = OwnerOf(completion);
+  // What a failed flow leaves is flushed by its end, for which a trace has no word.
+  if (recorder_ && (program != nullptr || completion.receive)) recorder_->Poll(completion);
   if (!completion.receive) {
     freed_ = completion.freed;
     if (!backlog_.empty()) room_.SetNoLaterThan(now);
   }
-  JettyProgram* const program = OwnerOf(completion);
   if (program == nullptr) {
     if (completion.receive) PostReceive();
   } else if (program->Take(now, completion)) {

@@ -62,8 +62,9 @@ void RcProgram::ConnectTo(const RcProgram& peer, ConnectionSettings settings) {
 
 // The scenario's loader has seen to it that the table has room.
 void RcProgram::Pace(const std::shared_ptr<Group>& group) {
-  if (role().spec.limit) qp_.SetLimit(nic().rate_table().Share(*role().spec.limit).value());
-  if (role().spec.limit && recorder_) recorder_->Limit(*role().spec.limit);
+  const std::optional<RateLimit>& limit = role().spec.limit;
+  if (limit) qp_.SetLimit(nic().rate_table().Share(*limit).value());
+  if (limit && recorder_) recorder_->Limit(*limit);
   if (group) qp_.JoinGroups(group, group);
 }
 

@@ -52,6 +52,14 @@ test_a_replay_on_slower_links_ends_when_the_scenario_would() {
   done
 }
 
+test_a_flow_that_fails_leaves_a_sound_trace() {
+  printf '%s\n' 'nic.profile = "ub"' 'ack_timeout = "10us"' '[[flow]]' 'src = 0' 'dst = 1' \
+    'size = "64KiB"' 'count = 99' 'depth = 64' >s.toml
+  expect_status 1 fauxnic sim s.toml --record t --fault link-down:host=1,at=30us
+  expect_equal "$(jq -r '.status | values' t | uniq)" RETRY_EXC_ERR
+  replays t --errors inject
+}
+
 test_the_tools_follow_completions_that_are_out_of_order() {
   scenario >s.toml
   local lossy=(fauxnic sim s.toml --set network.loss=0.005 --set ack_timeout=1ms)
@@ -108,7 +116,7 @@ test_each_request_fails_alone_and_for_its_own_reason() {
     post 5 SEND 8193
     post 6 ATOMIC_FETCH_AND_XOR 8 ',"flags":["STRONG","SIGNALED"]'
     sent 5 LOC_LEN_ERR && sent 3 REM_OP_ERR && sent 6 && sent 2 REM_ACCESS_ERR && sent 4 RNR_RETRY_EXC_ERR
-    line 2 post_recv '"t":1000000,"srq":25,"sges":[[0,4096,29]]'
+    line 2 post_recv '"t":5000000,"srq":25,"sges":[[0,4096,29]]'
     post 7 SEND_WITH_IMM 100 ',"imm":"0xfedcba9876543210"'
     received '"byte_len":100,"imm":"0xfedcba9876543210"' && sent 7
   } >t
