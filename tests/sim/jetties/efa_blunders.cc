@@ -23,7 +23,7 @@ class SrdBlunderer {
     ibv_context* const context = ibv_open_device(*devices);
     ibv_free_device_list(devices);
     ibv_pd* const pd = ibv_alloc_pd(context);
-    mr_ = ibv_reg_mr(pd, memory_.data(), memory_.size(), IBV_ACCESS_LOCAL_WRITE);
+    mr_ = ibv_reg_mr(pd, memory_.data(), memory_.size(), uint32_t{IBV_ACCESS_LOCAL_WRITE});
     ibv_qp_init_attr shape{};
     shape.send_cq = shape.recv_cq = ibv_create_cq(context, 64, nullptr, nullptr, 0);
     shape.cap = {16, 16, 1, 1, 0};
