@@ -34,7 +34,8 @@ fauxnic_test_program(unit_tests
     transport/congestion_signals_test.cc transport/congestion_test.cc
     transport/lossy_property_test.cc transport/reliable_test.cc transport/roce_codec_test.cc
     transport/selective_repeat_test.cc transport/unreliable_test.cc
-    nic_model/jetty_test.cc transport/channel_test.cc transport/datagram_property_test.cc
+    nic_model/jetty_property_test.cc nic_model/jetty_test.cc
+    transport/channel_test.cc transport/datagram_property_test.cc
     transport/datagram_test.cc
   USES fauxnic_lab fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
 fauxnic_expose_folder(unit_tests PRIVATE support)

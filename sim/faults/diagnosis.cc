@@ -224,7 +224,7 @@ std::string Diagnosis::CauseOf(Time now, const event::RequestFailing& event) con
 
   const Nic& nic = fabric_.nic(*event.peer);
   const std::string target =
-      absl::StrCat("its target, ", NameOfJetty(nic.profile().identity.interface, event.target),
+      absl::StrCat("its target, ", NameOfQueue(nic.profile().identity.interface, event.target),
                    " on host ", *event.peer, ",");
   const Switchboard* const switchboard = nic.switchboard_if_any();
   const Switchboard::Listing* const listing =

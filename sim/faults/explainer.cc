@@ -56,7 +56,7 @@ void Explainer::ExplainJettyFailure(const QpId& id, const char* kind, uint64_t r
   Explain(name, [&] {
     const std::string because = cause();
     return absl::StrFormat("host %d, %s: %s %d failed with %s%s%s", id.host,
-                           NameOfJetty(interface, id.number), kind, request, name,
+                           NameOfQueue(interface, id.number), kind, request, name,
                            because.empty() ? "" : "\n  ", because);
   });
 }
@@ -111,10 +111,15 @@ void Explainer::On(Time now, const event::QpDestroyed& event) {
 
 void Explainer::On(Time /*now*/, const event::CqOverrun& event) {
   Explain("overrun", [&] {
+    const Interface interface = fabric_.nic(event.host).profile().identity.interface;
+    const bool urma = interface == Interface::kUrma;
     return absl::StrFormat(
-        "host %d, QP %#x: the completion of %s %d found its CQ full\n  the CQ gets "
-        "IBV_EVENT_CQ_ERR and takes nothing more; poll it sooner, or make it larger",
-        event.host, event.qp, event.receive ? "receive" : "work request", event.id);
+        "host %d, %s: the completion of %s %d found its %s full\n  the %s gets %s and takes "
+        "nothing "
+        "more; poll it sooner, or make it larger",
+        event.host, NameOfQueue(interface, event.qp), event.receive ? "receive" : "work request",
+        event.id, urma ? "JFC" : "CQ", urma ? "JFC" : "CQ",
+        urma ? "URMA_EVENT_JFC_ERR" : "IBV_EVENT_CQ_ERR");
   });
 }
 

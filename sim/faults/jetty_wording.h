@@ -12,9 +12,9 @@
 // An explanation about a jetty uses the names that its program knows.
 namespace fauxnic {
 
-inline std::string NameOfJetty(Interface interface, uint32_t number) {
-  return interface == Interface::kEfa ? absl::StrFormat("QP %#x", number)
-                                      : absl::StrFormat("jetty %d", number);
+inline std::string NameOfQueue(Interface interface, uint32_t number) {
+  return interface == Interface::kUrma ? absl::StrFormat("jetty %d", number)
+                                       : absl::StrFormat("QP %#x", number);
 }
 
 constexpr std::string_view NameOf(Interface interface, WorkStatus status) {
