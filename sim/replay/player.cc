@@ -354,6 +354,8 @@ void Player::OnCompletion(Node& qp, bool receive, const Arrived& arrived) {
   (receive ? qp.received : qp.sent).Push(arrived);
   ++activity_;
   Wake(qp.waiters);
+  // A JFR in error would flush whatever it was lent, without end.
+  if (qp.object->type == trace::kJfr && arrived.completion.status == IBV_WC_WR_FLUSH_ERR) return;
   SharedQueue* const shared = receive ? SharedQueueOf(qp, arrived.cq) : nullptr;
   if (shared != nullptr && --shared->unused <= 0) Wake(shared->waiters);
 }

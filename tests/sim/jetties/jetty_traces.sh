@@ -165,6 +165,8 @@ test_a_jfs_sends_to_a_jfr_whose_error_flushes_its_receives() {
   } >t
   replays t
   expect_json result.json '[.flows[].service] == ["JFS", "JFR"]'
+  { cat t && receive && received '"byte_len":5'; } >other
+  (ulimit -v 4000000 && diverges 'the status was SUCCESS, and is now WR_FLUSH_ERR' other)
   line 2 post_send '"qp":26,"opcode":"SEND","ah":27' >>t
   refuses "a JFR can't send" t
 }
