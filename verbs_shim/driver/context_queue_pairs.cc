@@ -108,6 +108,10 @@ Context::Result<channel::DestroySrq> Context::Execute(const channel::DestroySrq&
 }
 
 Context::Result<channel::CreateQp> Context::Execute(const channel::CreateQp& command) {
+  if (dialect_) {
+    return absl::UnimplementedError(
+        "this NIC has jetties and no queue pairs; for verbs, choose another nic.profile");
+  }
   if (command.type == IBV_QPT_XRC_RECV) return CreateXrcTarget(command);
   ibv_qp_cap capacities = command.capacities;
   FAUXNIC_ASSIGN_OR_RETURN(const Service service, ServiceFor(command.type));

@@ -62,6 +62,11 @@ test_a_program_gets_this_library_in_place_of_the_one_it_was_linked_with() {
   expect_equal "$status" 0
 }
 
+test_a_verbs_program_is_told_that_there_are_no_queue_pairs() {
+  expect_status 1 "${on_ub[@]}" -- ibv_rc_pingpong -g 0
+  expect_text err 'has jetties and no queue pairs'
+}
+
 test_without_a_ub_fabric_a_program_is_told_why_it_has_no_device() {
   build_the_example
   expect_status 1 fauxnic run --hosts 2 -- build/message_queue
