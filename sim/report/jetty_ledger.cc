@@ -83,7 +83,8 @@ std::optional<JettyLedger::Request> JettyLedger::On(const event::PacketSent& eve
     return message->request;
   }
   const auto owner = std::exchange(leaving_, std::nullopt);
-  Message* const message = owner ? Find(owner->qp, owner->request) : nullptr;
+  if (!owner) return std::nullopt;
+  Message* const message = Find(owner->qp, owner->request);
   if (message == nullptr) return std::nullopt;
   if (ServiceOf(packet) == Service::kReliableJetty) Number(packet, *owner);
 

@@ -110,9 +110,9 @@ void ChannelSender::OnDiscarded(uint64_t sequence) {
 // A packet that asks for an answer asks for all that left before it.
 void ChannelSender::Ask() {
   const Time now = context_.simulation.now();
-  for (size_t i = unanswered_.size(); i-- > 0 && unanswered_[i].asked_at == kNever;) {
-    unanswered_[i].asked_at = now;
-    Slot* const slot = SlotOf(unanswered_[i]);
+  for (size_t end = unanswered_.size(); end > 0 && unanswered_[end - 1].asked_at == kNever; --end) {
+    unanswered_[end - 1].asked_at = now;
+    Slot* const slot = SlotOf(unanswered_[end - 1]);
     if (slot == nullptr || std::exchange(slot->asked, true)) continue;
     if (asked_++ == 0) awaiting_since_ = now;
   }
@@ -246,7 +246,7 @@ void ChannelSender::LoseAllBefore(uint64_t departure, uint64_t gap) {
   for (size_t i = 0; i < unanswered_.size() && unanswered_[i].number < departure; ++i) {
     const uint64_t sequence = unanswered_[i].sequence;
     const Slot* const slot = SlotOf(unanswered_[i]);
-    if (slot != nullptr && !(slot->may_be_held() && sequence > gap)) Lose(sequence, false);
+    if (slot != nullptr && (!slot->may_be_held() || sequence <= gap)) Lose(sequence, false);
   }
 }
 

@@ -60,7 +60,9 @@ void Stream::Unqueue() {
 
 void Stream::Drop(Transaction& transaction) {
   Transaction::Attempt& attempt = transaction.attempt;
-  if (attempt.message) channel_.CloseMessage(*std::exchange(attempt.message, std::nullopt));
+  if (const auto message = std::exchange(attempt.message, std::nullopt)) {
+    channel_.CloseMessage(*message);
+  }
   if (attempt.unanswered == 0) return;
   unanswered_ -= std::exchange(attempt.unanswered, 0);
   channel_.Abandon(transaction);
