@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
+#include <cerrno>
 #include <csignal>
 #include <utility>
 
@@ -13,6 +14,7 @@
 
 #include "verbs_shim/channel/monotonic_clock.h"
 #include "verbs_shim/channel/protocol.h"
+#include "verbs_shim/channel/socket.h"
 #include "verbs_shim/driver/errors.h"
 
 namespace fauxnic {
@@ -25,6 +27,16 @@ using channel::ThreadState;
 void Summon(ThreadSlot& slot, ThreadState from, ThreadState to) {
   if (!slot.state.compare_exchange_strong(from, to)) return;
   if (tgkill(slot.pid, slot.tid, channel::kSummons) != 0) slot.state = ThreadState::kRunning;
+}
+
+// Runs that showed the same times would give the same names to the files, such as libfabric's
+// shared memory, that programs name by the time. So a run holds its first second as a socket's
+// name.
+time_t ClaimSecond(time_t earliest, UniqueFd& claim) {
+  for (time_t second = earliest;; ++second) {
+    claim = channel::Listen(absl::StrCat("@fauxnic-epoch-", second).c_str());
+    if (claim || errno != EADDRINUSE) return second;
+  }
 }
 
 }  // namespace
@@ -50,11 +62,15 @@ absl::StatusOr<std::unique_ptr<ClockFile>> ClockFile::Create(const Profile::Host
                 .poll_ps = costs.poll.count(),
                 .wakeup_ps = costs.wakeup.count(),
                 .command_ps = costs.command.count()};
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  const time_t first_second = ClaimSecond(now.tv_sec + 1, clock->first_second_);
+  const time_t lead = first_second - now.tv_sec;
   for (clockid_t id = 0; std::cmp_less(id, page.origins_ns.size()); ++id) {
-    timespec now{};
     clock_gettime(id, &now);
-    page.origins_ns[id] = (now.tv_sec + 1) * kNanosecondsInASecond;
+    page.origins_ns[id] = (now.tv_sec + lead) * kNanosecondsInASecond;
   }
+  page.origins_ns[CLOCK_REALTIME] = first_second * kNanosecondsInASecond;
   page.AlignCoarseClocks();
   // A library's constructor may read the real counter first, so ours starts well ahead of that.
   page.counter_lead = __rdtsc() + (uint64_t{1} << 42) - MonotonicNanoseconds();

@@ -31,6 +31,7 @@ class ClockFile {
   UniqueFd file_;
   Mapping memory_;
   pid_t maker_;
+  UniqueFd first_second_;
 };
 
 // Brings a thread back to kRunning, unless it has left `state` meanwhile.

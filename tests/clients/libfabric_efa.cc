@@ -20,6 +20,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <span>
 #include <string>
 #include <string_view>
@@ -144,6 +145,17 @@ struct Side {
   fi_addr_t peer = FI_ADDR_NOTAVAIL;
 };
 
+// libfabric's own ending wants every object closed, and only it would remove the shared memory that
+// 1.17 makes even when told not to use it.
+[[noreturn]] void Leave() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string word; maps >> word;) {
+    if (word.starts_with("/dev/shm/")) unlink(word.c_str());
+  }
+  std::fflush(stdout);
+  _exit(0);
+}
+
 struct Message {
   Order order;
   Address address;
@@ -225,7 +237,7 @@ int main(int argc, char** argv) {
     close(link[0]);
     setenv("FAUXNIC_HOST", "1", 1);
     Obey(type, link[1]);
-    _exit(0);
+    Leave();
   }
   close(link[1]);
   Side side(type);
@@ -233,6 +245,5 @@ int main(int argc, char** argv) {
   close(link[0]);
   int status = 0;
   Expect(wait(&status) > 0 && status == 0, "the peer has failed");
-  std::fflush(stdout);
-  _exit(0);  // libfabric's own ending wants every object closed.
+  Leave();
 }

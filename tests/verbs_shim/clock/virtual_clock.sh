@@ -55,6 +55,21 @@ test_a_shell_and_python_sleep_in_virtual_time() {
   expect_equal "$(cat out)" 10800
 }
 
+# libfabric names its shared memory by the date, for one.
+test_runs_side_by_side_show_different_dates() {
+  local run runs=()
+  mkfifo hold
+  exec 3<>hold
+  for run in 1 2 3 4; do
+    fauxnic run --clock virtual --timeout 60s -- sh -c "date +%s >date$run; head -c1" <hold >/dev/null &
+    runs+=($!)
+  done
+  for run in 1 2 3 4; do eventually test -s "date$run"; done
+  printf 1234 >&3
+  for run in "${runs[@]}"; do wait "$run"; done
+  expect_equal "$(sort -u date? | wc -l)" 4
+}
+
 test_the_world_outside_is_waited_for() {
   { sleep 0.5 && echo late; } | virtually -- bash -c 'read -r word && echo "$word"'
   expect_equal "$(cat out)" late
