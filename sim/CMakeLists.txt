@@ -57,9 +57,13 @@ fauxnic_layer(sweep FOLDER sweep
   USES fauxnic_launcher
   HIDES absl::str_format fauxnic_lab PkgConfig::isal)
 
+add_subdirectory(doctor)
+
+# The first two have CLI11, which a unity build then compiles once.
 add_executable(fauxnic
-  cli/fabric_arguments.cc cli/fault_command.cc cli/live_arguments.cc cli/main.cc
-  cli/profile_command.cc
+  cli/command_line.cc cli/main.cc
+  cli/bash_completion.cc cli/doctor_command.cc cli/fabric_arguments.cc cli/fault_command.cc
+  cli/live_arguments.cc cli/man_page.cc cli/profile_command.cc
   cli/progress_bar.cc cli/record_command.cc cli/recording_arguments.cc cli/replay_command.cc
   cli/report_command.cc cli/rsh_command.cc cli/run_command.cc cli/serve_command.cc
   cli/sim_command.cc cli/sweep_command.cc cli/trace_command.cc cli/trace_views.cc
@@ -67,12 +71,25 @@ add_executable(fauxnic
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE
-  fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep fauxnic_trace_tools
-  fauxnic_trace_views absl::str_format CLI11::CLI11)
-set_target_properties(fauxnic PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  fauxnic_doctor fauxnic_lab fauxnic_launcher fauxnic_record fauxnic_runner fauxnic_sweep
+  fauxnic_trace_tools fauxnic_trace_views absl::str_format CLI11::CLI11)
+add_executable(fauxnic::fauxnic ALIAS fauxnic)
+# An outer project's tests need it without linking it, so it is built even if our folder is excluded.
+set_target_properties(fauxnic PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin" EXCLUDE_FROM_ALL OFF)
 add_dependencies(fauxnic fauxnic_checker fauxnic_clock fauxnic_preload fauxnic_recorder fauxnic_urma)
+
+# The program describes itself, so these can't drift from its options.
+add_custom_command(TARGET fauxnic POST_BUILD
+  COMMAND fauxnic --man-page > fauxnic.1
+  COMMAND fauxnic --bash-completion > fauxnic.bash
+  BYPRODUCTS fauxnic.1 fauxnic.bash
+  VERBATIM)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/fauxnic.1" DESTINATION share/man/man1)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/fauxnic.bash"
+  DESTINATION share/bash-completion/completions RENAME fauxnic)
 
 # Building the program must build all that `cmake --install` installs.
 add_subdirectory(testing)
 add_subdirectory(tlm)
-add_dependencies(fauxnic fauxnic_systemc fauxnic_testing)
+add_dependencies(fauxnic fauxnic_probe fauxnic_systemc fauxnic_testing)

@@ -78,6 +78,7 @@ add_subdirectory(sim/faults)
 add_subdirectory(sim/jetties)
 
 fauxnic_script_tests(sim/backends.sh launcher)
+fauxnic_script_tests(sim/doctor.sh launcher)
 fauxnic_script_tests(sim/lasting_fabrics.sh launcher)
 fauxnic_script_tests(sim/launcher.sh launcher)
 fauxnic_script_tests(sim/launcher_faults.sh launcher)

@@ -4,8 +4,7 @@
 
 #include "core/status_macros.h"
 #include "nic_model/profile_files.h"
-#include "sim/cli/fabric_arguments.h"
-#include "sim/launcher/launcher.h"
+#include "sim/cli/print.h"
 
 namespace fauxnic {
 namespace {
@@ -17,13 +16,6 @@ absl::StatusOr<std::string> ProfileList() {
     absl::StrAppendFormat(&text, "%-10s %s\n", name, profile.description);
   }
   return text;
-}
-
-int Print(const absl::StatusOr<std::string>& text) {
-  const absl::Status status = text.ok() ? WriteToStandardOutput(*text) : text.status();
-  if (status.ok()) return 0;
-  Say(std::string(status.message()));
-  return kBadInput;
 }
 
 }  // namespace

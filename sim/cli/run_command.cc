@@ -35,9 +35,15 @@ absl::StatusOr<bool> WantsVirtualClock(const RunArguments& arguments) {
   if (choice == "real" && arguments.explore) {
     return absl::InvalidArgumentError("--explore needs the virtual clock, so that a seed repeats");
   }
-  if (choice == "real" || choice == "virtual") return choice == "virtual";
-  return absl::InvalidArgumentError(
-      absl::StrCat("--clock: \"", choice, "\" is not real or virtual"));
+  if (choice == "real") return false;
+  if (choice != "virtual") {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--clock: \"", choice, "\" is not real or virtual"));
+  }
+  const absl::Status proc = CheckProcIsOurs();
+  if (proc.ok()) return true;
+  return absl::FailedPreconditionError(
+      absl::StrCat("the virtual clock can't watch the programs, since ", proc.message()));
 }
 
 // For a run that starts no fabric.

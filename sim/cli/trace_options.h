@@ -6,7 +6,7 @@
 #include "sim/cli/options.h"
 #include "sim/cli/trace_command.h"
 
-// The options of `fauxnic trace`. Only main.cc includes this, so that CLI11 is compiled once.
+// The options of `fauxnic trace`. Only command_line.cc includes this, as CLI11 is slow to compile.
 namespace fauxnic {
 namespace trace_options {
 

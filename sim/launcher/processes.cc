@@ -119,6 +119,14 @@ void LeaveInputAndOutput() {
 
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
+absl::Status CheckProcIsOurs() {
+  std::error_code error;
+  if (std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid())) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError("/proc is not that of this pid namespace");
+}
+
 void EndDescendants(const Termination& how) {
   AwaitDescendants(how.patience, how.spared);
   for (const pid_t pid : Descendants(how.spared)) {

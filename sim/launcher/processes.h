@@ -47,6 +47,9 @@ void LeaveInputAndOutput();
 // Makes this process the parent of any descendant that loses its own, so that none escapes.
 void AdoptOrphans();
 
+// Processes are found through /proc, which is no use if it has another namespace's ids.
+absl::Status CheckProcIsOurs();
+
 struct Termination {
   std::chrono::milliseconds patience{};  // How long they may take to end by themselves.
   pid_t spared = 0;

@@ -1,32 +1,11 @@
 # shellcheck shell=bash disable=SC2016
 # `fauxnic serve`, and the runs that attach to it.
 
-# Runs a command under a seccomp filter that answers process_vm_readv and process_vm_writev with
-# EPERM, or with death. `old` is EPERM on a kernel that also lacks the PROCMAP_QUERY ioctl.
-# usage: exec_forbidding eperm|death|old COMMAND...
-exec_forbidding() {
-  exec python3 -c 'import ctypes, os, struct, sys
-LOAD, EQUALS, RETURN, ALLOW, ERRNO, KILL = 0x20, 0x15, 0x06, 0x7fff0000, 0x50000, 0x80000000
-steps = [(LOAD, 0, 0, 0), (EQUALS, 1, 0, 310), (EQUALS, 0, 1, 311),
-         (RETURN, 0, 0, KILL if sys.argv[1] == "death" else ERRNO | 1)]
-if sys.argv[1] == "old":
-    steps += [(EQUALS, 0, 3, 16), (LOAD, 0, 0, 24), (EQUALS, 0, 1, 0xc0686611),
-              (RETURN, 0, 0, ERRNO | 25)]
-steps.append((RETURN, 0, 0, ALLOW))
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-prctl = ctypes.CDLL(None).prctl
-assert prctl(38, 1, 0, 0, 0) == 0  # PR_SET_NO_NEW_PRIVS
-assert prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0  # PR_SET_SECCOMP
-os.execvp(sys.argv[2], sys.argv[2:])' "$@"
-}
-
 # As in a container: it has its own processes and network, and sees the socket's folder as /mnt.
 exec_contained() {
   exec unshare --map-root-user --pid --kill-child --mount-proc --net \
     sh -c 'mount --bind shared /mnt && mount -t tmpfs none shared && exec "$@"' - "$@"
 }
-
-needs_namespaces() { unshare --map-root-user --pid --fork --mount-proc --net true || exit 77; }
 
 # The words that start the fabric and the runs, and the socket as they see it.
 starter=(exec)

@@ -11,8 +11,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-forbidding() { (exec_forbidding "$@"); }
-
 expect_status 0 forbidding eperm "$2" --gtest_filter='Memory.*:Fetches.*:Processes.*:Paging.*:Regions.DeviceMemory*:Xrc.*:-*LimitOf256*'
 expect_text err 'DMA takes a slower path'
 expect_status 0 forbidding old "$2" --gtest_filter='Memory.*:Processes.*MainThread*'

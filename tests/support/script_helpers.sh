@@ -32,6 +32,38 @@ eventually() {
   fail "never happened: $*"
 }
 
+# The path of a file of the installation that is being tested.
+installed() { realpath "$(dirname "$(command -v fauxnic)")/../$1"; }
+
+# Runs a command under a seccomp filter that answers process_vm_readv and process_vm_writev with
+# EPERM, or with death. `old` is EPERM on a kernel that also lacks the PROCMAP_QUERY ioctl.
+# `memfd` refuses memfd_create in their place, and `trap` prctl(PR_SET_TSC).
+# usage: exec_forbidding eperm|death|old|memfd|trap COMMAND...
+exec_forbidding() {
+  exec python3 -c 'import ctypes, os, struct, sys
+LOAD, EQUALS, RETURN, ALLOW, ERRNO, KILL = 0x20, 0x15, 0x06, 0x7fff0000, 0x50000, 0x80000000
+steps = [(LOAD, 0, 0, 0), (EQUALS, 1, 0, 310), (EQUALS, 0, 1, 311),
+         (RETURN, 0, 0, KILL if sys.argv[1] == "death" else ERRNO | 1)]
+if sys.argv[1] == "old":
+    steps += [(EQUALS, 0, 3, 16), (LOAD, 0, 0, 24), (EQUALS, 0, 1, 0xc0686611),
+              (RETURN, 0, 0, ERRNO | 25)]
+if sys.argv[1] == "memfd":
+    steps = [(LOAD, 0, 0, 0), (EQUALS, 0, 1, 319), (RETURN, 0, 0, ERRNO | 1)]
+if sys.argv[1] == "trap":
+    steps = [(LOAD, 0, 0, 0), (EQUALS, 0, 3, 157), (LOAD, 0, 0, 16), (EQUALS, 0, 1, 26),
+             (RETURN, 0, 0, ERRNO | 1)]
+steps.append((RETURN, 0, 0, ALLOW))
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == 0  # PR_SET_NO_NEW_PRIVS
+assert prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0  # PR_SET_SECCOMP
+os.execvp(sys.argv[2], sys.argv[2:])' "$@"
+}
+
+forbidding() { (exec_forbidding "$@"); }
+
+needs_namespaces() { unshare --map-root-user --pid --fork --mount-proc --net true || exit 77; }
+
 # Runs a program's server and client on one host and then across two, and each time calls CHECK
 # with the number of hosts. usage: on_one_host_and_two CHECK PROGRAM [ARGUMENT...]
 on_one_host_and_two() {

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace fauxnic {
+
+// Returns the exit status.
+int DoctorCommand();
+
+}  // namespace fauxnic
