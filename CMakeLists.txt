@@ -19,6 +19,9 @@ set(FAUXNIC_PRELOAD_DIR lib/fauxnic)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Package.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Deb.cmake)
+endif()
 
 add_subdirectory(core)
 add_subdirectory(transport)
@@ -27,13 +30,17 @@ add_subdirectory(traces)
 add_subdirectory(verbs_shim)
 add_subdirectory(sim)
 
-install(TARGETS fauxnic RUNTIME DESTINATION bin)
+install(TARGETS fauxnic EXPORT fauxnicTargets RUNTIME DESTINATION bin)
 install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
 install(DIRECTORY docs DESTINATION share/doc/fauxnic)
+install(DIRECTORY traces/samples DESTINATION share/doc/fauxnic/traces)
 install(DIRECTORY
-  examples/bugs examples/key_value examples/plugins examples/scenarios examples/studies
+  examples/bugs examples/ci examples/key_value examples/plugins examples/scenarios examples/studies
   examples/systemc
   DESTINATION share/doc/fauxnic/examples)
+install(PROGRAMS examples/pair.sh DESTINATION share/doc/fauxnic/examples)
+# Slim images leave out share/doc.
+install(PROGRAMS examples/demo.sh examples/pair.sh DESTINATION share/fauxnic)
 
 if(FAUXNIC_BUILD_TESTS)
   enable_testing()

@@ -1,5 +1,7 @@
 # The package that find_package(fauxnic) finds.
 include(CMakePackageConfigHelpers)
+# A project that builds fauxnic as a part of itself gets the same function.
+include(cmake/fauxnicAddTest.cmake)
 
 set(package_dir lib/cmake/fauxnic)
 configure_package_config_file(cmake/fauxnicConfig.cmake.in package/fauxnicConfig.cmake
@@ -8,6 +10,7 @@ write_basic_package_version_file(package/fauxnicConfigVersion.cmake COMPATIBILIT
 install(FILES
   "${PROJECT_BINARY_DIR}/package/fauxnicConfig.cmake"
   "${PROJECT_BINARY_DIR}/package/fauxnicConfigVersion.cmake"
+  cmake/fauxnicAddTest.cmake
   DESTINATION ${package_dir})
 install(EXPORT fauxnicTargets NAMESPACE fauxnic:: DESTINATION ${package_dir})
 
