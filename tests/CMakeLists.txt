@@ -101,6 +101,7 @@ add_test(NAME slow_dma COMMAND "${here}/sim/slow_dma.sh"
   $<TARGET_FILE:fauxnic> $<TARGET_FILE:verbs_tests> $<TARGET_FILE:turns_undumpable>)
 set_tests_properties(slow_dma PROPERTIES LABELS launcher TIMEOUT 300)
 
+fauxnic_script_tests(install/manual.sh install)
 fauxnic_script_tests(install/package.sh install)
 add_test(NAME deb COMMAND "${here}/install/deb.sh" "${PROJECT_BINARY_DIR}")
 set_tests_properties(deb PROPERTIES LABELS install TIMEOUT 300)
