@@ -6,8 +6,8 @@ fauxnic_layer(nic_model FOLDER . HOT
   SOURCES
     cache.cc completion_queue.cc dma_channel.cc dma_engine.cc late_stores.cc mmu.cc native_rings.cc
     nic.cc page_faults.cc page_table.cc pcie.cc profile_files.cc profile_settings.cc qp_table.cc
-    queue_pair.cc receive_buffer.cc receive_claims.cc receive_queue.cc send_queue.cc transmitter.cc
-    xrc.cc
+    queue_pair.cc receive_buffer.cc receive_claims.cc receive_queue.cc send_queue.cc
+    shared_completion_ring.cc transmitter.cc xrc.cc
     pacing/flow_heap.cc pacing/group.cc pacing/pace.cc pacing/pacer.cc pacing/policies.cc
     pacing/rate_table.cc pacing/timing_wheel.cc pacing/token_bucket.cc
     jetty/account.cc jetty/channel.cc jetty/inbox.cc jetty/jetty.cc jetty/jfr.cc jetty/jfs.cc

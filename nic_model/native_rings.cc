@@ -176,15 +176,12 @@ size_t NativeCompletionRing::SizeFor(uint32_t depth) {
 }
 
 NativeCompletionRing::NativeCompletionRing(std::byte* memory, uint32_t depth, bool& written)
-    : ring_(memory, depth, sizeof(abi::CompletionEntry)), written_(written) {}
+    : SharedCompletionRing(memory, written), ring_(memory, depth, sizeof(abi::CompletionEntry)) {}
 
 bool NativeCompletionRing::Write(Time now, const Completion& completion) {
-  if (produced_ - consumed_ >= ring_.depth()) {
-    consumed_ = ring_.header().consumed.load(std::memory_order_acquire);
-    if (produced_ - consumed_ >= ring_.depth()) return false;
-  }
+  if (!HasRoom(ring_.depth())) return false;
   const Arrival& detail = completion.detail;
-  *reinterpret_cast<abi::CompletionEntry*>(ring_.slot(produced_)) = {
+  *reinterpret_cast<abi::CompletionEntry*>(ring_.slot(produced())) = {
       .id = completion.id,
       .queue = completion.queue,
       .position = completion.position,
@@ -197,40 +194,18 @@ bool NativeCompletionRing::Write(Time now, const Completion& completion) {
       .opcode = static_cast<abi::SendOpcode>(detail.operation),
       .flags = FlagsOf(completion),
       .vendor_error = completion.vendor_error};
-  // Sequentially consistent, like the arming: either the NIC sees a racing one, or the poll that
-  // follows it sees this entry.
-  ring_.header().produced.store(++produced_);
-  written_ = true;
-  return true;
-}
-
-void NativeCompletionRing::MarkOverrun() {
-  ring_.header().overrun.store(1);
-  written_ = true;
-}
-
-bool NativeCompletionRing::TakeNotification(bool solicited) {
-  std::atomic<uint64_t>& shared = ring_.header().arm_word;
-  const uint64_t word = shared.load();
-  const abi::Arming arming = abi::ArmingOf(word);
-  const bool wanted =
-      arming == abi::Arming::kAny || (arming == abi::Arming::kSolicited && solicited);
-  if (!wanted || abi::ArmedFrom(word) >= produced_) return false;
-  shared.store(0);
+  Publish();
   return true;
 }
 
 bool NativeCompletionRing::MoveTo(std::byte* memory, uint32_t depth) {
   const uint64_t consumed = ring_.header().consumed.load();
-  if (produced_ - consumed > std::min(depth, ring_.depth())) return false;
+  if (produced() - consumed > std::min(depth, ring_.depth())) return false;
   const abi::CompletionRing moved(memory, depth, sizeof(abi::CompletionEntry));
-  for (uint64_t position = consumed; position != produced_; ++position) {
+  for (uint64_t position = consumed; position != produced(); ++position) {
     std::memcpy(moved.slot(position), ring_.slot(position), sizeof(abi::CompletionEntry));
   }
-  moved.header().produced = produced_;
-  moved.header().consumed = consumed_ = consumed;
-  moved.header().overrun = ring_.header().overrun.load();
-  moved.header().arm_word = ring_.header().arm_word.load();
+  MoveHeader(moved.header(), consumed);
   ring_ = moved;
   return true;
 }

@@ -8,6 +8,7 @@
 #include "core/address.h"
 #include "nic_model/abi/rings.h"
 #include "nic_model/rings.h"
+#include "nic_model/shared_completion_ring.h"
 
 // The codec for fauxnic's own ring format, that of abi/rings.h.
 namespace fauxnic {
@@ -68,29 +69,18 @@ class NativeReceiveRing final : public ReceiveRing {
   WorkRingShape shape_;
 };
 
-class NativeCompletionRing final : public CompletionRing {
+class NativeCompletionRing final : public SharedCompletionRing {
  public:
   static size_t SizeFor(uint32_t depth);
-
-  // `written` is set at each entry, so that its owner can wake the threads that wait for one.
   NativeCompletionRing(std::byte* memory, uint32_t depth, bool& written);
 
   bool Write(Time now, const Completion& completion) override;
-  void MarkOverrun() override;
-  bool TakeNotification(bool solicited) override;
 
   // Moves to zeroed memory with the entries and the arming, unless the entries would not fit.
   bool MoveTo(std::byte* memory, uint32_t depth);
 
-  // As the program's side of the ring has them.
-  uint64_t unpolled() const { return produced_ - ring_.header().consumed.load(); }
-  bool armed() const { return abi::ArmingOf(ring_.header().arm_word.load()) != abi::Arming::kNone; }
-
  private:
   abi::CompletionRing ring_;
-  uint64_t produced_ = 0;
-  uint64_t consumed_ = 0;  // As last read, to spare the cache line.
-  bool& written_;
 };
 
 }  // namespace fauxnic

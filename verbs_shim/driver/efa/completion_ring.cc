@@ -77,10 +77,7 @@ void DescribeArrival(const Arrival& arrival, const AddressBook& addresses, bool 
 }  // namespace
 
 bool CompletionEntries::Write(Time /*now*/, const Completion& completion) {
-  if (produced_ >= room_until_) {
-    room_until_ = header_.consumed.load(std::memory_order_acquire) + shape_.depth;
-    if (produced_ >= room_until_) return false;
-  }
+  if (!HasRoom(shape_.depth)) return false;
   Outstanding& queue = Outstanding::Of(completion);
   const Outstanding::Request request = queue.Take(completion.position - 1);
   CompletionEntry entry{};
@@ -92,27 +89,13 @@ bool CompletionEntries::Write(Time /*now*/, const Completion& completion) {
   }
 
   // The phase hands the entry over, so it stays as it was until the rest is there.
-  const uint8_t stale_phase = produced_ / shape_.depth % 2;
-  std::byte* const slot = entries_ + (produced_ % shape_.depth * shape_.entry_size);
+  const uint8_t stale_phase = produced() / shape_.depth % 2;
+  std::byte* const slot = entries_ + (produced() % shape_.depth * shape_.entry_size);
   entry.flags = FlagsOf(completion) | stale_phase;
   std::memcpy(slot, &entry, shape_.entry_size);
   std::atomic_ref(reinterpret_cast<CompletionEntry*>(slot)->flags)
       .store(entry.flags ^ CompletionEntry::kPhase, std::memory_order_release);
-  // Sequentially consistent, like the arming.
-  header_.produced.store(++produced_);
-  written_ = true;
-  return true;
-}
-
-void CompletionEntries::MarkOverrun() {
-  header_.overrun.store(1);
-  written_ = true;
-}
-
-bool CompletionEntries::TakeNotification(bool /*solicited*/) {
-  const uint64_t word = header_.arm_word.load();
-  if (word == 0 || abi::ArmedFrom(word) >= produced_) return false;
-  header_.arm_word.store(0);
+  Publish();
   return true;
 }
 

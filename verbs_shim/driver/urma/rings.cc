@@ -100,33 +100,18 @@ size_t JfcRing::SizeFor(uint32_t depth) {
 }
 
 JfcRing::JfcRing(std::byte* memory, uint32_t depth, bool& written)
-    : ring_(memory, depth, sizeof(Record)), written_(written) {}
+    : SharedCompletionRing(memory, written), ring_(memory, depth, sizeof(Record)) {}
 
 bool JfcRing::Write(Time /*now*/, const Completion& completion) {
-  if (produced_ >= room_until_)
-    room_until_ = ring_.header().consumed.load(std::memory_order_acquire) + ring_.depth();
-  if (produced_ >= room_until_) return false;
-  *reinterpret_cast<Record*>(ring_.slot(produced_)) = RecordOf(completion);
+  if (!HasRoom(ring_.depth())) return false;
+  *reinterpret_cast<Record*>(ring_.slot(produced())) = RecordOf(completion);
   latest_is_marker_ = completion.marker != Marker::kNone;
-  // Sequentially consistent, like the arming, so that one of the two sees the other.
-  ring_.header().produced.store(++produced_);
-  written_ = true;
+  Publish();
   return true;
-}
-
-void JfcRing::MarkOverrun() {
-  ring_.header().overrun.store(1);
-  written_ = true;
 }
 
 bool JfcRing::TakeNotification(bool solicited) {
-  std::atomic<uint64_t>& arming = ring_.header().arm_word;
-  const uint64_t word = arming.load();
-  const abi::Arming needed =
-      solicited || latest_is_marker_ ? abi::Arming::kSolicited : abi::Arming::kAny;
-  if (abi::ArmingOf(word) < needed || abi::ArmedFrom(word) >= produced_) return false;
-  arming.store(0);
-  return true;
+  return SharedCompletionRing::TakeNotification(solicited || latest_is_marker_);
 }
 
 }  // namespace fauxnic::driver::urma

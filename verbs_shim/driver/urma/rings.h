@@ -31,26 +31,17 @@ class JfsRing final : public SendRing {
   bool completes_in_order_;
 };
 
-class JfcRing final : public CompletionRing {
+class JfcRing final : public SharedCompletionRing {
  public:
   static size_t SizeFor(uint32_t depth);
-  // `written` is set at each record, so that its owner can wake the threads that wait for one.
   JfcRing(std::byte* memory, uint32_t depth, bool& written);
 
   bool Write(Time now, const Completion& completion) override;
-  void MarkOverrun() override;
   bool TakeNotification(bool solicited) override;
-
-  // As the program's side of the ring has them.
-  uint64_t unpolled() const { return produced_ - ring_.header().consumed.load(); }
-  bool armed() const { return ring_.header().arm_word.load() != 0; }
 
  private:
   abi::CompletionRing ring_;
-  uint64_t produced_ = 0;
-  uint64_t room_until_ = 0;  // As last read, to spare the cache line.
   bool latest_is_marker_ = false;
-  bool& written_;
 };
 
 }  // namespace fauxnic::driver::urma
