@@ -6,15 +6,13 @@
 #include <vector>
 
 #include "core/units.h"
+#include "nic_model/abi/interface.h"
 #include "transport/connection.h"
 #include "transport/datagram/settings.h"
 
 namespace fauxnic {
 
 enum class FrameSource : uint8_t { kSynthesised, kPagemap };
-
-// What programs drive a NIC through.
-enum class Interface : uint8_t { kVerbs, kEfa, kUrma };
 
 // A NIC as data. The built-in ones are the files in nic_model/profiles/, and docs/nic.md explains
 // each setting.

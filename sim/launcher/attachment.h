@@ -21,7 +21,7 @@ class Attachment final : public Backend {
 
   std::string address() const override { return address_; }
   bool checks() const override { return !connection_.scrutiny().checks.empty(); }
-  bool speaks_urma() const override { return connection_.interface() == channel::Interface::kUrma; }
+  bool speaks_urma() const override { return connection_.interface() == Interface::kUrma; }
   int lifeline() const override { return connection_.fd(); }
   absl::Status ExplainDeath(int wait_status) override;
   absl::StatusOr<ServerSummary> Stop(Outcome outcome) override;

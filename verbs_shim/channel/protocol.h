@@ -6,6 +6,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "nic_model/abi/interface.h"
 #include "nic_model/abi/rings.h"
 #include "nic_model/abi/verbs.h"
 #include "verbs_shim/channel/flaws.h"
@@ -80,9 +81,6 @@ enum class CommandType : uint32_t {
 constexpr CommandType DialectCommand(uint32_t number) {
   return static_cast<CommandType>(static_cast<uint32_t>(CommandType::kFirstOfDialects) + number);
 }
-
-// What programs drive the device through.
-enum class Interface : uint32_t { kVerbs, kEfa, kUrma };
 
 struct CommandHeader {
   CommandType type;

@@ -2,8 +2,6 @@
 
 namespace fauxnic::driver {
 
-static_assert(static_cast<int>(Interface::kUrma) == static_cast<int>(channel::Interface::kUrma));
-
 std::unique_ptr<Dialect> Dialect::For(Context& context) {
   switch (context.device_.nic.profile().identity.interface) {
     case Interface::kEfa: return MakeEfaDialect(context);

@@ -229,15 +229,14 @@ Context::Result<channel::Hello> Session::Execute(const channel::Hello& command,
                      channel::kProtocolVersion, "; they are from different releases"));
   }
   FAUXNIC_ASSIGN_OR_RETURN(device_, driver_.DeviceOf(command.host));
-  return channel::Hello::Reply{
-      .fabric_pid = pid() != 0 ? getpid() : 0,
-      .host_count = driver_.host_count(),
-      .mlx5dv = device_->mlx5dv() ? 1U : 0U,
-      .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U,
-      .interface = static_cast<channel::Interface>(device_->nic.profile().identity.interface),
-      .reserved = 0,
-      .scrutiny = driver_.oversight().scrutiny(),
-      .watched_verbs = driver_.oversight().WatchedVerbs()};
+  return channel::Hello::Reply{.fabric_pid = pid() != 0 ? getpid() : 0,
+                               .host_count = driver_.host_count(),
+                               .mlx5dv = device_->mlx5dv() ? 1U : 0U,
+                               .has_virtual_clock = driver_.has_virtual_clock() ? 1U : 0U,
+                               .interface = device_->nic.profile().identity.interface,
+                               .reserved = 0,
+                               .scrutiny = driver_.oversight().scrutiny(),
+                               .watched_verbs = driver_.oversight().WatchedVerbs()};
 }
 
 Context::Result<channel::ReadNode> Session::Execute(const channel::ReadNode& command,

@@ -44,7 +44,7 @@ int Reach(channel::Client& fabric) {
   shim::TakeTurn();
   if (const int error = shim::ConnectToFabric(fabric)) return error;
   NoteScrutiny(fabric.scrutiny());
-  if (fabric.interface() == channel::Interface::kUrma) return 0;
+  if (fabric.interface() == Interface::kUrma) return 0;
   return lacks("it uses URMA, and this NIC doesn't; try --set nic.profile=ub");
 }
 
