@@ -10,6 +10,10 @@
 namespace fauxnic::datagram {
 namespace {
 
+// A request that is no longer goes whole: to interleave those would only make each of them later,
+// and scatter their DMA.
+constexpr uint32_t kPacketsInATurn = 4;
+
 PacketKind KindOf(Operation operation) {
   switch (operation) {
     case Operation::kSend: return PacketKind::kSend;
@@ -126,7 +130,7 @@ PacketPtr Stream::NextOf(Transaction& transaction) {
   }
   if (transaction.attempt.made == transaction.progress.packets) {
     active_.erase(active_.begin() + static_cast<ptrdiff_t>(turn_));
-  } else {
+  } else if (transaction.attempt.made % kPacketsInATurn == 0) {
     ++turn_;
   }
   return packet;

@@ -84,7 +84,7 @@ class Stream : public Flow {
   ChannelSender& channel_;
   Identity identity_;
 
-  std::vector<Transaction*> active_;  // They take turns, a packet each.
+  std::vector<Transaction*> active_;  // They take turns.
   size_t turn_ = 0;
   Fifo<Transaction*> waiting_;
   Fifo<uint64_t> lost_;         // Sequences.
