@@ -1,5 +1,8 @@
 #include <sys/mman.h>
 
+#include <array>
+#include <cstring>
+
 #include "tests/support/verbs_fixture.h"
 #include "verbs_shim/channel/mapping.h"
 #include "verbs_shim/preload/page_check.h"
@@ -109,6 +112,38 @@ TEST_F(Memory, APageProtectedAfterRegistrationIsAnErrorOnBothSides) {
   EXPECT_THAT(WriteTo(mr->rkey, reinterpret_cast<uint64_t>(pages.get()), 8),
               HasStatus(IBV_WC_REM_OP_ERR));
   EXPECT_THAT(server.NextEvent(), IsEvent(IBV_EVENT_QP_FATAL));
+}
+
+// The fabric reads sources that lie close together as one range.
+TEST_F(Memory, OfSmallSourcesCloseTogetherOnlyTheOneOnAProtectedPageFails) {
+  constexpr uint64_t kSends = 4;
+  constexpr size_t kStride = 100;
+  const Mapping pages = ThreePages();
+  const auto mr = Own(ibv_reg_mr(client.pd.get(), pages.get(), 2 * kPageSize, 0));
+  const std::vector<uint8_t> pattern = Pattern(kPageSize, 1);
+  std::memcpy(pages.get(), pattern.data(), kPageSize);
+  mprotect(pages.get() + kPageSize, kPageSize, PROT_NONE);
+
+  const auto offset_of = [](uint64_t i) { return kPageSize + 10 - ((kSends - 1 - i) * kStride); };
+  std::array<ibv_sge, kSends> sources{};
+  std::array<ibv_send_wr, kSends> chain{};
+  for (uint64_t i = 0; i < kSends; ++i) {
+    ASSERT_EQ(server.PostReceive({server.At(8 * i, 8)}), 0);
+    sources[i] = {reinterpret_cast<uint64_t>(pages.get()) + offset_of(i), 8, mr->lkey};
+    chain[i] = client.Request(IBV_WR_SEND, i);
+    chain[i].sg_list = &sources[i];
+    chain[i].num_sge = 1;
+    if (i > 0) chain[i - 1].next = &chain[i];
+  }
+  ibv_send_wr* refused = nullptr;
+  ASSERT_EQ(ibv_post_send(client.qp.get(), chain.data(), &refused), 0);
+
+  for (uint64_t i = 0; i + 1 < kSends; ++i) {
+    EXPECT_THAT(client.NextSend(), HasStatus(IBV_WC_SUCCESS));
+    EXPECT_THAT(server.NextReceive(), HasStatus(IBV_WC_SUCCESS));
+    EXPECT_EQ(std::memcmp(&server.buffer[8 * i], &pattern[offset_of(i)], 8), 0) << i;
+  }
+  EXPECT_THAT(client.NextSend(), HasStatus(IBV_WC_LOC_PROT_ERR));
 }
 
 TEST_F(Memory, ASourceUnmappedAfterRegistrationSendsNothing) {

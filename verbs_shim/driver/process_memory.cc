@@ -28,6 +28,10 @@ constexpr size_t kTransfersPerCall = 256;
 // word and expect the rest to be there. So that word is a copy of its own.
 constexpr size_t kTailSize = 8;
 
+// Pinning a page for a further range costs about as much as reading this many bytes in vain. It is
+// less than a page, so a gap has no page of its own, and can't fault.
+constexpr size_t kLongestGap = 1024;
+
 template <size_t Capacity>
 class IovecList {
  public:
@@ -35,14 +39,16 @@ class IovecList {
 
   // The kernel pins pages once for each remote range, so adjacent ones are worth joining.
   void Join(uint64_t address, size_t size) {
-    iovec& last = items_[count_ - 1];
-    if (reinterpret_cast<uint64_t>(last.iov_base) + last.iov_len == address) {
-      last.iov_len += size;
+    if (end() == address) {
+      items_[count_ - 1].iov_len += size;
     } else {
       Append(reinterpret_cast<void*>(address), size);
     }
   }
 
+  uint64_t end() const {
+    return reinterpret_cast<uint64_t>(items_[count_ - 1].iov_base) + items_[count_ - 1].iov_len;
+  }
   const iovec* data() const { return items_.data(); }
   size_t size() const { return count_; }
 
@@ -154,33 +160,40 @@ size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {
       gone_ = Missed(errno) ? !FindLiveThread() : !TakeSlowPath(Refusal(errno));
       continue;
     }
-    auto left = static_cast<size_t>(copied);
-    for (const Transfer& transfer : part) {
-      if (left < transfer.bytes.size()) return finished;
-      left -= transfer.bytes.size();
-      ++finished;
-    }
+    finished += copied;
+    if (std::cmp_less(copied, part.size())) break;
   }
   return finished;
 }
 
-// Returns the bytes copied after the canary, or -1 if that was not reached.
+// Returns how many transfers are whole, or -1 if the canary was not reached.
 ssize_t ProcessMemory::CopyOnce(std::span<const Transfer> transfers, bool writing) const {
   IovecList<1 + (2 * kTransfersPerCall)> local;
   IovecList<1 + kTransfersPerCall> remote;
-  std::byte canary{};
-  local.Append(&canary, 1);
+  std::array<std::byte, kLongestGap> waste;
+  waste[0] = {};
+  local.Append(waste.data(), 1);
   remote.Append(reinterpret_cast<void*>(canary_address_), 1);
 
-  for (const auto& [address, bytes] : transfers) {
+  std::array<ssize_t, kTransfersPerCall> ends;
+  ssize_t total = 1;
+  for (size_t i = 0; i < transfers.size(); ++i) {
+    const auto& [address, bytes] = transfers[i];
+    ends[i] = total;
+    if (bytes.empty()) continue;
+    const uint64_t distance = address - remote.end();
+    const uint64_t gap = !writing && distance <= kLongestGap ? distance : 0;
     const size_t tail = writing && bytes.size() > kTailSize ? kTailSize : 0;
+    if (gap > 0) local.Append(waste.data(), gap);
     local.Append(bytes.data(), bytes.size() - tail);
     if (tail > 0) local.Append(bytes.last(tail).data(), tail);
-    remote.Join(address, bytes.size());
+    remote.Join(address - gap, gap + bytes.size());
+    ends[i] = total += static_cast<ssize_t>(gap + bytes.size());
   }
   const ssize_t copied = (writing ? process_vm_writev : process_vm_readv)(
       thread_, local.data(), local.size(), remote.data(), remote.size(), 0);
-  return copied < 0 ? copied : copied - 1;
+  if (copied < 0) return copied;
+  return std::upper_bound(ends.begin(), ends.begin() + transfers.size(), copied) - ends.begin();
 }
 
 }  // namespace fauxnic::driver
