@@ -129,7 +129,6 @@ void EventQueue::StartLookingAhead() {
   for (const Event& event : std::span(open_).first(std::min(open_.size(), kLookAhead + 1))) {
     event.Prefetch();
   }
-  anticipated_.clear();
   if (alarms_.size() < kTimersOfALargeModel || anticipated_alarms_ < kPortsOfALargeModel) return;
   // Without a branch, which would often be mispredicted.
   anticipated_.resize(open_.size());
@@ -179,8 +178,11 @@ bool EventQueue::OpenNextSlot(Time limit) {
       batch->clear();
     }
     free_batches_.push_back(batch);
-    SortOpenSlot();
   }
+  anticipated_.clear();
+  // In a small model most slots have one event, which runs too soon for a prefetch.
+  if (open_.size() == 1) return true;
+  SortOpenSlot();
   StartLookingAhead();
   return true;
 }

@@ -49,17 +49,21 @@ Time Pcie::OnWire(uint64_t bytes) const { return Time((bytes * byte_time_) >> kF
 Time Pcie::TimeRead(uint64_t bytes) {
   const Time now = events_.now();
   const Time request = OnWire(kRequestOverhead);
+  const Time latency = request + settings_.read_latency;
   Time done = now;
-  while (bytes > 0) {
-    const uint64_t asked = std::min(bytes, settings_.max_read_request);
-    const Time data = OnWire(Framed(asked, settings_.max_payload, kCompletionOverhead));
-    to_host_.ServeFirst(now, request);
-    const Time unhindered = reads_.Take(now) + data;
-    done = std::max(
-        done, std::max(unhindered, from_host_.Serve(now, data)) + request + settings_.read_latency);
-    reads_.HoldUntil(done);
-    bytes -= asked;
-  }
+  const auto ask = [&](uint64_t size, int64_t count) {
+    const Time data = OnWire(Framed(size, settings_.max_payload, kCompletionOverhead));
+    to_host_.ServeFirst(now, count * request);
+    const Time last = from_host_.Serve(now, count * data);
+    for (int64_t later = count - 1; later >= 0; --later) {
+      done = std::max(done, std::max(reads_.Take(now) + data, last - (later * data)) + latency);
+      reads_.HoldUntil(done);
+    }
+  };
+  const uint64_t whole = bytes / settings_.max_read_request;
+  const uint64_t rest = bytes % settings_.max_read_request;
+  if (whole > 0) ask(settings_.max_read_request, static_cast<int64_t>(whole));
+  if (rest > 0) ask(rest, 1);
   return done - now;
 }
 
