@@ -11,6 +11,15 @@ trap 'rm -rf "$scratch"' EXIT
 cp -r "$root/examples" "$scratch"
 cd "$scratch"
 
+# A folder that is excluded must still build the program, which no test links.
+mkdir excluding
+printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(excluding CXX)' 'enable_testing()' \
+  "add_subdirectory([[$root]] fauxnic EXCLUDE_FROM_ALL)" \
+  'fauxnic_add_test(NAME devices COMMAND ibv_devinfo)' >excluding/CMakeLists.txt
+expect_status 0 timeout 5m cmake -S excluding -B excluding/build -G Ninja
+expect_status 0 ninja -C excluding/build -t commands all
+expect_text out ' -o fauxnic/bin/fauxnic '
+
 export CCACHE_BASEDIR=$scratch
 expect_status 0 timeout 5m cmake -S examples/ci -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 \
