@@ -137,8 +137,17 @@ void Absorb(ModifyQp& attributes, const ModifyQp& change) {
 
 absl::StatusOr<Meaning> Census::Apply(const Record& record) {
   Meaning meaning;
+  FAUXNIC_RETURN_IF_ERROR(Apply(record, meaning));
+  return meaning;
+}
+
+absl::Status Census::Apply(const Record& record, Meaning& meaning) {
+  meaning.Clear();
   FAUXNIC_RETURN_IF_ERROR(CheckHandles(record, meaning.subject));
-  if (record.error != 0) return Meaning();
+  if (record.error != 0) {
+    meaning.Clear();
+    return absl::OkStatus();
+  }
   ObjectPtr made;
   ForEachHandle(record, [&](std::string_view /*key*/, Handle id, Kind kind, Role role) {
     if (role == Role::kMade) meaning.subject = made = Make(record, id, kind, meaning.subject);
@@ -147,7 +156,7 @@ absl::StatusOr<Meaning> Census::Apply(const Record& record) {
       std::visit([&](const auto& line) { return this->Note(line, meaning); }, record.body));
   if (made) Enter(made);
   if (record.As<PostSend>() != nullptr) meaning.subject->sends.back().line = record.line;
-  return meaning;
+  return absl::OkStatus();
 }
 
 absl::Status Census::CheckHandles(const Record& record, ObjectPtr& first_used) const {

@@ -67,6 +67,15 @@ struct Host {
 
 // What a line means, given those before it. A call that failed means nothing.
 struct Meaning {
+  void Clear() {
+    subject.reset();
+    peer.reset();
+    request.reset();
+    request_line = 0;
+    receive = false;
+    destroyed.clear();
+  }
+
   // What it makes, changes, destroys or posts to. For a completion, the queue pair.
   ObjectPtr subject;
   // The queue pair that a request goes to, or that a change connects to, if the trace has it.
@@ -84,6 +93,8 @@ struct Meaning {
 class Census {
  public:
   absl::StatusOr<Meaning> Apply(const Record& record);
+  // The same, and faster for a caller that has one Meaning for all its lines.
+  absl::Status Apply(const Record& record, Meaning& meaning);
 
   // Each gives null if there is no such live object.
   ObjectPtr Find(Handle id) const;

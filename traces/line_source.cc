@@ -40,7 +40,7 @@ absl::StatusOr<std::shared_ptr<const File>> CopyOf(const File& stream) {
 }
 
 bool IsBlank(std::string_view line) {
-  return line.find_first_not_of(" \t\f\v\x1a") == std::string_view::npos;
+  return !line.starts_with('{') && line.find_first_not_of(" \t\f\v\x1a") == std::string_view::npos;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/status_macros.h"
+#include "traces/scanner.h"
 
 namespace fauxnic::trace {
 
@@ -24,14 +25,14 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(std::shared_ptr<const File>
 
 absl::StatusOr<bool> Reader::Next(Record& record) {
   while (!warning_) {
-    FAUXNIC_ASSIGN_OR_RETURN(const std::optional<std::string_view> text, lines_.Next());
+    FAUXNIC_ASSIGN_OR_RETURN(const std::optional<std::string_view>& text, lines_.Next());
     if (!text) {
       const bool cut = !marked_whole_ && (!header_.release.empty() || lines_.frame_is_open());
       return cut && NoteCut(lines_.line());
     }
     record.time = time_;
     record.line = lines_.line();
-    switch (parser_.Parse(*text, record)) {
+    switch (ScanAsWritten(*text, record) ? Parser::Result::kParsed : parser_.Parse(*text, record)) {
       case Parser::Result::kParsed: record.time = time_ = std::max(time_, record.time); return true;
       case Parser::Result::kEndMark: marked_whole_ = true; break;
       case Parser::Result::kNotJson:
