@@ -32,6 +32,9 @@ struct Foresight {
 
   // By the line that makes the queue pair, and the request's number.
   std::map<std::pair<uint64_t, uint64_t>, Failure> failures;
+  // By the line of a jetty's request that outlasted its target: the line that destroyed that, if it
+  // failed for it, or else the one that made ready the later jetty which it reached.
+  std::map<uint64_t, uint64_t> stragglers;
   // All that is asked of the regions of peers that weren't recorded, by host and key.
   std::map<std::pair<uint32_t, uint32_t>, Extent> extents;
   uint64_t longest_message = 0;  // To or from such a peer.

@@ -70,7 +70,7 @@ Matcher::Verdict Matcher::Take(const Step& step) const {
 
   std::vector<uint32_t> passed_over;
   for (size_t i = 0; i < queue.size(); ++i) {
-    const trace::Completion replayed = queue[i].completion;
+    const trace::Completion& replayed = queue[i].completion;
     const uint32_t sender = replayed.src_qp.value_or(0);
     if (of_xrc && step.helper && queue[i].cq != step.helper->resource.get()) continue;
     if (senders != nullptr && replayed.status == IBV_WC_SUCCESS &&
@@ -80,12 +80,12 @@ Matcher::Verdict Matcher::Take(const Step& step) const {
     std::string how = DifferenceOf(recorded, replayed, in_order);
     if (how.empty()) {
       Remove(queue, i);
-      return {Verdict::kSame, {}, replayed};
+      return {.has_come = true};
     }
     passed_over.push_back(sender);
     if (senders == nullptr || replayed.status != IBV_WC_SUCCESS ||
         passed_over.size() == senders->size()) {
-      return {Verdict::kDifferent, std::move(how), replayed};
+      return {true, std::make_unique<Difference>(Difference{std::move(how), replayed})};
     }
   }
   return {};
@@ -102,22 +102,22 @@ Matcher::Verdict Matcher::TakeInAnyOrder(const Step& step) const {
   const trace::Completion recorded = InTheModelsTerms(step);
   Fifo<Arrived>& queue = step.receive ? step.subject->received : step.subject->sent;
   for (size_t i = 0; i < queue.size(); ++i) {
-    const trace::Completion replayed = queue[i].completion;
+    const trace::Completion& replayed = queue[i].completion;
     if (!StandsFor(replayed, step) || !DifferenceOf(recorded, replayed, false).empty()) continue;
     Remove(queue, i);
-    return {Verdict::kSame, {}, replayed};
+    return {.has_come = true};
   }
   return {};
 }
 
-Matcher::Verdict Matcher::Nearest(const Step& step) const {
+std::optional<Matcher::Difference> Matcher::Nearest(const Step& step) const {
   if (step.record.As<trace::Completion>() == nullptr || !step.subject->object->is_jetty())
     return {};
   const Fifo<Arrived>& queue = step.receive ? step.subject->received : step.subject->sent;
   for (size_t i = 0; i < queue.size(); ++i) {
     const trace::Completion& replayed = queue[i].completion;
     if (!StandsFor(replayed, step)) continue;
-    return {Verdict::kDifferent, DifferenceOf(InTheModelsTerms(step), replayed, false), replayed};
+    return Difference{DifferenceOf(InTheModelsTerms(step), replayed, false), replayed};
   }
   return {};
 }

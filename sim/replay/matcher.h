@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,12 +14,13 @@ namespace fauxnic::replay {
 // Sets the completions that a replay has had against those of its trace.
 class Matcher {
  public:
+  struct Difference {
+    std::string how;
+    trace::Completion replayed;
+  };
   struct Verdict {
-    enum Kind : uint8_t { kNotYet, kSame, kDifferent };
-
-    Kind kind = kNotYet;
-    std::string how = {};
-    trace::Completion replayed = {};
+    bool has_come = false;
+    std::unique_ptr<Difference> difference = {};
   };
 
   // A datagram's completion names its sender by number, which the replay has changed.
@@ -28,7 +30,7 @@ class Matcher {
   Verdict Take(const Step& step) const;
   // A jetty's may come in any order, so none is wrong while another may yet come. Once none will,
   // this gives the likeliest to be the step's.
-  Verdict Nearest(const Step& step) const;
+  std::optional<Difference> Nearest(const Step& step) const;
 
  private:
   // Whether it could be what the step's has become.

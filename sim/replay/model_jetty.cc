@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "nic_model/jetty/account.h"
+#include "sim/replay/qp_attributes.h"
 #include "transport/roce_codec.h"
 
 namespace fauxnic::replay::model {
@@ -39,13 +40,8 @@ TargetSettings ReceivingOf(const trace::CreateQp& line, const Context& context) 
 }
 
 JettyState JettyStateOf(uint32_t state) {
-  switch (state) {
-    case IBV_QPS_RTR:
-    case IBV_QPS_RTS:
-    case IBV_QPS_SQD: return JettyState::kReady;
-    case IBV_QPS_ERR: return JettyState::kError;
-    default: return JettyState::kReset;
-  }
+  if (IsReady(state)) return JettyState::kReady;
+  return state == IBV_QPS_ERR ? JettyState::kError : JettyState::kReset;
 }
 
 }  // namespace

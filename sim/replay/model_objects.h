@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -172,6 +173,12 @@ struct Queues : Resource {
   std::shared_ptr<Domain> domain;
   std::shared_ptr<Rq> receives;
   Ring<SendRing, SendRequest> sends;
+
+  struct Message {
+    uint64_t line = 0;
+    uint64_t srq = 0;
+  };
+  std::map<uint64_t, Message> messages;  // Those with Step::srq that aren't over, by position.
 };
 
 struct Qp final : Queues {

@@ -44,6 +44,7 @@ class ModelTarget final : public Target, private Observer, private Decisions {
 
   void On(Time now, const event::SendCompleted& event) override;
   void On(Time now, const event::PacketReceived& event) override;
+  void On(Time /*now*/, const event::RequestAnswered& event) override { answered_ = event; }
   using Observer::On;
   PacketFate FateOf(Time now, const Packet& packet) override;
 
@@ -74,6 +75,7 @@ class ModelTarget final : public Target, private Observer, private Decisions {
   void AimAtJetty(const Step& step, SendRequest& request) const;
   void OnCompletion(HostId host, const model::Cq& cq, const Completion& completion);
   void Deliver(Node& qp, const model::Cq* cq, const Completion& completion);
+  void ReportRefusal(const QpId& sender, std::optional<uint64_t> position);
   void RetireAll(model::Queues& qp);
 
   Fabric& fabric_;
@@ -85,7 +87,8 @@ class ModelTarget final : public Target, private Observer, private Decisions {
   absl::flat_hash_map<Address, model::Queues*> by_address_;                  // Without the jetties.
   std::map<std::pair<HostId, uint64_t>, std::weak_ptr<model::Xrcd>> xrcds_;  // With an inode.
   DelayLine<ProgressPtr> landings_;
-  std::map<Address, bool> severed_;  // Whether only its answers are lost.
+  std::optional<event::RequestAnswered> answered_;  // By the packet that is being received.
+  std::map<Address, bool> severed_;                 // Whether only its answers are lost.
   std::optional<Decisions*> other_decisions_;
 };
 

@@ -7,6 +7,7 @@
 #include "sim/replay/model_target.h"
 #include "sim/replay/qp_attributes.h"
 #include "transport/opcode.h"
+#include "transport/syndrome.h"
 
 namespace fauxnic::replay {
 namespace {
@@ -91,7 +92,8 @@ absl::Status ModelTarget::PostSend(const Step& step) {
     return absl::FailedPreconditionError("the queue pair is not ready to send");
   }
   const bool is_jetty = step.subject->object->is_jetty();
-  if (is_jetty && !step.fails) static_cast<model::JettyQueues&>(qp).Count(step.request);
+  if (is_jetty && step.counts()) static_cast<model::JettyQueues&>(qp).Count(step.request);
+  if (step.srq) qp.messages[qp.sends.posted()] = {step.record.line, *step.srq};
   SendRequest& request = qp.sends.Add();
   request.id = line.wr_id;
   request.tag = step.record.line;
@@ -170,18 +172,34 @@ void ModelTarget::On(Time /*now*/, const event::SendCompleted& event) {
   const auto found = by_serial_.find(event.qp.serial);
   if (found == by_serial_.end()) return;
   found->second->Retire(event.position);
+  found->second->messages.erase(event.position);
   listener().OnProgress(*found->second->progress);
 }
 
 // It follows the store of the same packet.
 void ModelTarget::On(Time /*now*/, const event::PacketReceived& event) {
   const Opcode opcode = kOpcodesOfServices[event.opcode];
+  const auto answered = std::exchange(answered_, std::nullopt);
+  if (opcode.kind == PacketKind::kAcknowledge && syndrome::IsReceiverNotReady(event.syndrome)) {
+    return answered ? ReportRefusal(answered->qp, answered->request)
+                    : ReportRefusal(event.qp, std::nullopt);
+  }
   if (opcode.kind != PacketKind::kWrite || !opcode.last || event.bytes_stored == 0) return;
   const auto found = by_serial_.find(event.sender);
   if (found != by_serial_.end()) landings_.Push(stores_.last_lands_at, found->second->progress);
 }
 
+// On a connection, it can only be the first message that is refused.
+void ModelTarget::ReportRefusal(const QpId& sender, std::optional<uint64_t> position) {
+  const NodePtr node = FindNode(sender);
+  if (!node || !node->resource) return;
+  const auto& messages = QpOf(*node).messages;
+  const auto found = position ? messages.find(*position) : messages.begin();
+  if (found != messages.end()) listener().OnRefusal(*node, found->second.line, found->second.srq);
+}
+
 void ModelTarget::RetireAll(model::Queues& qp) {
+  qp.messages.clear();
   qp.RetireAll();
   listener().OnProgress(*qp.progress);
 }

@@ -14,10 +14,14 @@ Time FastestLandingOf(uint64_t length) {
   return 500ns + Time(static_cast<int64_t>(length) * Rate::Gbps(800).TimeFor(1).count());
 }
 
+// Of messages that fail, only one that is too long for its receive is known to have had it.
+bool GetsAReceive(const Step& step) {
+  return step.failure == nullptr || (step.fails && step.failure->status == IBV_WC_REM_INV_REQ_ERR);
+}
+
 // A jetty goes on after a failure, so the receive that this one didn't use is the next one's.
 bool IsTurnedAway(const Step& step) {
-  return step.subject->object->is_jetty() && step.fails &&
-         step.failure->status != IBV_WC_REM_INV_REQ_ERR;
+  return step.subject->object->is_jetty() && !GetsAReceive(step);
 }
 
 }  // namespace
@@ -25,8 +29,11 @@ bool IsTurnedAway(const Step& step) {
 void Planner::Plan(const trace::Meaning& meaning, const Thread& thread, Step& step) {
   const trace::Record& record = step.record;
   const auto [history, is_new] = histories_.try_emplace(&thread);
-  if (is_new) processes_[record.process].threads.push_back(&history->second);
   history_ = &history->second;
+  if (is_new) {
+    history_->process = &processes_[record.process];
+    history_->process->threads.push_back(history_);
+  }
   step_ = &step;
   landed_by_.reset();
   step.mark = std::make_shared<Mark>(++ordinal_, record.time, &thread);
@@ -48,9 +55,18 @@ void Planner::Plan(const trace::Meaning& meaning, const Thread& thread, Step& st
   history_->last = step.mark;
 }
 
-NodePtr Planner::NodeOf(const trace::ObjectPtr& object) const {
-  const auto found = object ? nodes_.find(object->serial) : nodes_.end();
-  return found == nodes_.end() ? nullptr : found->second;
+// Every line needs several, and mostly those that the lines before did.
+NodePtr Planner::NodeOf(const trace::ObjectPtr& object) {
+  if (!object) return nullptr;
+  NodePtr& recent = recent_nodes_[object->serial % recent_nodes_.size()];
+  if (recent && recent->object == object) return recent;
+  const auto found = nodes_.find(object->serial);
+  return found == nodes_.end() ? nullptr : recent = found->second;
+}
+
+void Planner::Forget(const trace::Object& object) {
+  nodes_.erase(object.serial);
+  recent_nodes_[object.serial % recent_nodes_.size()].reset();
 }
 
 void Planner::After(const MarkPtr& mark) {
@@ -82,7 +98,7 @@ void Planner::Plan(const trace::PostSend& line, const trace::Meaning& meaning) {
   const auto& made = meaning.subject->made<trace::CreateQp>();
   const uint64_t request = meaning.request.value_or(0);
   Touch(qp);
-  if (processes_[step_->record.process].threads.size() > 1) {
+  if (history_->process->threads.size() > 1) {
     for (const trace::Handle handle : {made.send_cq, made.recv_cq}) {
       if (const NodePtr cq = NodeOf(census_.Find(handle))) After(cq->last_use);
     }
@@ -97,18 +113,28 @@ void Planner::Plan(const trace::PostSend& line, const trace::Meaning& meaning) {
     step_->fails = true;
   }
   if (meaning.subject->is_jetty()) {
-    step_->request = step_->fails ? qp.counted : qp.counted++;
+    NoteStraggler();
+    step_->request = step_->counts() ? qp.counted++ : qp.counted;
   } else {
     step_->request = request;
     step_->failure = qp.failure = step_->fails ? step_->failure : qp.failure;
   }
   AimRequest(line, meaning);
 
-  if (step_->failure == nullptr) NoteUsers(step_->request);
+  if (meaning.subject->is_jetty() ? step_->counts() : step_->failure == nullptr) {
+    NoteUsers(step_->request);
+  }
   if (!step_->continues) AwaitWrite();
   NoteWrite(line, meaning);
   if (IsSignalled(line, *meaning.subject)) ++qp.unpolled;
   if (line.more) history_->chained = &qp;
+}
+
+void Planner::NoteStraggler() {
+  const auto found = foresight_.stragglers.find(step_->record.line);
+  if (found == foresight_.stragglers.end()) return;
+  step_->held_until = found->second;
+  straggling_senders_.emplace(found->second, step_->subject);
 }
 
 void Planner::AimRequest(const trace::PostSend& line, const trace::Meaning& meaning) {
@@ -133,8 +159,12 @@ void Planner::AimRequest(const trace::PostSend& line, const trace::Meaning& mean
   if (qp.type == IBV_QPT_XRC_SEND) {
     queue = step_->helper = Resolve(census_.FindSrq(*host, line.remote_srqn));
   }
-  if (queue && line.takes_a_receive() && !IsTurnedAway(*step_))
+  if (queue && line.takes_a_receive() && !IsTurnedAway(*step_)) {
     ClaimReceive(*queue, qp.is_reliable());
+    if (queue->object->kind == trace::Kind::kSrq && GetsAReceive(*step_)) {
+      step_->srq = queue->object->serial;
+    }
+  }
   if (peer && peer->object->has(trace::kGuarded) && line.reaches_memory()) {
     After(NodeOf(census_.Find(peer->object->context))->last_address);
   }
@@ -169,7 +199,7 @@ void Planner::NoteUsers(uint64_t request) {
 }
 
 void Planner::AwaitWrite() {
-  const std::optional<Write>& write = processes_[step_->record.process].write;
+  const std::optional<Write>& write = history_->process->write;
   const uint64_t since = std::exchange(history_->last_action, ordinal_);
   if (!write || write->mark->ordinal <= since) return;
   if (!write->confirmed_at && step_->record.time < write->plausible_from) return;
@@ -230,7 +260,7 @@ void Planner::Plan(const trace::Completion& line, const trace::Meaning& meaning)
     while (std::cmp_greater(queue.unclaimed_receives.size(), queue.receives_pending)) {
       queue.unclaimed_receives.Pop();
     }
-    processes_[step_->record.process].write.reset();
+    history_->process->write.reset();
     return;
   }
   if (qp.unpolled > 0) --qp.unpolled;
@@ -276,6 +306,8 @@ void Planner::PlanCall(const trace::Meaning& meaning) {
   Node& subject = *step_->subject;
   Touch(subject);
   subject.last_change = step_->mark;
+  // A straggler is posted with this line, which so is one about its sender too.
+  while (const auto sender = straggling_senders_.extract(record.line)) Touch(*sender.mapped());
   if (const auto* const change = record.As<trace::ModifyQp>()) {
     details.attributes = meaning.subject->attributes;
     step_->peer = {census_.FindHost(details.attributes), Resolve(meaning.subject->peer.lock())};
@@ -287,16 +319,16 @@ void Planner::PlanCall(const trace::Meaning& meaning) {
   }
   if (!TakesDown(record)) return;
 
-  for (const History* const thread : processes_[record.process].threads) After(thread->last);
+  for (const History* const thread : history_->process->threads) After(thread->last);
   AwaitUsers(subject);
   if (record.As<trace::Destroy>() == nullptr) return;
   for (const trace::ObjectPtr& object : meaning.destroyed) {
     Node& member = *details.destroyed.emplace_back(NodeOf(object));
     Touch(member);
     AwaitUsers(member);
-    nodes_.erase(object->serial);
+    Forget(*object);
   }
-  nodes_.erase(meaning.subject->serial);
+  Forget(*meaning.subject);
 }
 
 // A program tells its peer that it has finished by means that no trace shows.

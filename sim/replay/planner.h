@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -25,7 +27,10 @@ class Planner {
   void Plan(const trace::Meaning& meaning, const Thread& thread, Step& step);
 
  private:
+  struct Process;
+
   struct History {
+    Process* process = nullptr;
     MarkPtr last;
     uint64_t last_action = 0;  // The ordinal of its last send or call.
     const Node* chained = nullptr;
@@ -44,7 +49,8 @@ class Planner {
     std::optional<Write> write;
   };
 
-  NodePtr NodeOf(const trace::ObjectPtr& object) const;
+  NodePtr NodeOf(const trace::ObjectPtr& object);
+  void Forget(const trace::Object& object);
   void After(const MarkPtr& mark);
   void Touch(Node& node);
   NodePtr Resolve(const trace::ObjectPtr& object);
@@ -55,6 +61,7 @@ class Planner {
   void Plan(const trace::Completion& line, const trace::Meaning& meaning);
   void PlanCall(const trace::Meaning& meaning);
 
+  void NoteStraggler();
   void AimRequest(const trace::PostSend& line, const trace::Meaning& meaning);
   void ClaimReceive(Node& queue, bool waits);
   void NoteUsers(uint64_t request);
@@ -67,8 +74,10 @@ class Planner {
   const Foresight& foresight_;
   uint64_t ordinal_ = 0;
   absl::flat_hash_map<uint64_t, NodePtr> nodes_;  // By serial number.
+  std::array<NodePtr, 64> recent_nodes_;          // A cache of that.
   absl::node_hash_map<const Thread*, History> histories_;
   absl::node_hash_map<uint32_t, Process> processes_;
+  std::multimap<uint64_t, NodePtr> straggling_senders_;  // By the lines that end their waits.
 
   // Of the line in hand.
   Step* step_ = nullptr;

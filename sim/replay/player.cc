@@ -36,6 +36,19 @@ bool Await(bool condition, Waiters& waiters, Thread& thread) {
   return condition;
 }
 
+bool AwaitsProgress(const Step& step, const ProgressPtr& queue) {
+  return (step.landing && step.landing->queue == queue) ||
+         (step.details &&
+          std::ranges::count(step.details->retirements, queue, &Retirement::queue) > 0);
+}
+
+void StopAwaiting(Step& step, const ProgressPtr& queue) {
+  if (step.landing && step.landing->queue == queue) step.landing.reset();
+  if (!step.details) return;
+  std::erase_if(step.details->retirements,
+                [&](const Retirement& one) { return one.queue == queue; });
+}
+
 }  // namespace
 
 Player::Player(const Survey& survey, const Options& options, EventQueue& events, Target& target)
@@ -47,6 +60,7 @@ Player::Player(const Survey& survey, const Options& options, EventQueue& events,
       offset_(options.start ? *options.start - survey.first_time : Time::zero()),
       awaited_lines_(survey.first_lines),
       reading_(events, [this] { script_ ? Read() : Open(); }),
+      lending_(events, [this] { LendToDrained(); }),
       watch_(events, [this] { Watch(); }) {
   target.set_listener(*this);
   reading_.Set(events.now());
@@ -92,9 +106,9 @@ bool Player::WantsALine() const {
 }
 
 bool Player::ReadOne() {
-  trace::Record record;
-  trace::Meaning meaning;
-  const absl::StatusOr<bool> more = script_->Next(record, meaning);
+  std::list<Step> fresh(1);
+  trace::Record& record = fresh.front().record;
+  const absl::StatusOr<bool> more = script_->Next(record, meaning_);
   if (!more.ok()) Fail(more.status());
   // A recording may still be growing.
   if (!more.value_or(false) || record.line > survey_.lines) return false;
@@ -106,9 +120,8 @@ bool Player::ReadOne() {
   Thread& thread = ThreadOf(record);
   if (thread.steps.empty() && &thread != running_) thread.timer.SetNoLaterThan(events_.now());
   if (std::exchange(thread.hungry, false)) --hungry_;
-  Step& step = thread.steps.Extend();
-  step.record = std::move(record);
-  planner_->Plan(meaning, thread, step);
+  thread.steps.splice(thread.steps.end(), fresh);
+  planner_->Plan(meaning_, thread, thread.steps.back());
   ++unperformed_;
   return true;
 }
@@ -141,8 +154,7 @@ void Player::Resume(Thread& thread) {
     if (!Attempt(thread, step)) break;
     mark->done_at = events_.now();
     Wake(mark->waiters);
-    step = {};
-    thread.steps.DropFront();
+    thread.steps.pop_front();
     thread.excused = false;
     last_line_ = std::max(last_line_, line);
     ++activity_;
@@ -178,7 +190,7 @@ bool Player::Poll(Thread& thread, const Step& step) {
   const Matcher::Verdict verdict = matcher_.Take(step);
   const Resource* const cq = step.helper ? step.helper->resource.get() : nullptr;
   SharedQueue* const shared = step.receive ? SharedQueueOf(*step.subject, cq) : nullptr;
-  if (!Await(verdict.kind != Matcher::Verdict::kNotYet, step.subject->waiters, thread)) {
+  if (!Await(verdict.has_come, step.subject->waiters, thread)) {
     if (shared == nullptr) return false;
     Await(false, shared->waiters, thread);
     if (const absl::Status status = Lend(*shared); !status.ok()) {
@@ -187,8 +199,8 @@ bool Player::Poll(Thread& thread, const Step& step) {
     return false;
   }
   if (shared != nullptr) --shared->unpolled;
-  if (verdict.kind == Matcher::Verdict::kDifferent) {
-    Diverge(step, verdict.how, &verdict.replayed);
+  if (verdict.difference) {
+    Diverge(step, verdict.difference->how, &verdict.difference->replayed);
   } else if (on_step) {
     on_step(step);
   }
@@ -202,6 +214,10 @@ Player::SharedQueue* Player::SharedQueueOf(const Node& qp, const Resource* cq) {
   } else if (qp.object->type == IBV_QPT_XRC_RECV && srqs_by_cq_.contains(cq)) {
     serial = srqs_by_cq_[cq];
   }
+  return FindSharedQueue(serial);
+}
+
+Player::SharedQueue* Player::FindSharedQueue(std::optional<uint64_t> serial) {
   const auto found = serial ? shared_queues_.find(*serial) : shared_queues_.end();
   return found == shared_queues_.end() ? nullptr : &found->second;
 }
@@ -213,6 +229,12 @@ absl::Status Player::Lend(SharedQueue& queue) {
     FAUXNIC_RETURN_IF_ERROR(target_.PostReceive(queue.latest));
   }
   return absl::OkStatus();
+}
+
+// If that fails, the line that waits will diverge.
+void Player::LendToDrained() {
+  SharedQueue* const queue = FindSharedQueue(drained_srq_);
+  if (queue != nullptr && !ended()) Lend(*queue).IgnoreError();
 }
 
 bool Player::CausesHaveHappened(Thread& thread, const Step& step) const {
@@ -258,7 +280,7 @@ absl::Status Player::Perform(Thread& thread, Step& step) {
   if (step.record.As<trace::PostSend>() != nullptr) return PostSend(thread, step);
   if (step.record.As<trace::PostRecv>() != nullptr) return PostReceive(step);
   FAUXNIC_RETURN_IF_ERROR(Call(step));
-  return IsSynthesised(step.record) ? absl::OkStatus() : Release(step.record.line);
+  return IsSynthesised(step.record) ? absl::OkStatus() : Release(step.record.line, step.subject);
 }
 
 absl::Status Player::PostReceive(Step& step) {
@@ -287,6 +309,10 @@ bool Player::Severs(const Step& step) const {
 }
 
 absl::Status Player::PostSend(Thread& thread, Step& step) {
+  if (step.held_until != 0) {
+    held_.emplace(step.held_until, std::move(step));
+    return absl::OkStatus();
+  }
   if (Severs(step)) target_.Sever(*step.subject, step.failure->delivered);
   const Failure* const failure = step.failure;
   if (failure != nullptr && !failure->delivered && step.record.line < failure->teardown_line &&
@@ -299,11 +325,13 @@ absl::Status Player::PostSend(Thread& thread, Step& step) {
   return target_.PostSend(step);
 }
 
-absl::Status Player::Release(uint64_t teardown_line) {
-  const auto [first, last] = held_.equal_range(teardown_line);
+// `subject` is that of the line, if it has just been performed.
+absl::Status Player::Release(uint64_t line, const NodePtr& subject) {
+  const auto [first, last] = held_.equal_range(line);
   absl::Status status;
-  for (const auto& [line, step] : std::ranges::subrange(first, last)) {
+  for (auto& [until, step] : std::ranges::subrange(first, last)) {
     if (!step.subject->resource) continue;
+    if (subject && step.held_until != 0) step.peer.qp = subject;
     status.Update(target_.PostSend(step));
     target_.Ring(*step.subject);
   }
@@ -367,9 +395,54 @@ void Player::OnProgress(Progress& progress) {
   if (read_all_ && unperformed_ == 0) reading_.Set(events_.now());
 }
 
+// The earliest line has had every receive that it had in the recording. If a message that it awaits
+// still lacks one, either another has taken that, or it didn't await this message after all.
+void Player::OnRefusal(const Node& sender, uint64_t line, uint64_t srq) {
+  const SharedQueue* const queue = FindSharedQueue(srq);
+  Thread* const thread = ended() ? nullptr : EarliestThread();
+  if (thread == nullptr || thread->thinking || (queue != nullptr && queue->unused > 0)) return;
+  Step& step = thread->steps.front();
+  const bool polls = step.record.As<trace::Completion>() != nullptr;
+  const bool awaited = polls ? step.subject.get() == &sender && step.request_line >= line
+                             : step.record.line > line && AwaitsProgress(step, sender.progress);
+  // A jetty's other requests needn't be waiting for this one.
+  const bool surely = polls && (step.request_line == line || !sender.object->is_jetty());
+  if (!awaited || !(surely || StandsStill(line))) return;
+  if (queue != nullptr && queue->unpolled > 0) {
+    drained_srq_ = srq;
+    lending_.Set(events_.now());
+  } else if (!polls) {
+    StopAwaiting(step, sender.progress);
+    thread->timer.Set(events_.now());
+  }
+}
+
+// Whether nothing has moved since that message was refused before.
+bool Player::StandsStill(uint64_t refused_line) {
+  const uint64_t activity = activity_ + target_.activity();
+  if (std::exchange(activity_at_refusal_, activity) == activity) {
+    return refused_line == first_refused_line_;
+  }
+  first_refused_line_ = refused_line;
+  return false;
+}
+
 void Player::Wake(Waiters& waiters) {
   for (Thread* const thread : waiters) thread->timer.Set(events_.now());
   waiters.clear();
+}
+
+// The one with the first line that has yet to be performed, or null.
+Thread* Player::EarliestThread() {
+  Thread* earliest = nullptr;
+  for (auto& [id, thread] : threads_) {
+    if (thread.steps.empty()) continue;
+    if (earliest == nullptr ||
+        thread.steps.front().mark->ordinal < earliest->steps.front().mark->ordinal) {
+      earliest = &thread;
+    }
+  }
+  return earliest;
 }
 
 // When nothing has moved for long enough, the earliest line that waits either goes on without its
@@ -379,16 +452,11 @@ void Player::Watch() {
   watch_.Set(events_.now() + PatienceFor(survey_, options_));
   const uint64_t activity = activity_ + target_.activity();
   if (std::exchange(activity_seen_, activity) != activity) return;
-  Thread* earliest = nullptr;
   Time busy_until{};
-  for (auto& [id, thread] : threads_) {
-    if (thread.steps.empty()) continue;
+  for (const auto& [id, thread] : threads_) {
     if (thread.thinking) busy_until = std::max(busy_until, thread.steps.front().start);
-    if (earliest == nullptr ||
-        thread.steps.front().mark->ordinal < earliest->steps.front().mark->ordinal) {
-      earliest = &thread;
-    }
   }
+  Thread* const earliest = EarliestThread();
   if (earliest == nullptr) return End();
   if (earliest->thinking) return watch_.Set(earliest->steps.front().start + 1ns);
   if (!std::exchange(earliest->excused, true) &&
@@ -398,11 +466,10 @@ void Player::Watch() {
   if (!held_.empty()) return Release(held_.begin()->first).IgnoreError();
   if (busy_until > events_.now()) return watch_.Set(busy_until + 1ns);
   const Step& step = earliest->steps.front();
-  const Matcher::Verdict nearest = matcher_.Nearest(step);
-  if (nearest.kind == Matcher::Verdict::kNotYet) {
-    Diverge(step, "this completion never comes", nullptr);
+  if (const std::optional<Matcher::Difference> nearest = matcher_.Nearest(step)) {
+    Diverge(step, nearest->how, &nearest->replayed);
   } else {
-    Diverge(step, nearest.how, &nearest.replayed);
+    Diverge(step, "this completion never comes", nullptr);
   }
 }
 

@@ -37,6 +37,11 @@ struct Abilities {
 // All but where the peer is. A trace may leave out any attribute.
 ConnectionSettings SettingsOf(const trace::ModifyQp& attributes, const Abilities& abilities);
 
+// Whether a jetty in that state takes requests from others.
+constexpr bool IsReady(uint32_t state) {
+  return state == IBV_QPS_RTR || state == IBV_QPS_RTS || state == IBV_QPS_SQD;
+}
+
 // The legal moves that lead from one state to another. There are none out of the error state but to
 // reset, and none back.
 absl::InlinedVector<ibv_qp_state, 4> MovesBetween(uint32_t from, uint32_t to);

@@ -16,9 +16,8 @@ absl::StatusOr<bool> Script::Next(trace::Record& record, trace::Meaning& meaning
   while (true) {
     FAUXNIC_ASSIGN_OR_RETURN(const bool more, Fetch(record));
     if (!more) return false;
-    absl::StatusOr<trace::Meaning> applied = census_.Apply(record);
-    if (!applied.ok()) return reader_->Locate(record, applied.status());
-    meaning = *std::move(applied);
+    const absl::Status status = census_.Apply(record, meaning);
+    if (!status.ok()) return reader_->Locate(record, status);
     const bool is_orphan = record.As<trace::Completion>() != nullptr && !meaning.subject;
     if (record.error == 0 && record.As<trace::ModelEvent>() == nullptr && !is_orphan) return true;
   }

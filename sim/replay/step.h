@@ -34,8 +34,8 @@ using MarkPtr = std::shared_ptr<Mark>;
 // How far a send queue has got in the replay.
 struct Progress {
   uint64_t ordinal = 0;  // Of the line that made it.
-  // Requests, signalled or not. Of a jetty's, it counts only those that aren't to fail, and only up
-  // to the first that isn't over.
+  // Requests, signalled or not. Of a jetty's, it has only those for which Step::counts holds,
+  // and only up to the first that isn't over.
   uint64_t retired = 0;
   uint64_t writes_landed = 0;
   Time last_landed_at{};
@@ -110,6 +110,14 @@ struct Details {
 
 // A line, with its handles, keys and numbers resolved, and with all that it waits for.
 struct Step {
+  // Not being trivial, it spares each line the clearing of all its bytes.
+  Step() {}  // NOLINT(modernize-use-equals-default)
+
+  // Whether a jetty's request is sure to end by itself, so that its Progress counts it.
+  bool counts() const {
+    return held_until == 0 && (!fails || failure->status == IBV_WC_RNR_RETRY_EXC_ERR);
+  }
+
   // What a line other than a post or a completion names. Null for no handle.
   Node* Use(trace::Handle handle) const {
     for (const auto& [known, node] : details->uses) {
@@ -125,6 +133,7 @@ struct Step {
   // Null where no key has that number.
   absl::InlinedVector<NodePtr, 1> local_keys;
   NodePtr remote_key;
+  std::optional<uint64_t> srq;  // The serial number of the one whose receive a message is to use.
   std::unique_ptr<Details> details;
 
   uint64_t request = 0;  // As its Progress counts.
@@ -133,6 +142,7 @@ struct Step {
   bool continues = false;            // The call that posted the step before posted this too.
   const Failure* failure = nullptr;  // If this request fails, or follows one that does.
   bool fails = false;
+  uint64_t held_until = 0;  // The line that a straggler is posted with.
 
   MarkPtr mark;
   absl::InlinedVector<MarkPtr, 2> after;  // Of other threads.

@@ -12,6 +12,7 @@
 #include "sim/network/network_config.h"
 #include "sim/replay/qp_attributes.h"
 #include "sim/replay/script.h"
+#include "sim/replay/stragglers.h"
 
 namespace fauxnic::replay {
 namespace {
@@ -51,6 +52,10 @@ class Surveyor {
 
   absl::Status Finish();
 
+  const absl::flat_hash_set<JettyAddress>& unsteady_addresses() const {
+    return unsteady_addresses_;
+  }
+
  private:
   // Since the queue pair was made or reset.
   struct Tally {
@@ -58,7 +63,6 @@ class Surveyor {
     uint64_t messages = 0;  // Of its requests, those that take a receive.
     Fifo<uint64_t> unconfirmed_messages;
     bool failed = false;
-    uint64_t messages_sent_to_it = 0;  // Of a jetty, for all its life.
   };
 
   absl::Status See(const trace::RegMr& line, const Meaning& /*meaning*/) {
@@ -81,6 +85,11 @@ class Surveyor {
     NeedsTheModel("multicast").IgnoreError();
     return Require(meaning.subject->type == IBV_QPT_UD && line.gid.is_multicast(),
                    "multicast needs a UD queue pair and a group's GID");
+  }
+  absl::Status See(const trace::Destroy& /*line*/, const Meaning& meaning) {
+    const trace::Object& object = *meaning.subject;
+    if (object.is_jetty()) vacated_addresses_.emplace(object.host, object.qpn);
+    return absl::OkStatus();
   }
   absl::Status See(const trace::CreateQp& line, const Meaning& meaning);
   absl::Status See(const trace::ModifyQp& line, const Meaning& meaning);
@@ -108,8 +117,12 @@ class Surveyor {
     uint32_t peer_process = 0;
   };
   absl::flat_hash_map<uint64_t, Link> links_;
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> jetties_;  // By host and number.
-  absl::flat_hash_map<uint64_t, uint64_t> jetty_stops_;         // Each one's last line of that.
+  // Wherever a jetty has been: the messages that were sent there, and have yet to be received.
+  absl::flat_hash_map<JettyAddress, int64_t> unreceived_;
+  // Those where a request may have outlasted its target, and those that are so if one fails.
+  absl::flat_hash_set<JettyAddress> unsteady_addresses_;
+  absl::flat_hash_set<JettyAddress> vacated_addresses_;
+  absl::flat_hash_map<uint64_t, uint64_t> jetty_stops_;  // Each one's last line of an error.
   absl::flat_hash_set<uint64_t> strays_;  // The lines of requests to any that never were.
   std::vector<std::pair<trace::CreateQp, uint32_t>> flows_;
 };
@@ -137,7 +150,8 @@ absl::Status Surveyor::See(const trace::CreateQp& line, const Meaning& meaning) 
   if (line.type == IBV_QPT_XRC_SEND) NeedsTheModel("XRC").IgnoreError();
   if (meaning.subject->is_jetty()) {
     survey_.has_jetties = true;
-    jetties_.emplace(meaning.subject->host, line.qpn);
+    const JettyAddress address = {meaning.subject->host, line.qpn};
+    if (!unreceived_.try_emplace(address).second) unsteady_addresses_.insert(address);
     return NeedsTheModel("a jetty");
   }
   return Require(ServiceOf(line.type).has_value(),
@@ -180,13 +194,11 @@ absl::Status Surveyor::See(const trace::PostSend& line, const Meaning& meaning) 
 }
 
 absl::Status Surveyor::SeeJettyRequest(const trace::PostSend& line, const Meaning& meaning) {
-  const trace::Census& census = script_.census();
-  const std::optional<uint32_t> host =
-      census.FindHost(census.DestinationOf(line, *meaning.subject).first);
-  if (meaning.peer) {
-    if (line.takes_a_receive()) ++tallies_[meaning.peer->serial].messages_sent_to_it;
-  } else if (meaning.subject->is_reliable() &&
-             !(host && jetties_.contains({*host, line.remote_qpn}))) {
+  const std::optional<JettyAddress> target = TargetOf(line, *meaning.subject, script_.census());
+  const auto known = target ? unreceived_.find(*target) : unreceived_.end();
+  if (known != unreceived_.end()) {
+    if (line.takes_a_receive()) ++known->second;
+  } else if (meaning.subject->is_reliable()) {
     strays_.insert(record_->line);
   }
   return Require(OperationOf(line.opcode).has_value(), kBadOpcode);
@@ -200,11 +212,14 @@ absl::Status Surveyor::SeeJettyCompletion(const trace::Completion& line, const M
   const bool stray = strays_.erase(meaning.request_line) > 0;
   if (line.status == IBV_WC_SUCCESS) {
     if (!meaning.receive) return Require(!stray, kNoPeer);
-    Tally& tally = tallies_[jetty.serial];
-    return Require(++tally.received <= tally.messages_sent_to_it, kNoPeer);
+    return Require(--unreceived_[{jetty.host, jetty.qpn}] >= 0, kNoPeer);
   }
   if (!meaning.request) return absl::OkStatus();
   Failure failure = {.request = *meaning.request, .status = JettyStatusOf(line)};
+  if (failure.status == IBV_WC_REM_OP_ERR) {
+    unsteady_addresses_.insert(vacated_addresses_.begin(), vacated_addresses_.end());
+    vacated_addresses_.clear();
+  }
   const uint64_t stopped = jetty_stops_[jetty.serial];
   if (line.status == IBV_WC_WR_FLUSH_ERR && stopped > meaning.request_line) {
     failure.teardown_line = stopped;
@@ -273,6 +288,30 @@ absl::Status Surveyor::Finish() {
   return absl::OkStatus();
 }
 
+// Gives `see` each line with its meaning, until that returns an error.
+absl::Status GoThrough(Script& script, auto see) {
+  Record record;
+  Meaning meaning;
+  while (true) {
+    FAUXNIC_ASSIGN_OR_RETURN(const bool more, script.Next(record, meaning));
+    if (!more) return absl::OkStatus();
+    const absl::Status status = see(record, meaning);
+    if (!status.ok()) return script.reader().Locate(record, status);
+  }
+}
+
+// It takes a pass of its own, so that traces which can have none pay nothing.
+absl::Status FindStragglers(const absl::flat_hash_set<JettyAddress>& addresses, Survey& survey) {
+  if (addresses.empty()) return absl::OkStatus();
+  const Foresight none;
+  FAUXNIC_ASSIGN_OR_RETURN(const auto script, Script::Open(survey.file, none));
+  StragglerFinder finder(addresses, script->census(), survey.foresight);
+  return GoThrough(*script, [&](const Record& record, const Meaning& meaning) {
+    finder.See(record, meaning);
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 std::string FlowNameOf(const trace::CreateQp& qp, HostId host) {
@@ -286,15 +325,12 @@ absl::StatusOr<std::shared_ptr<const Survey>> Survey::Of(std::shared_ptr<const t
   survey->file = std::move(file);
   survey->header = script->reader().header();
   Surveyor surveyor(*survey, *script);
-  Record record;
-  Meaning meaning;
-  while (true) {
-    FAUXNIC_ASSIGN_OR_RETURN(const bool more, script->Next(record, meaning));
-    if (!more) break;
-    FAUXNIC_RETURN_IF_ERROR(script->reader().Locate(record, surveyor.See(record, meaning)));
-  }
+  FAUXNIC_RETURN_IF_ERROR(GoThrough(*script, [&](const Record& record, const Meaning& meaning) {
+    return surveyor.See(record, meaning);
+  }));
   survey->warning = script->reader().warning();
   FAUXNIC_RETURN_IF_ERROR(surveyor.Finish());
+  FAUXNIC_RETURN_IF_ERROR(FindStragglers(surveyor.unsteady_addresses(), *survey));
   return survey;
 }
 

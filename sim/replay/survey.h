@@ -23,7 +23,7 @@ using ThreadId = std::pair<uint32_t, uint32_t>;  // With its process.
 // No thread gets further ahead of the slowest than this many lines, which bounds the memory.
 inline constexpr uint64_t kWindow = 1 << 16;
 
-// What one pass over a trace finds. It has checked every line, so a replay meets no bad input.
+// What a first look at a trace finds. It has checked every line, so a replay meets no bad input.
 struct Survey {
   static absl::StatusOr<std::shared_ptr<const Survey>> Of(std::shared_ptr<const trace::File> file);
 

@@ -59,6 +59,7 @@ void Synthesiser::Precede(trace::ModifyQp& line) {
 }
 
 void Synthesiser::Precede(trace::PostSend& line) {
+  if (peers_.empty() && line.ah == trace::kNoHandle) return;
   const trace::ObjectPtr qp = census_.Find(line.qp);
   if (!qp || qp->kind != trace::Kind::kQp) return;
   const Peer* peer = nullptr;

@@ -19,6 +19,8 @@ class Target {
     virtual void OnCompletion(Node& qp, bool receive, const Arrived& arrived) = 0;
     // It has changed a queue pair's Progress.
     virtual void OnProgress(Progress& progress) = 0;
+    // The message of a line with Step::srq has found no receive there. A real device doesn't say.
+    virtual void OnRefusal(const Node& sender, uint64_t line, uint64_t srq) = 0;
   };
 
   // What a program spends at the least, where the trace's own times don't apply.

@@ -171,6 +171,57 @@ test_a_jfs_sends_to_a_jfr_whose_error_flushes_its_receives() {
   refuses "a JFR can't send" t
 }
 
+test_a_request_whose_receive_another_has_taken_is_lent_one() {
+  local awaited
+  # One thread has both ends. Request 2 had the only receive, and request 3 can't pass it.
+  for awaited in 2 3; do
+    {
+      pair | sed 's/"rnr_retry":1/"rnr_retry":7/' && receive
+      post 1 SEND 1 && post 2 SEND 2 ',"t":100000' && post 3 RDMA_READ 8 ',"flags":["STRONG","SIGNALED"]'
+      sent "$awaited" && received '"byte_len":2'
+      receive && received '"byte_len":1' && sent 1
+    } | jq -c 'del(.proc)' >t
+    replays t
+    expect_json result.json '.flows[0].messages == 3 and .sim_time_ns < 1e7'
+  done
+}
+
+test_a_message_that_found_no_receive_is_lent_none() {
+  { pair && receive && post 1 SEND 1 && post 2 SEND 2 && post 3 RDMA_READ 8 ',"flags":["STRONG","SIGNALED"]'; } >t
+  { sent 3 && sent 1 && sent 2 RNR_RETRY_EXC_ERR && received '"byte_len":1'; } >>t
+  replays t
+}
+
+test_a_request_reaches_the_jetty_that_has_taken_its_targets_number() {
+  remake() { end 2 | grep -E 'create_qp|modify_qp'; }
+  {
+    pair && receive && post 1 SEND 7 && sent 1 && received '"byte_len":7'
+    # It waits for a receive while two jetties end, and the next two are posted when there is none.
+    post 2 SEND 7 ',"flags":[]' && line 2 destroy '"id":26' && remake && line 2 destroy '"id":26'
+    post 3 SEND_WITH_IMM 8 ',"imm":3' && post 4 RDMA_READ 9
+    remake && receive && receive && receive && post 5 SEND 7
+    received '"byte_len":7' && received '"byte_len":8,"imm":3' && received '"byte_len":7'
+    sent 3 && sent 4 && sent 5
+  } >t
+  replays t
+  expect_json result.json '.flows[0].messages == 5 and .sim_time_ns < 1e7'
+  received '"byte_len":7' >>t
+  refuses 'lacks the other end' t
+}
+
+test_a_request_fails_as_it_did_around_the_end_of_its_target() {
+  { pair && receive && post 1 SEND 7 && line 2 destroy '"t":900000,"id":26' && sent 1 REM_OP_ERR; } >t
+  replays t
+  { pair && post 1 SEND 7 && line 2 destroy '"id":26' && sent 1 RNR_RETRY_EXC_ERR; } >t
+  replays t
+}
+
+test_a_jetty_ends_without_waiting_for_a_message_that_has_no_receive() {
+  { pair | sed 's/"rnr_retry":1/"rnr_retry":7/' && post 1 SEND 7 && line 1 destroy '"id":16'; } >t
+  replays t
+  expect_json result.json '.flows[0].counters.rnr_naks_received | . > 0 and . < 10'
+}
+
 test_traces_of_two_ends_replay_only_once_they_are_merged() {
   { pair && receive && post 1 SEND 5 && post 2 RDMA_READ 9 && sent 2 && sent 1 && received '"byte_len":5'; } >t
   local process

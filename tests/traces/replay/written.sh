@@ -162,6 +162,13 @@ test_a_sender_that_overtakes_does_not_starve_another_of_a_shared_queue() {
     elif .op == "create_qp" then .type = "XRC_SEND"
     elif .op == "completion" then .cq = 13 else . end' t >xrc
   replays xrc
+  # Nor is the other starved while it is its own completion that the trace awaits.
+  local trace
+  for trace in t xrc; do
+    jq -cs '(map(.op) | index("completion")) as $at | .[:$at][], {op: "completion", proc: 0, qp: 35}, .[$at:][]' $trace >sent
+    replays sent
+    expect_json result.json '.sim_time_ns < 1e8'
+  done
   # No more is lent than the trace itself had posted.
   sed -i '/post_recv/{x;s/^/./;/^.\{3,4\}$/{x;d};x}' t
   expect_status 1 fauxnic replay t
