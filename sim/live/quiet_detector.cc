@@ -28,6 +28,9 @@ QuietDetector::QuietDetector(const ClockFile& clock, std::function<bool(pid_t)> 
 bool QuietDetector::IsQuiet(int64_t now_ns) {
   // Until the command has begun there is nobody to look at.
   if (page_.slots_used == 0) return false;
+  if (std::exchange(turn_is_new_, false)) {
+    turn_ends_ns_ = now_ns + (on_its_turn_->has_spun ? kFirstCheckAfterVerbsNs : kUsualTurnNs);
+  }
   if (now_ns < turn_ends_ns_ && on_its_turn_->state == ThreadState::kRunning) return false;
   // A thread that has just blocked must be seen so twice.
   for (int look = 0; look < 3; ++look) {
@@ -39,9 +42,9 @@ bool QuietDetector::IsQuiet(int64_t now_ns) {
   return false;
 }
 
-void QuietDetector::NoteTurn(const ThreadSlot& slot, int64_t now_ns) {
+void QuietDetector::NoteTurn(const ThreadSlot& slot) {
   on_its_turn_ = &slot;
-  turn_ends_ns_ = now_ns + (slot.has_spun ? kFirstCheckAfterVerbsNs : kUsualTurnNs);
+  turn_is_new_ = true;
 }
 
 // Who is parked is read first, or a thread could wake another behind the look and then park.

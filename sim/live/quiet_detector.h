@@ -25,7 +25,7 @@ class QuietDetector {
   bool IsQuiet(int64_t now_ns);
 
   // The thread has just been let go, and will probably soon wait again.
-  void NoteTurn(const channel::ThreadSlot& slot, int64_t now_ns);
+  void NoteTurn(const channel::ThreadSlot& slot);
 
   // Whether the last answer passed over a thread that has worked for too long.
   bool someone_works() const { return someone_works_; }
@@ -53,6 +53,7 @@ class QuietDetector {
   std::map<std::pair<pid_t, pid_t>, Stretch> stretches_;  // By process and thread.
   bool someone_works_ = false;
   const channel::ThreadSlot* on_its_turn_ = nullptr;
+  bool turn_is_new_ = false;
   int64_t turn_ends_ns_ = 0;
 };
 

@@ -12,6 +12,7 @@ namespace {
 // Nothing says when a thread blocks in the kernel, so the fabric looks: at first all the time, and
 // then at growing intervals.
 constexpr int64_t kTurnLingerNs = 200'000;
+constexpr int64_t kTurnWithoutCommandsNs = 10'000;
 constexpr int64_t kShortestNapNs = 20'000;
 constexpr int64_t kLongestNapNs = 5'000'000;
 
@@ -23,11 +24,6 @@ constexpr Time kLastJump = std::chrono::days(50);
 
 // A model that is busy for long must still hear that it is to stop.
 constexpr uint32_t kInstantsBetweenLooks = 1 << 16;
-
-int64_t Yield() {
-  sched_yield();
-  return NanosecondsFromKernel();
-}
 
 UniqueFd ReceiveSummonses() {
   sigset_t set;
@@ -87,19 +83,26 @@ std::optional<Time> VirtualStimulus::Step() {
 // Returns false if the fabric is to stop.
 bool VirtualStimulus::AwaitQuiet() {
   free_until_ = {};
-  for (int64_t since_ns = NanosecondsFromKernel(); !stopping();) {
+  // Each reading of the clock is a system call, and most turns are only a few of those long.
+  int64_t now_ns = NanosecondsFromKernel();
+  const auto yield = [&now_ns] {
+    sched_yield();
+    return now_ns = NanosecondsFromKernel();
+  };
+  for (int64_t since_ns = now_ns; !stopping();) {
     const uint32_t waits_seen = page_.waits_begun;
-    const int64_t now_ns = NanosecondsFromKernel();
-    // The sockets come second, since a thread that waits for a reply is blocked too.
     const bool quiet = quiet_.IsQuiet(now_ns);
-    if (ServeSockets()) {
-      since_ns = now_ns;
+    // The sockets come second, since a thread that waits for a reply is blocked too.
+    const bool must_look = quiet || now_ns - since_ns >= kTurnWithoutCommandsNs;
+    if (must_look && ServeSockets()) {
+      since_ns = now_ns = NanosecondsFromKernel();
     } else if (quiet) {
       disturbed_ = false;
       return true;
-    } else if (now_ns - since_ns > kTurnLingerNs || !yielder_.TryYield(now_ns, Yield)) {
+    } else if (now_ns - since_ns > kTurnLingerNs || !yielder_.TryYield(now_ns, yield)) {
       Sleep(waits_seen,
             now_ns + std::clamp((now_ns - since_ns) / 4, kShortestNapNs, kLongestNapNs));
+      now_ns = NanosecondsFromKernel();
     }
   }
   return false;
@@ -143,7 +146,7 @@ void VirtualStimulus::Release(const WaitingThreads::Next& next, Time now) {
     before_sleeping_();
   }
   fauxnic::Release(slot, next.state);
-  quiet_.NoteTurn(slot, NanosecondsFromKernel());
+  quiet_.NoteTurn(slot);
   disturbed_ = true;
 }
 
