@@ -110,6 +110,7 @@ void EventQueue::RunUntil(Time limit) {
     const Event event = sorted <= late ? open_[next_in_open_++] : latecomers_.Pop();
     if (next_in_open_ + kLookAhead < open_.size()) open_[next_in_open_ + kLookAhead].Prefetch();
     if (event.anticipated() && sorted <= late) AnticipateAfter(anticipated_run_++);
+    prefetches_.IssuePortion();
     now_ = event.time;
     event.handler().OnEvent(event.argument);
   }

@@ -65,6 +65,9 @@ class EventQueue {
   // From an event: brings that limit forward to now.
   void Halt() { limit_ = now_; }
 
+  // Each event issues a portion of it.
+  PrefetchQueue& prefetches() { return prefetches_; }
+
  private:
   friend class Alarm;
   friend class Timer;
@@ -131,6 +134,7 @@ class EventQueue {
   Heap latecomers_;                // Queued for the open slot since.
   Heap distant_;                   // Beyond the wheel.
   Batch scratch_;
+  PrefetchQueue prefetches_;
 
   std::array<uint64_t, kSlots / 64> occupied_{};
   std::array<Batch*, kSlots> wheel_{};

@@ -14,13 +14,17 @@ namespace fauxnic {
 // several rounds, each a few events ahead of the next.
 inline constexpr int kAnticipationRounds = 3;
 
-// It goes to the second-level cache. The first has room for few misses, and drops the rest.
-inline void Prefetch(const void* start, size_t size) {
+void ForEachCacheLine(const void* start, size_t size, auto visit) {
   constexpr uintptr_t kLine = 64;
   const auto first = reinterpret_cast<uintptr_t>(start);
   for (uintptr_t line = first & ~(kLine - 1); line < first + size; line += kLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+    visit(reinterpret_cast<const void*>(line));
   }
+}
+
+// It goes to the second-level cache. The first has room for few misses, and drops the rest.
+inline void Prefetch(const void* start, size_t size) {
+  ForEachCacheLine(start, size, [](const void* line) { __builtin_prefetch(line, 0, 2); });
 }
 
 template <typename T>
@@ -48,10 +52,13 @@ class Footprint {
 
   void Follow(Role role, const void* start, size_t size = 1) { parts_[role] = PartOf(start, size); }
 
-  void Prefetch() const {
+  void ForEachPart(auto visit) const {
     for (const uint64_t part : std::span(parts_).first(count_)) {
-      fauxnic::Prefetch(reinterpret_cast<const void*>(part >> kSizeBits), part % (1 << kSizeBits));
+      visit(reinterpret_cast<const void*>(part >> kSizeBits), part % (1 << kSizeBits));
     }
+  }
+  void Prefetch() const {
+    ForEachPart([](const void* start, size_t size) { fauxnic::Prefetch(start, size); });
   }
 
  private:
@@ -63,6 +70,39 @@ class Footprint {
 
   size_t count_ = kRoleCount;
   std::array<uint64_t, 15> parts_{};
+};
+
+// A core stalls once it has some twenty misses under way. So a longer list is issued in portions,
+// with other work between them.
+class PrefetchQueue {
+ public:
+  // If it overflows, some lines are not prefetched.
+  void Add(const void* start, size_t size) {
+    uint8_t next = added_;
+    ForEachCacheLine(start, size, [&](const void* line) { lines_[next++] = line; });
+    added_ = next;
+  }
+  void Add(const Footprint& footprint) {
+    footprint.ForEachPart([this](const void* start, size_t size) { Add(start, size); });
+  }
+
+  void IssuePortion() {
+    if (issued_ != added_) Issue(kPortion);
+  }
+  void IssueAll() { Issue(lines_.size()); }
+
+ private:
+  static constexpr size_t kPortion = 17;
+
+  void Issue(size_t most) {
+    uint8_t next = issued_;
+    for (; most > 0 && next != added_; --most) __builtin_prefetch(lines_[next++], 0, 2);
+    issued_ = next;
+  }
+
+  uint8_t added_ = 0;  // Both wrap with the array.
+  uint8_t issued_ = 0;
+  std::array<const void*, 256> lines_{};
 };
 
 }  // namespace fauxnic

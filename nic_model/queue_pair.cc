@@ -59,8 +59,10 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
     half->qp = id_;
     half->contexts = {.queue = id_.serial};
     half->counters = &counters_;
-    half->footprint.AddRange(this, &counters_ + 1);
   }
+  // The later counters are of trouble.
+  requests_.footprint.AddRange(this, &counters_.retransmits);
+  replies_.footprint.AddRange(this, &counters_.naks_sent);
   requests_.keeps_turn = true;
   nic.simulation().Emit(event::QpCreated{.qp = id_,
                                          .service = NameOf(parts.service),

@@ -14,20 +14,28 @@ class Lookahead {
   // With fewer flows waiting, they all stay cached.
   static constexpr uint32_t kFewestFlows = 128;
 
+  explicit Lookahead(PrefetchQueue& queue) : queue_(queue) {}
+
   void Advance(const Scheduler& scheduler) {
-    if (second_ != nullptr && second_->receiver != nullptr) second_->receiver->footprint.Prefetch();
-    second_ = std::exchange(
-        first_, static_cast<const PacedFlow*>(scheduler.Upcoming(kAnticipationRounds - 1)));
-    if (first_ != nullptr) Prefetch(first_);
-    if (second_ == nullptr) return;
-    second_->footprint.Prefetch();
-    if (second_->receiver != nullptr) Prefetch(&second_->receiver->footprint);
+    queue_.IssueAll();
+    const PacedFlow* const chosen = std::exchange(second_, first_);
+    first_ = static_cast<const PacedFlow*>(scheduler.Upcoming(kAnticipationRounds - 1));
+    // First what the next decision will read.
+    if (first_ != nullptr) queue_.Add(first_, sizeof(PacedFlow));
+    if (second_ != nullptr) {
+      if (second_->receiver != nullptr)
+        queue_.Add(&second_->receiver->footprint, sizeof(Footprint));
+      queue_.Add(second_->footprint);
+    }
+    if (chosen != nullptr && chosen->receiver != nullptr) queue_.Add(chosen->receiver->footprint);
+    queue_.IssuePortion();
   }
 
   // Comes before any flow is destroyed.
   void Forget() { first_ = second_ = nullptr; }
 
  private:
+  PrefetchQueue& queue_;
   const PacedFlow* first_ = nullptr;  // They have had so many rounds.
   const PacedFlow* second_ = nullptr;
 };

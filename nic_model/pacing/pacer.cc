@@ -18,8 +18,10 @@ constexpr uint64_t kBytesPerGroup = 32;
 
 }  // namespace
 
-Pacer::Pacer(const PacingPolicies& policies, const Profile& profile, Rate port_rate)
+Pacer::Pacer(const PacingPolicies& policies, const Profile& profile, Rate port_rate,
+             PrefetchQueue& prefetches)
     : root_(std::make_shared<Group>(nullptr, Share{})),
+      lookahead_(prefetches),
       context_{.port_rate = port_rate,
                .cycle = profile.pacer.charges_cycles ? profile.cycle() : Time::zero()},
       policy_(*policies.scheduler),

@@ -31,7 +31,8 @@ class Pacer {
     uint32_t cycles = 0;
   };
 
-  Pacer(const PacingPolicies& policies, const Profile& profile, Rate port_rate);
+  Pacer(const PacingPolicies& policies, const Profile& profile, Rate port_rate,
+        PrefetchQueue& prefetches);
 
   const Totals& totals() const { return totals_; }
 
