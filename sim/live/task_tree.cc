@@ -147,10 +147,16 @@ bool TaskTree::Inspect(pid_t pid, pid_t tid, Task& task) {
   task.gone = state.empty();
   if (task.gone) return true;
   task.ended = state[0] == 'Z';
-  // One that waits for a disk will soon go on by itself.
-  if (!task.ended && state[0] != 'S' && state[0] != 'T') {
+  // One that waits for a disk will soon go on by itself. A breakpoint stops the clock, unless the
+  // debugger is on it too and would be stopped with it.
+  const auto tracer = static_cast<pid_t>(NumberAt(After(state, "\nTracerPid:\t")));
+  const bool held_from_within =
+      state[0] == 't' && std::ranges::any_of(processes_, [&](const auto& entry) {
+        return entry.second.tasks.contains(tracer);
+      });
+  if (!task.ended && state[0] != 'S' && state[0] != 'T' && !held_from_within) {
     task.switches = UINT64_MAX;
-    awake_.push_back({pid, tid, NumberAt(After(state, "\nTracerPid:\t")) != 0});
+    awake_.push_back({pid, tid, tracer != 0});
     return true;
   }
   const std::string_view counts = After(state, "\nvoluntary_ctxt_switches:\t");

@@ -30,6 +30,23 @@ test_valgrind_finds_no_fault_with_the_shim() {
     pair.sh valgrind -q --error-exitcode=9 ibv_srq_pingpong -g 0 -n 20 -e
 }
 
+# The client stops at a breakpoint for a second, in the middle of the exchange.
+ping_pong_under_gdb() {
+  cat >client_under_gdb <<'END'
+[[ $FAUXNIC_HOST == 0 ]] || exec "$@"
+exec gdb -nx -q -batch -return-child-result -ex 'set debuginfod enabled off' \
+  -ex 'set breakpoint pending on' -ex 'handle SIGSEGV nostop noprint pass' -ex 'break ibv_get_cq_event' \
+  -ex 'ignore 1 10' -ex run -ex 'shell sleep 1' -ex delete -ex continue --args "$@"
+END
+  expect_status 0 fauxnic run --hosts 2 --timeout 100s --require-traffic "$@" -- \
+    pair.sh bash client_under_gdb ibv_rc_pingpong -g 0 -e -c -n 100
+  expect_text out '^Breakpoint 1.*in ibv_get_cq_event'
+  expect_text out '^100 iters in [1-9]'
+}
+
+test_a_breakpoint_breaks_nothing() { ping_pong_under_gdb; }
+test_a_breakpoint_breaks_nothing_on_the_virtual_clock() { ping_pong_under_gdb --clock virtual; }
+
 test_a_program_with_address_sanitizer_starts_whatever_its_options() {
   expect_status 0 fauxnic run -- env ASAN_OPTIONS=detect_leaks=0 sanitized_program
 }
