@@ -76,6 +76,7 @@ add_subdirectory(verbs_shim/efa)
 add_subdirectory(verbs_shim/urma)
 add_subdirectory(sim/faults)
 add_subdirectory(sim/jetties)
+add_subdirectory(soak)
 
 fauxnic_script_tests(sim/backends.sh launcher)
 fauxnic_script_tests(sim/doctor.sh launcher)
