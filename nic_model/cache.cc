@@ -46,7 +46,7 @@ Cache::~Cache() = default;
 
 Time Cache::Look(uint64_t tag) {
   Content& cache = *content_;
-  latest_ = tag;
+  previous_ = std::exchange(latest_, tag);
   if (!cache.present.insert(tag).second) return Time::zero();
   if (cache.tags.size() < capacity_) {
     cache.tags.push_back(tag);
@@ -54,7 +54,9 @@ Time Cache::Look(uint64_t tag) {
       for (uint32_t& victim : cache.victims) victim = cache.random.Below(capacity_);
     }
   } else {
-    cache.present.erase(std::exchange(cache.tags[cache.victims[0]], tag));
+    const uint64_t victim = std::exchange(cache.tags[cache.victims[0]], tag);
+    cache.present.erase(victim);
+    if (victim == previous_) previous_ = tag;
     cache.victims = {cache.victims[1], static_cast<uint32_t>(cache.random.Below(capacity_))};
     cache.present.prefetch(cache.tags[cache.victims[0]]);
     Prefetch(&cache.tags[cache.victims[1]]);

@@ -21,7 +21,9 @@ class Cache {
   bool can_miss() const { return capacity_ > 0; }
 
   // How long from now until the entry is there: nothing for a hit, and a PCIe read for a miss.
-  Time Fetch(uint64_t tag) { return !can_miss() || tag == latest_ ? Time::zero() : Look(tag); }
+  Time Fetch(uint64_t tag) {
+    return !can_miss() || tag == latest_ || tag == previous_ ? Time::zero() : Look(tag);
+  }
 
  private:
   struct Content;
@@ -29,7 +31,9 @@ class Cache {
   Time Look(uint64_t tag);
 
   uint32_t capacity_;
+  // Both are present. A jetty's packet needs two contexts.
   uint64_t latest_ = UINT64_MAX;
+  uint64_t previous_ = UINT64_MAX;
   std::unique_ptr<Content> content_;
 };
 

@@ -68,12 +68,12 @@ void ChannelReceiver::RaiseMessageFloor(const Packet& request) {
   if (OpcodeOf(request).awaits_response()) return;
   const uint64_t floor = MessageNear(message_floor_, request.message_floor);
   if (static_cast<int64_t>(floor - message_floor_) <= 0) return;
-  message_floor_ = floor;
-  for (; !messages_.empty() && messages_.begin()->first < floor;
-       messages_.erase(messages_.begin())) {
-    const auto [message, number] = *messages_.begin();
-    if (Target* const target = owner_.FindTarget(number)) target->Abandon(*this, message);
+  for (; message_floor_ != floor && !messages_.empty(); ++message_floor_) {
+    const std::optional<uint32_t> number = messages_.Pop();
+    Target* const target = number ? owner_.FindTarget(*number) : nullptr;
+    if (target != nullptr) target->Abandon(*this, message_floor_);
   }
+  message_floor_ = floor;
 }
 
 // A read is executed again, and the rest are answered from memory.
@@ -154,7 +154,11 @@ uint64_t ChannelReceiver::MessageOf(const Packet& request) const {
 
 ChannelReceiver::Membership ChannelReceiver::Join(uint64_t message, uint32_t target) {
   if (static_cast<int64_t>(message - message_floor_) < 0) return Membership::kAbandoned;
-  return messages_.emplace(message, target).second ? Membership::kOpens : Membership::kContinues;
+  while (messages_.size() <= message - message_floor_) messages_.Push(std::nullopt);
+  std::optional<uint32_t>& known = messages_[message - message_floor_];
+  if (known) return Membership::kContinues;
+  known = target;
+  return Membership::kOpens;
 }
 
 void ChannelReceiver::NoteStored(const Ticket& ticket) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -119,7 +118,7 @@ class ChannelReceiver {
   PacketPtr ready_;
   std::set<uint32_t> stalled_;  // The queues whose latest packet in order found no receive.
 
-  std::map<uint64_t, uint32_t> messages_;  // Their targets.
+  Fifo<std::optional<uint32_t>> messages_;  // From the floor on, the targets of those seen.
   uint64_t message_floor_ = 0;
 
   std::vector<uint32_t> unsynced_;  // Targets.

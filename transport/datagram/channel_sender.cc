@@ -65,6 +65,18 @@ uint64_t ChannelSender::Repeat(uint64_t sequence, Packet& packet) {
   return sequence;
 }
 
+uint64_t ChannelSender::OpenMessage() {
+  open_messages_.Push(true);
+  return message_floor_ + open_messages_.size() - 1;
+}
+
+void ChannelSender::CloseMessage(uint64_t number) {
+  open_messages_[number - message_floor_] = false;
+  for (; !open_messages_.empty() && !open_messages_.front(); ++message_floor_) {
+    open_messages_.DropFront();
+  }
+}
+
 void ChannelSender::Stamp(uint64_t sequence, Packet& packet) {
   packet.psn = WrapPsn(sequence);
   packet.floor_distance = static_cast<uint16_t>(sequence - floor_);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 
 #include "core/event_queue.h"
 #include "core/fifo.h"
@@ -64,11 +63,9 @@ class ChannelSender {
   void Abandon(const Stream& stream);
 
   // A message of several packets that takes a receive has a number while it is under way.
-  uint64_t OpenMessage() { return *open_messages_.insert(next_message_++).first; }
-  void CloseMessage(uint64_t number) { open_messages_.erase(number); }
-  uint64_t message_floor() const {
-    return open_messages_.empty() ? next_message_ : *open_messages_.begin();
-  }
+  uint64_t OpenMessage();
+  void CloseMessage(uint64_t number);
+  uint64_t message_floor() const { return message_floor_; }
 
   // Since when some answer has been due without a break; kNever if none is.
   Time awaiting_since() const { return asked_ > 0 ? awaiting_since_ : kNever; }
@@ -140,8 +137,8 @@ class ChannelSender {
   RoundTripEstimate round_trip_;
   Timer timer_;
 
-  std::set<uint64_t> open_messages_;
-  uint64_t next_message_ = 0;
+  Fifo<bool> open_messages_;  // From the oldest that is open.
+  uint64_t message_floor_ = 0;
 };
 
 }  // namespace fauxnic::datagram

@@ -130,20 +130,23 @@ uint8_t Target::ExecuteMessage(ChannelReceiver& channel, PacketPtr request, Step
     return Assemble(whole_, std::move(request), step);
   }
 
-  using Membership = ChannelReceiver::Membership;
-  const AssemblyKey key = {channel.context().route.destination, channel.MessageOf(*request)};
-  const Membership membership = channel.Join(key.second, step.ticket.target);
-  if (membership == Membership::kOpens) {
-    Assembly& assembly = assemblies_[key];
-    assembly.code = Open(assembly, *request);
-  }
-  const auto found = assemblies_.find(key);
+  const AssemblyKey key = {channel.MessageOf(*request), channel.context().route.destination};
+  const bool opens =
+      channel.Join(key.first, step.ticket.target) == ChannelReceiver::Membership::kOpens;
+  const auto found = opens ? NewAssembly(key) : assemblies_.find(key);
   if (found == assemblies_.end()) {
     return Refuse(syndrome::kRemoteOperationError, "it was stopped in the middle of the message");
   }
+  if (opens) found->second.code = Open(found->second, *request);
   const uint8_t code = Assemble(found->second, std::move(request), step);
-  if (step.lands) assemblies_.erase(found);
+  if (step.lands) spare_ = assemblies_.extract(found);
   return code;
+}
+
+Target::Assemblies::iterator Target::NewAssembly(const AssemblyKey& key) {
+  if (!spare_) return assemblies_.try_emplace(key).first;
+  spare_.key() = key;
+  return assemblies_.insert(std::move(spare_)).position;
 }
 
 // Takes a receive for the message, whichever of its packets this is.
@@ -220,7 +223,8 @@ void Target::Land(Assembly& assembly, const Arrival& arrival) {
 }
 
 void Target::Abandon(ChannelReceiver& channel, uint64_t message) {
-  const auto node = assemblies_.extract({channel.context().route.destination, message});
+  if (assemblies_.empty()) return;
+  const auto node = assemblies_.extract({message, channel.context().route.destination});
   if (node && IsAck(node.mapped().code)) owner_.GiveBack(std::move(node.mapped().receive));
 }
 

@@ -66,7 +66,8 @@ class Target final : private SyncListener {
     uint64_t next_offset = 0;       // Without reliability, a packet from anywhere else is a stray.
     ReceiveRequest receive;
   };
-  using AssemblyKey = std::pair<IpAddress, uint64_t>;
+  using AssemblyKey = std::pair<uint64_t, IpAddress>;  // The number is the quicker to compare.
+  using Assemblies = std::map<AssemblyKey, Assembly>;
 
   // What follows from a packet, once memory has caught up with it.
   struct Step {
@@ -91,6 +92,7 @@ class Target final : private SyncListener {
   uint8_t ExecuteRead(const Packet& request, Step& step);
   uint8_t ExecuteAtomic(const Packet& request, Step& step);
   uint8_t ExecuteMessage(ChannelReceiver& channel, PacketPtr request, Step& step);
+  Assemblies::iterator NewAssembly(const AssemblyKey& key);
   uint8_t Assemble(Assembly& assembly, PacketPtr request, Step& step);
   uint8_t Open(Assembly& assembly, const Packet& request);
   uint8_t Spoil(Assembly& assembly, WorkStatus status, uint8_t code);
@@ -104,8 +106,9 @@ class Target final : private SyncListener {
   MemoryPort& memory_;
   TargetOwner& owner_;
 
-  std::map<AssemblyKey, Assembly> assemblies_;
-  Assembly whole_;  // For a message of one packet.
+  Assemblies assemblies_;
+  Assemblies::node_type spare_;  // It saves each message two allocations.
+  Assembly whole_;               // For a message of one packet.
   Fifo<Step> steps_;
   Fifo<Landing> landings_;
   Fifo<uint32_t> syncs_;  // How many steps each covers.
