@@ -54,14 +54,18 @@ class ModelHost final : public sc_core::sc_module {
   void Advance() {
     for (size_t i = 0; i < signals_.size(); ++i) signals_[i] = options_.probes[i].read();
     const Time start = events_.now();
-    const std::optional<Time> horizon = stimulus_.Step();
-    if (!horizon) {
-      sc_core::sc_pause();
-      return;
-    }
     const Time foreign = FromSystemC(sc_core::sc_time_to_pending_activity());
-    const Time end = start + std::min(*horizon - start, foreign);
-    events_.RunUntil(options_.lock_step ? std::min(end, events_.next_time()) : end);
+    // With nobody else to wake or to tell, a return to the kernel would only cost time.
+    const bool alone = !sc_core::sc_pending_activity() && signals_.empty() && !options_.lock_step;
+    do {
+      const std::optional<Time> horizon = stimulus_.Step();
+      if (!horizon) {
+        sc_core::sc_pause();
+        return;
+      }
+      const Time end = start + std::min(*horizon - start, foreign);
+      events_.RunUntil(options_.lock_step ? std::min(end, events_.next_time()) : end);
+    } while (alone);
     next_trigger(sc_core::sc_time::from_value((events_.now() - start).count()));
   }
 

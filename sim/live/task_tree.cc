@@ -69,13 +69,35 @@ bool TaskTree::Has(pid_t pid, pid_t tid) const {
   return task != process->second.tasks.end() && !task->second.ended;
 }
 
+uint64_t TaskTree::LatestId() const {
+  std::array<char, 16> digits;
+  return NumberAt(latest_id_.Read(digits));
+}
+
+// Often the only one to look at is a shell that waits for the programs. It doesn't matter whether
+// that has run meanwhile, as it has nobody to wake, if it is back in the same wait and hasn't
+// forked.
+bool TaskTree::LoneThreadSleepsOn(std::span<const pid_t> excused) const {
+  const Task* lone = nullptr;
+  for (const auto& [pid, process] : processes_) {
+    for (const auto& [tid, task] : process.tasks) {
+      if (std::ranges::binary_search(excused, tid)) continue;
+      if (std::exchange(lone, &task) != nullptr) return false;
+    }
+  }
+  if (lone == nullptr || lone->asleep_in.empty() || keeper_may_act_) return false;
+  std::array<char, 128> name;
+  return lone->wait_channel.Read(name) == lone->asleep_in && latest_id_when_quiet_ != 0 &&
+         LatestId() == latest_id_when_quiet_;
+}
+
 // Discovery comes first: a thread that ends unseen has by then woken whomever it will.
 bool TaskTree::Look(std::span<const pid_t> excused) {
-  // While all were blocked none was forking, so there is nobody new until another id is taken.
-  std::array<char, 16> digits;
-  const uint64_t latest_id = NumberAt(latest_id_.Read(digits));
-  bool changed = (latest_id == 0 || latest_id != latest_id_when_quiet_) && Discover();
   awake_.clear();
+  if (LoneThreadSleepsOn(excused)) return true;
+  // While all were blocked none was forking, so there is nobody new until another id is taken.
+  const uint64_t latest_id = LatestId();
+  bool changed = (latest_id == 0 || latest_id != latest_id_when_quiet_) && Discover();
   for (auto& [pid, process] : processes_) {
     for (auto& [tid, task] : process.tasks) {
       if (std::ranges::binary_search(excused, tid) || !Inspect(pid, tid, task)) continue;
@@ -137,11 +159,13 @@ bool TaskTree::ListTasks(pid_t pid, Process& process) {
 bool TaskTree::Inspect(pid_t pid, pid_t tid, Task& task) {
   Buffer buffer;
   // These two take half the time of a status, but not every kernel has them.
-  const bool waits = task.switches != UINT64_MAX && task.wait_channel.Read(buffer).size() > 1;
+  task.asleep_in = task.switches != UINT64_MAX ? task.wait_channel.Read(buffer) : "";
+  const bool waits = task.asleep_in.size() > 1;
   const uint64_t times_run = NumberAt(After(After(task.schedule.Read(buffer), " "), " "));
   if (std::exchange(task.times_run, times_run) == times_run && times_run != 0 && waits)
     return false;
 
+  task.asleep_in.clear();
   const std::string_view status = task.status.Read(buffer);
   const std::string_view state = After(status, "\nState:\t");
   task.gone = state.empty();

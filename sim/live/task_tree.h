@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "sim/live/proc_file.h"
@@ -51,6 +52,7 @@ class TaskTree {
     ProcFile wait_channel;
     ProcFile schedule;
     uint64_t switches = UINT64_MAX;  // When it was last seen blocked.
+    std::string asleep_in = {};      // Its wait channel, if that is known to be one of sleep.
     uint64_t times_run = 0;          // Just before that, or 0 if unknown.
     bool ended = false;
     bool gone = false;
@@ -62,6 +64,8 @@ class TaskTree {
   };
 
   // Each returns whether anything was new.
+  uint64_t LatestId() const;
+  bool LoneThreadSleepsOn(std::span<const pid_t> excused) const;
   bool Discover();
   bool AdoptChildren(const ProcFile& list);
   static bool ListTasks(pid_t pid, Process& process);

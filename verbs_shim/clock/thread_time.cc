@@ -33,6 +33,7 @@ constexpr int kCallsBetweenTolls = 256;
 constexpr int64_t kTollPs = 100 * kMicrosecond;
 // Of real time. The next turn usually comes sooner than a sleeping processor wakes.
 constexpr int64_t kYieldForNs = 200'000;
+constexpr int kYieldsBetweenReadings = 4;
 
 constinit thread_local ThreadTime caller;
 
@@ -272,8 +273,14 @@ void ThreadTime::Park(ThreadState state) {
 void ThreadTime::AwaitRelease(ThreadState state) {
   const auto waits = [&] { return slot_->state.load() == state && page_->ended_at_ns.load() == 0; };
   const int64_t start_ns = RealNanoseconds();
-  for (int64_t now_ns = start_ns; waits() && now_ns - start_ns < kYieldForNs;) {
-    if (!yielder_.TryYield(now_ns, [&] { return now_ns = Yield(); })) break;
+  int64_t now_ns = start_ns;
+  // Reading the clock is a system call too, and keeps the processor from the thread that is due.
+  const auto yield = [&] {
+    for (int left = kYieldsBetweenReadings; left > 0 && waits(); --left) Kernel(SYS_sched_yield);
+    return now_ns = RealNanoseconds();
+  };
+  while (waits() && now_ns - start_ns < kYieldForNs) {
+    if (!yielder_.TryYield(now_ns, yield)) break;
   }
   while (waits()) {
     slot_->in_futex = true;
