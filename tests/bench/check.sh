@@ -36,21 +36,38 @@ compare() {
 }
 
 # No clock on a shared machine shows 2%, so this counts the instructions of every process.
+# usage: instructions_of [CALLGRIND'S OPTION...] COMMAND...
 instructions_of() {
   rm -f counts.*
-  valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes --cachegrind-out-file=counts.%p --log-file=/dev/null \
-    "$@" >/dev/null
+  timeout 600 valgrind -q --tool=callgrind --trace-children=yes --callgrind-out-file=counts.%p \
+    --log-file=/dev/null "$@" >/dev/null
   awk '/^summary:/ { total += $2 } END { printf "%.0f\n", total }' counts.*
 }
 
-# Leaves out what it takes to start. usage: of_further_packets FAUXNIC
-of_further_packets() {
-  local count counts=()
-  for count in 1000 21000; do
-    printf '%s\n' '[[flow]]' 'src = 0' 'dst = 1' 'size = "16KiB"' 'depth = 16' "count = $count" >writes.toml
-    counts+=("$(instructions_of "$1" sim writes.toml)")
+# usage: simulated FAUXNIC SIZE COUNT
+simulated() {
+  printf '%s\n' '[[flow]]' 'src = 0' 'dst = 1' "size = \"$2B\"" 'depth = 16' "count = $3" >writes.toml
+  instructions_of "$1" sim writes.toml
+}
+
+# The virtual clock makes the count repeat. It is of the model, the doorbells, the posts and the
+# polls; naming a function that those call leaves it out again, as for the waits and the clock.
+live() {
+  local counted=('EventQueue::RunUntil' 'driver::Driver::Attend' shim::{PostSend,PollCq,Wait,Spend})
+  counted=("${counted[@]/#/--toggle-collect=fauxnic::}")
+  instructions_of "${counted[@]/%/(*)}" "$1" run --clock virtual --hosts 2 --require-traffic -- \
+    "$pair" ib_write_bw -F --use_old_post_send -s "$2" -n "$3"
+}
+
+# The difference of two runs leaves out what it takes to start. usage: excess simulated|live SIZE
+excess() {
+  local binary short long counts=()
+  for binary in "$fauxnic" "$baseline"; do
+    short=$("$1" "$binary" "$2" 1000)
+    long=$("$1" "$binary" "$2" 11000)
+    counts+=($((long - short)))
   done
-  echo $((counts[1] - counts[0]))
+  awk "BEGIN { print 100 * (${counts[0]} / ${counts[1]} - 1) }"
 }
 
 printf '%-34s %9s %9s %9s   %s\n' 'ib_write_bw, us a write' plain --check ratio target
@@ -58,15 +75,11 @@ compare '8 B' 8 300000
 compare '64 KiB' 65536 20000
 
 if [[ -n $baseline ]]; then
-  echo 'With no fault and no check, against the baseline'
-  for ((run = 0; run < repeats; run++)); do
-    awk "BEGIN { print $(write_us 8 300000 "$fauxnic") / $(write_us 8 300000 "$baseline"),
-      $(write_us 65536 20000 "$fauxnic") / $(write_us 65536 20000 "$baseline") }"
-  done >ratios
-  printf '%-34s %9.2f\n' '  ib_write_bw, 8 B, time' "$(median_of ratios 1)" '  ib_write_bw, 64 KiB, time' "$(median_of ratios 2)"
-  ours=$(of_further_packets "$fauxnic")
-  theirs=$(of_further_packets "$baseline")
-  repeats=1 bound '  sim, more instructions, %' '<' 2 awk "BEGIN { print 100 * ($ours / $theirs - 1) }"
+  echo 'With no fault and no check, % more instructions than the baseline'
+  repeats=1
+  bound '  sim, 16 KiB' '<' 2 excess simulated 16384
+  bound '  ib_write_bw, 8 B' '<' 2 excess live 8
+  bound '  ib_write_bw, 64 KiB' '<' 2 excess live 65536
 else
   echo 'no baseline was run, so one target was not checked; set BASELINE=path/of/fauxnic'
 fi
