@@ -73,8 +73,9 @@ std::string Mmu::ObjectionTo(const Client& client, const Segment& segment, Acces
 }
 
 uint32_t Mmu::Register(const Region& region) {
+  const Region copy = region;  // It may lie in the table, which a new key can move.
   const uint32_t key = NewKey();
-  Reregister(key, region);
+  Reregister(key, copy);
   return key;
 }
 

@@ -48,8 +48,10 @@ class Turmoil {
           if (one.marker == Marker::kNone) RC_ASSERT(ids.emplace(one.receive, one.id).second);
         }
       }
-      RC_ASSERT(!peer->jetty || peer->jetty->state() != JettyState::kReady ||
-                peer->jetty->outstanding() == 0U);
+      // RC_ASSERT would evaluate both sides of an ||.
+      if (peer->jetty && peer->jetty->state() == JettyState::kReady) {
+        RC_ASSERT(peer->jetty->outstanding() == 0U);
+      }
     }
     rig_.sending = {};
     rig_.sending.assurance = Assurance::kInOrder;
