@@ -15,21 +15,22 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
+descriptors_of() { find "$1/fd/" -mindepth 1 2>/dev/null | wc -l; }
+has_at_most() { (($(descriptors_of "$1") <= $2)); }
+
 # Runs within the fabric. After each part, that must close all that it opened for the programs.
 soak_in_parts() {
   local fabric part at_first
   fabric=/proc/$(pgrep -P "$PPID" fauxnic-fabric)
-  descriptors() { find "$fabric/fd/" -mindepth 1 2>/dev/null | wc -l; }
-  has_closed_them() { (($(descriptors) <= at_first)); }
   ibv_devinfo >/dev/null
-  at_first=$(descriptors)
+  at_first=$(descriptors_of "$fabric")
   for part in 1 2 3 4; do
     "$1" 8 64 $(($2 / 4)) $((4 * $3 + part)) >>totals || return
-    eventually has_closed_them
+    eventually has_at_most "$fabric" "$at_first"
     awk '/^RssAnon/ { print $2 }' "$fabric/status" >>sizes
   done
 }
-export -f soak_in_parts eventually fail
+export -f soak_in_parts descriptors_of has_at_most eventually fail
 
 # A fault that never fires fails the run.
 "$fauxnic" run --hosts 8 --seed "$seed" --quiet --timeout "$((seconds + 250))s" \
