@@ -147,7 +147,8 @@ class Worker {
 
   // Returns whether it has succeeded.
   bool Account(const ibv_wc& wc, uint64_t& done, uint64_t posted) {
-    Expect(done < posted && wc.wr_id == done++, "a completion is lost, doubled or out of order");
+    Expect(done < posted && wc.wr_id == done, "a completion is lost, doubled or out of order");
+    ++done;
     if (wc.status == IBV_WC_SUCCESS) return true;
     // A target that dies in the middle of a request can't reach its memory.
     const bool explained = wc.status == IBV_WC_WR_FLUSH_ERR || wc.status == IBV_WC_RETRY_EXC_ERR ||
