@@ -24,6 +24,9 @@ endforeach()
 
 fauxnic_script_tests(rma_package.sh rma)
 
-pkg_check_modules(ucx REQUIRED IMPORTED_TARGET ucx)
-fauxnic_test_program(rcache_timer SOURCES rcache_timer.cc USES fauxnic::rma PkgConfig::ucx)
-target_compile_options(rcache_timer PRIVATE -O2)
+# For tests/bench/rcache.sh. Building fauxnic doesn't need UCX.
+pkg_check_modules(ucx IMPORTED_TARGET ucx)
+if(ucx_FOUND)
+  fauxnic_test_program(rcache_timer SOURCES rcache_timer.cc USES fauxnic::rma PkgConfig::ucx)
+  target_compile_options(rcache_timer PRIVATE -O2)
+endif()
