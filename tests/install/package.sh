@@ -17,6 +17,7 @@ fauxnic_add_test(NAME words COMMAND printf "<%s>" "a;b" "" "[" "c d" "\${e}" --h
 fauxnic_add_test(NAME hosts HOSTS 3 COMMAND fauxnic rsh 2 hostname)
 fauxnic_add_test(NAME idle OPTIONS --require-traffic --timeout 60s COMMAND true)
 fauxnic_add_test(NAME failing COMMAND false)
+fauxnic_add_test(NAME unset HOSTS "${unset}" OPTIONS "${unset}" COMMAND true)
 END
   expect_status 0 cmake --build build
   expect_status 8 ctest --test-dir build --verbose
