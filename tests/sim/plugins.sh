@@ -38,10 +38,10 @@ check_scheduler() {
   expect_json "$(grep -rl '"digest"' study --include '*.json')" '.flows[0].slowdown < 1.5'
 }
 
-# One test, since building is most of its cost.
+# One test, since building is most of its cost. They need no library, so pkg-config is shown none.
 test_both_examples_build_and_change_a_result() {
-  expect_status 0 cmake -S "$examples/plugins" -B plugins -DCMAKE_PREFIX_PATH="$prefix" \
-    -DCMAKE_CXX_FLAGS="-Wall -Wextra -Werror"
+  PKG_CONFIG_LIBDIR=$PWD expect_status 0 cmake -S "$examples/plugins" -B plugins \
+    -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_FLAGS="-Wall -Wextra -Werror"
   expect_status 0 cmake --build plugins
   write_scenarios
   check_congestion_control
