@@ -35,8 +35,8 @@ install(FILES README.md LICENSE DESTINATION share/doc/fauxnic)
 install(DIRECTORY docs DESTINATION share/doc/fauxnic)
 install(DIRECTORY traces/samples DESTINATION share/doc/fauxnic/traces)
 install(DIRECTORY
-  examples/bugs examples/ci examples/key_value examples/plugins examples/scenarios examples/studies
-  examples/systemc
+  examples/bugs examples/ci examples/key_value examples/message_queue examples/plugins
+  examples/scenarios examples/studies examples/systemc
   DESTINATION share/doc/fauxnic/examples)
 install(PROGRAMS examples/pair.sh DESTINATION share/doc/fauxnic/examples)
 # Slim images leave out share/doc.

@@ -35,4 +35,3 @@ set_target_properties(fauxnic_urma PROPERTIES
 install(TARGETS fauxnic_urma EXPORT fauxnicTargets
   LIBRARY DESTINATION ${FAUXNIC_PRELOAD_DIR} INCLUDES DESTINATION include/ub/umdk/urma)
 install(DIRECTORY include/ DESTINATION include/ub/umdk/urma)
-install(DIRECTORY ../../examples/message_queue DESTINATION share/doc/fauxnic/examples)
