@@ -107,6 +107,10 @@ fauxnic_script_tests(install/package.sh install)
 add_test(NAME deb COMMAND "${here}/install/deb.sh" "${PROJECT_BINARY_DIR}")
 set_tests_properties(deb PROPERTIES LABELS install TIMEOUT 300)
 
+add_test(NAME layers COMMAND "${here}/lint/layers.py")
+add_test(NAME build_packages COMMAND "${here}/lint/build_packages.sh" "${PROJECT_BINARY_DIR}")
+set_tests_properties(layers build_packages PROPERTIES LABELS tree TIMEOUT 60 SKIP_RETURN_CODE 77)
+
 add_test(NAME report_page COMMAND "${here}/sim/lab/page_test.py" $<TARGET_FILE:fauxnic>)
 set_tests_properties(report_page PROPERTIES LABELS browser TIMEOUT 300)
 
