@@ -52,13 +52,18 @@ void Diagnosis::Note(Time now, const event::PacketDropped& event) {
     if (requester == nullptr) return;
     serial = requester->id().serial;
   }
-  losses_[serial] = {.at = now, .reason = event.reason, .of_reply = reply};
+  if (const auto loss = losses_.find(serial); loss != losses_.end()) {
+    loss->second = Loss{.at = now, .reason = event.reason, .of_reply = reply};
+  }
 }
 
-void Diagnosis::NoteDestroyed(Time now, const QueuePair& qp) {
-  if (graves_.size() == kGravesKept) graves_.pop_front();
-  graves_.push_back({qp.id(), now, qp.memory().identity(), TroubleOf(qp.id())});
-  Forget(qp.id());
+void Diagnosis::Note(Time now, const event::QpDestroyed& event) {
+  if (const QueuePair* const qp = Find(event.qp)) {
+    if (graves_.size() == kGravesKept) graves_.pop_front();
+    graves_.push_back({event.qp, now, qp->memory().identity(), TroubleOf(event.qp)});
+  }
+  troubles_.erase(event.qp.serial);
+  losses_.erase(event.qp.serial);
 }
 
 const QueuePair* Diagnosis::Find(const QpId& id) const {
@@ -68,7 +73,7 @@ const QueuePair* Diagnosis::Find(const QpId& id) const {
 
 void Diagnosis::Forget(const QpId& qp) {
   troubles_.erase(qp.serial);
-  losses_.erase(qp.serial);
+  if (const auto loss = losses_.find(qp.serial); loss != losses_.end()) loss->second.reset();
 }
 
 std::string Diagnosis::TroubleOf(const QpId& qp) const {
@@ -173,11 +178,12 @@ std::string Diagnosis::ObstacleBetween(HostId one, HostId other) const {
 }
 
 std::string Diagnosis::LossOf(const QpId& qp, Time since, const std::string& peer) const {
-  const auto loss = losses_.find(qp.serial);
-  if (loss == losses_.end() || loss->second.at < since) return "";
-  return absl::StrCat(loss->second.of_reply ? "the answers of " + peer : "its packets",
+  const auto found = losses_.find(qp.serial);
+  const std::optional<Loss> loss = found != losses_.end() ? found->second : std::nullopt;
+  if (!loss || loss->at < since) return "";
+  return absl::StrCat(loss->of_reply ? "the answers of " + peer : "its packets",
                       " were dropped, the last as ",
-                      std::string(kDropReasonNames[static_cast<size_t>(loss->second.reason)]));
+                      std::string(kDropReasonNames[static_cast<size_t>(loss->reason)]));
 }
 
 std::string Diagnosis::ObstacleOf(Time now, const QueuePair& qp) const {

@@ -13,16 +13,17 @@
 namespace fauxnic {
 
 // Remembers what has gone wrong for each queue pair, and works out from that and from the state of
-// its peer why a request has failed.
+// its peer why a request has failed. It must watch from before the first queue pair.
 class Diagnosis {
  public:
   explicit Diagnosis(const Fabric& fabric) : fabric_(fabric) {}
 
+  void Note(const event::QpCreated& event) { losses_.try_emplace(event.qp.serial); }
   void Note(const event::Trouble& event) { troubles_[event.qp.serial] = event.cause; }
   void Note(Time now, const event::PacketDropped& event);
   // Null for a jetty.
   const QueuePair* Find(const QpId& id) const;
-  void NoteDestroyed(Time now, const QueuePair& qp);
+  void Note(Time now, const event::QpDestroyed& event);
   void Forget(const QpId& qp);
 
   // Empty if nothing is known.
@@ -57,7 +58,8 @@ class Diagnosis {
 
   const Fabric& fabric_;
   std::unordered_map<uint32_t, std::string> troubles_;  // These two are by serial number.
-  std::unordered_map<uint32_t, Loss> losses_;
+  // Has the queues that exist and no others, though packets can outlive their senders.
+  std::unordered_map<uint32_t, std::optional<Loss>> losses_;
   std::deque<Grave> graves_;  // Only the latest.
 };
 

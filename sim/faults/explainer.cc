@@ -1,9 +1,12 @@
 #include "sim/faults/explainer.h"
 
+#include <algorithm>
 #include <utility>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
 
 #include "nic_model/abi/rationing.h"
 #include "nic_model/jetty/jfs.h"
@@ -11,6 +14,18 @@
 #include "sim/faults/jetty_wording.h"
 
 namespace fauxnic {
+namespace {
+
+// How it begins, without the keys, lengths and addresses that would make each one unlike the last.
+std::string LikenessOf(const std::string& trouble) {
+  std::string likeness;
+  for (const absl::string_view word : absl::StrSplit(trouble, ' ')) {
+    if (std::ranges::none_of(word, absl::ascii_isdigit)) absl::StrAppend(&likeness, word, " ");
+  }
+  return likeness.substr(0, 16);
+}
+
+}  // namespace
 
 Explainer::Explainer(Fabric& fabric, Voice say)
     : fabric_(fabric), say_(std::move(say)), diagnosis_(fabric) {
@@ -72,7 +87,7 @@ void Explainer::ExplainFailure(const QpId& id, const char* kind, uint64_t reques
   const std::string name(NameOf(status));
   // The usual flush of a disconnection mustn't use up the lines of an unusual one.
   const std::string likeness =
-      status == WorkStatus::kFlushed ? diagnosis_.TroubleOf(id).substr(0, 16) : name;
+      status == WorkStatus::kFlushed ? LikenessOf(diagnosis_.TroubleOf(id)) : name;
   Explain(likeness, [&] {
     std::string text =
         absl::StrFormat("host %d, QP %#x: %s %d ", id.host, id.number, kind, request);
@@ -98,14 +113,15 @@ void Explainer::On(Time now, const event::PacketDropped& event) { diagnosis_.Not
 
 void Explainer::On(Time /*now*/, const event::Trouble& event) { diagnosis_.Note(event); }
 
+void Explainer::On(Time /*now*/, const event::QpCreated& event) { diagnosis_.Note(event); }
+
 void Explainer::On(Time /*now*/, const event::QpReset& event) {
   diagnosis_.Forget(event.qp);
   failed_.erase(event.qp.serial);
 }
 
 void Explainer::On(Time now, const event::QpDestroyed& event) {
-  if (const QueuePair* const qp = diagnosis_.Find(event.qp)) diagnosis_.NoteDestroyed(now, *qp);
-  diagnosis_.Forget(event.qp);
+  diagnosis_.Note(now, event);
   failed_.erase(event.qp.serial);
 }
 
@@ -115,8 +131,7 @@ void Explainer::On(Time /*now*/, const event::CqOverrun& event) {
     const bool urma = interface == Interface::kUrma;
     return absl::StrFormat(
         "host %d, %s: the completion of %s %d found its %s full\n  the %s gets %s and takes "
-        "nothing "
-        "more; poll it sooner, or make it larger",
+        "nothing more; poll it sooner, or make it larger",
         event.host, NameOfQueue(interface, event.qp), event.receive ? "receive" : "work request",
         event.id, urma ? "JFC" : "CQ", urma ? "JFC" : "CQ",
         urma ? "URMA_EVENT_JFC_ERR" : "IBV_EVENT_CQ_ERR");

@@ -34,6 +34,7 @@ class Explainer final : private Observer {
   void On(Time now, const event::PacketDropped& event) override;
   void On(Time now, const event::Trouble& event) override;
   void On(Time now, const event::RequestFailing& event) override;
+  void On(Time now, const event::QpCreated& event) override;
   void On(Time now, const event::QpReset& event) override;
   void On(Time now, const event::QpDestroyed& event) override;
   void On(Time now, const event::CqOverrun& event) override;

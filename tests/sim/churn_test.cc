@@ -1,0 +1,83 @@
+// A fabric's memory follows what it has now, and not all that has come and gone.
+
+#include <malloc.h>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "sim/faults/explainer.h"
+#include "tests/support/model_rig.h"
+
+namespace fauxnic::test {
+namespace {
+
+class Churn : public ::testing::Test, public ModelRig {
+ protected:
+  static constexpr int64_t kSlack = 32 << 10;
+  static constexpr int64_t kTranslations = 16384;
+
+  Churn()
+      : ModelRig({"nic.context_cache.entries=8",
+                  "nic.translation_cache.entries=" + std::to_string(kTranslations)}) {}
+
+  void SetUp() override {
+    if (HeapInUse() == 0) GTEST_SKIP() << "a sanitizer has taken the place of malloc";
+  }
+
+  static int64_t HeapInUse() {
+    const struct mallinfo2 heap = mallinfo2();
+    return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
+  }
+
+  template <typename Round>
+  int64_t GrowthOver(int rounds, Round round) {
+    const int64_t before = HeapInUse();
+    for (int i = 0; i < rounds; ++i) {
+      wire.clear();
+      drops.clear();
+      round();
+    }
+    return HeapInUse() - before;
+  }
+
+  template <typename Use>
+  void WithAConnection(Use use) {
+    ModelPeer client(fabric.nic(0), Service::kReliable, 8);
+    ModelPeer server(fabric.nic(1), Service::kReliable, 8);
+    Connect(client, server);
+    use(client, server);
+  }
+
+  int explanations = 0;
+  Explainer explainer{fabric, [this](const std::string& /*text*/) { ++explanations; }};
+};
+
+TEST_F(Churn, QueuePairsWhosePacketsOutliveThemLeaveNothing) {
+  const auto round = [this] {
+    WithAConnection([this](ModelPeer& client, const ModelPeer& server) {
+      client.Post(client.Request(Operation::kWrite, server, 0));
+      while (wire.empty()) RunFor(100ns);
+    });
+    RunFor(20us);
+    ASSERT_THAT(drops, ::testing::ElementsAre(DropReason::kUnknownQp));
+  };
+  GrowthOver(2500, round);  // Explanations draw on the last 4,096 that were destroyed.
+  EXPECT_LT(GrowthOver(5000, round), kSlack);
+}
+
+TEST_F(Churn, CausesThatDifferOnlyInTheirNumbersAreCountedTogether) {
+  for (uint32_t key = 1; key <= 100; ++key) {
+    WithAConnection([&](ModelPeer& client, ModelPeer& server) {
+      server.PostReceive({});
+      SendRequest request = client.Request(Operation::kWrite, server, 8);
+      request.remote_key = key << 16;
+      client.Post(request);
+      RunFor(20us);
+    });
+  }
+  // The first three, the 10th and the 100th, at each end.
+  EXPECT_EQ(explanations, 10);
+}
+
+}  // namespace
+}  // namespace fauxnic::test
