@@ -157,6 +157,11 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
   const bool permitted =
       ForEachPiece(to, size, [&](const Segment& piece, size_t at, bool over_pcie) {
         if (over_pcie) tally.bus = std::max(tally.bus, nic_.pcie().Write(piece.length));
+        if (Mmu& mmu = nic_.mmu(); mmu.can_fault()) [[unlikely]] {
+          // Only an unreliable message gets here before its pages.
+          busy_until_ =
+              std::max(busy_until_, mmu.PageIn(piece.key, piece.address, piece.length, true));
+        }
         if (!copies) return;
         const Transfer transfer = {piece.address, packet->bytes().subspan(at, piece.length)};
         if (LateStores* const late = nic_.late_stores()) {

@@ -23,7 +23,10 @@ Verdict MessageAssembler::Accept(PacketPtr& packet) {
   if (opcode.immediate) arrival.immediate = packet->immediate;
   if (opcode.invalidate) arrival.invalidated_key = packet->remote_key;
   if (opcode.first) {
-    if (!PageIn(*packet, opcode)) return Verdict::kNotReady;
+    // What would never be sent again is taken all the same, and its store waits for the pages.
+    if (!PageIn(*packet, opcode) && IsReliable(context_.connection.service)) {
+      return Verdict::kNotReady;
+    }
     stored_ = 0;
   }
   const Verdict verdict = send ? StoreSend(packet) : StoreWrite(packet, opcode);

@@ -33,6 +33,8 @@ test_on_demand_paging_and_shared_receive_queues() {
   last_size=4096
   on_one_host_and_two check_report ib_write_bw -F -s 4096 -n 200 --odp
   on_one_host_and_two check_report ib_send_lat -F -s 4096 -n 200 --odp
+  on_one_host_and_two check_report ib_send_lat -F -s 4096 -n 200 --odp -c UD
+  on_one_host_and_two check_report ib_send_bw -F -s 4096 -n 200 --odp -c UD
   on_one_host_and_two check_report ib_send_bw -F -s 4096 -n 200 --use-srq -q 2
 }
 

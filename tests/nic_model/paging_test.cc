@@ -7,16 +7,22 @@
 
 #include "core/random.h"
 #include "nic_model/page_faults.h"
-#include "tests/support/model_rig.h"
+#include "tests/support/jetty_rig.h"
 
 namespace fauxnic::test {
 namespace {
 
-using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::IsEmpty;
 
 constexpr Time kFault = 200us;
 constexpr Time kPerPage = 1us;
+
+void Back(ModelProgram& program, Backing backing) {
+  Region region = program.region->region();
+  region.backing = backing;
+  program.region->Reregister(region);
+}
 
 class Backings : public ::testing::Test, public ModelRig {
  protected:
@@ -25,12 +31,6 @@ class Backings : public ::testing::Test, public ModelRig {
                   "nic.translation_cache.entries=0"}) {
     Connect(client, server);
     TimeOf(Operation::kWrite, 8);
-  }
-
-  static void Back(ModelPeer& peer, Backing backing) {
-    Region region = peer.region->region();
-    region.backing = backing;
-    peer.region->Reregister(region);
   }
 
   Time TimeOf(Operation operation, uint32_t length) {
@@ -78,18 +78,40 @@ TEST_F(Backings, AFaultHoldsUpNoOtherQueuePair) {
   EXPECT_EQ(client.completed.sends.size(), 1);
 }
 
-TEST_F(Backings, ADatagramThatFaultsIsDroppedAndItsReceiveServesTheNext) {
-  ModelPeer& sender = AddPeer(0, Service::kDatagram);
-  ModelPeer& receiver = AddPeer(1, Service::kDatagram);
-  Connect(sender, receiver);
+TEST_F(Backings, AMessageThatWouldNotBeSentAgainWaitsForItsPages) {
+  for (const Service service : {Service::kDatagram, Service::kUnreliable}) {
+    ModelPeer& sender = AddPeer(0, service);
+    ModelPeer& receiver = AddPeer(1, service);
+    Connect(sender, receiver);
+    Back(receiver, Backing::kOnDemand);
+    for (int i = 0; i < 2; ++i) {
+      receiver.PostReceive({receiver.At(0, 100)});
+      sender.Post(sender.Request(Operation::kSend, receiver, 8));
+    }
+    client.Post(client.Request(Operation::kWrite, server, 8));
+    const size_t before = client.completed.sends.size();
+    RunFor(kFault / 4);
+    EXPECT_EQ(client.completed.sends.size(), before + 1);
+    EXPECT_THAT(receiver.completed.receives, IsEmpty());
+    RunFor(kFault);
+    EXPECT_EQ(receiver.completed.receives.size(), 2);
+  }
+  EXPECT_THAT(drops, IsEmpty());
+}
+
+TEST(JettyBackings, AMessageThatWouldNotBeSentAgainWaitsForItsPages) {
+  JettyRig rig({"nic.host.page_fault=200us"});
+  rig.sending.assurance = Assurance::kUnreliable;
+  rig.receiving.reliable = false;
+  JettyPeer& sender = rig.AddJetty(0);
+  JettyPeer& receiver = rig.AddJetty(1);
   Back(receiver, Backing::kOnDemand);
   receiver.PostReceive({receiver.At(0, 100)});
+  sender.Post(sender.Request(Operation::kSend, receiver, 8));
   for (const size_t expected : {0, 1}) {
-    sender.Post(sender.Request(Operation::kSend, receiver, 8));
-    RunFor(2 * kFault);
+    rig.RunFor(kFault);
     EXPECT_EQ(receiver.completed.receives.size(), expected);
   }
-  EXPECT_THAT(drops, Contains(DropReason::kNoReceive));
 }
 
 TEST_F(Backings, MemoryOnTheChipSavesARoundTripOverPcie) {

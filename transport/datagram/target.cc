@@ -79,7 +79,8 @@ uint8_t Target::CheckMemory(const Packet& request, const Segment& range, Access 
   if (!memory_.Permits(range, access) || !memory_.Admits(range.key, request.queue_key)) {
     return syndrome::kRemoteAccessError;
   }
-  return memory_.PageIn(std::span(&range, 1), range.length, access) ? kAck : not_ready();
+  const bool present = memory_.PageIn(std::span(&range, 1), range.length, access);
+  return present || !settings_.reliable ? kAck : not_ready();
 }
 
 uint8_t Target::ExecuteRead(const Packet& request, Step& step) {
@@ -174,7 +175,10 @@ uint8_t Target::Open(Assembly& assembly, const Packet& request) {
   if (!std::ranges::all_of(receive.segments, permitted)) {
     return Spoil(assembly, WorkStatus::kLocalProtection, syndrome::kRemoteOperationError);
   }
-  if (memory_.PageIn(receive.segments, needed, Access::kLocalWrite)) return kAck;
+  // An unreliable message's store waits for the pages.
+  if (memory_.PageIn(receive.segments, needed, Access::kLocalWrite) || !settings_.reliable) {
+    return kAck;
+  }
   owner_.GiveBack(std::move(assembly.receive));
   return not_ready();
 }

@@ -121,14 +121,14 @@ ibv_device_attr_ex Device::extended_attributes() const {
   device.hca_core_clock = clock_khz();
   device.max_dm_size = limits.max_dm_size;
 
-  // Only a reliable responder can make its peer wait for a page.
-  constexpr uint32_t kAnyOperation = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
-                                     IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
-                                     IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV;
+  constexpr uint32_t kMessages =
+      IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+  constexpr uint32_t kAnyOperation =
+      kMessages | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
   device.odp_caps = {.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
                      .per_transport_caps = {.rc_odp_caps = kAnyOperation,
-                                            .uc_odp_caps = IBV_ODP_SUPPORT_SEND,
-                                            .ud_odp_caps = IBV_ODP_SUPPORT_SEND}};
+                                            .uc_odp_caps = kMessages | IBV_ODP_SUPPORT_WRITE,
+                                            .ud_odp_caps = kMessages}};
   device.xrc_odp_caps = kAnyOperation;
   return device;
 }
