@@ -23,6 +23,18 @@ if(open_mpi_FOUND)
   target_compile_definitions(mpi_checks PRIVATE OMPI_SKIP_MPICXX)
 endif()
 
+# A program can't have a sanitizer of its own beside the build's.
+if(NOT FAUXNIC_SANITIZE)
+  fauxnic_test_program(threaded_transfers SOURCES threaded_transfers.cc USES fauxnic_verbs_rig)
+  foreach(sanitizer address thread)
+    set(program threaded_transfers_${sanitizer})
+    fauxnic_test_program(${program} SOURCES threaded_transfers.cc USES fauxnic_verbs_rig)
+    target_compile_options(${program} PRIVATE -fsanitize=${sanitizer})
+    target_link_options(${program} PRIVATE -fsanitize=${sanitizer})
+  endforeach()
+  fauxnic_script_tests(analysers.sh clients)
+endif()
+
 fauxnic_script_tests(efa.sh clients)
 fauxnic_script_tests(efa_libfabric.sh clients)
 fauxnic_script_tests(hosts.sh clients)

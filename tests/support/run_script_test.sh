@@ -12,7 +12,7 @@ cmake --install "$build" --prefix "$scratch/installed" >/dev/null
 mv "$scratch/installed" "$scratch/moved"
 for program in byte_checker dlopen_verbs efa_blunders fabric_loser libfabric_efa libfabric_rma \
   libpost_counter.so mishaps mpi_checks recorded_program register_pages sanitized_program \
-  static_program urma_blunders; do
+  static_program threaded_transfers{,_address,_thread} urma_blunders; do
   # Only the tests that run a missing one should fail.
   if [[ -e $build/tests/$program ]]; then cp "$build/tests/$program" "$scratch/moved/bin"; fi
 done

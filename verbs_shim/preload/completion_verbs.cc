@@ -7,6 +7,7 @@
 #include <ctime>
 #include <memory>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/destruction.h"
 #include "verbs_shim/preload/objects.h"
 #include "verbs_shim/preload/provider.h"
@@ -94,7 +95,9 @@ int Take(CompletionQueue& cq, int capacity, ibv_wc* completions) {
     header.consumed.store(consumed, std::memory_order_release);
     FreeSlots(entry, entry.status);
   }
-  if (count > 0) Spend(&channel::HostCosts::poll_ps, count);
+  if (count == 0) return 0;
+  analysers::NoteCompletions();
+  Spend(&channel::HostCosts::poll_ps, count);
   return count;
 }
 

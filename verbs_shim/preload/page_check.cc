@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstdio>
 
+#include "verbs_shim/preload/analysers.h"
+
 namespace fauxnic::shim {
 
 bool CanPin(const void* start, size_t length, bool writable) {
@@ -14,9 +16,11 @@ bool CanPin(const void* start, size_t length, bool writable) {
   const int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
   const uintptr_t lead = reinterpret_cast<uintptr_t>(start) % kPageSize;
   void* const page = const_cast<std::byte*>(static_cast<const std::byte*>(start) - lead);
-  if (madvise(page, lead + length, advice) == 0) return true;
   // With no length, only an unknown advice fails.
-  return madvise(page, 0, advice) != 0 && MapsAllow(start, length, writable);
+  const bool pinned = madvise(page, lead + length, advice) == 0 ||
+                      (madvise(page, 0, advice) != 0 && MapsAllow(start, length, writable));
+  if (pinned && writable) analysers::NoteWritable(start, length);
+  return pinned;
 }
 
 bool MapsAllow(const void* start, size_t length, bool writable) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/destruction.h"
 #include "verbs_shim/preload/objects.h"
 #include "verbs_shim/preload/provider.h"
@@ -52,6 +53,7 @@ int Post(Context& context, WorkQueue& queue, uint32_t qp, ibv_recv_wr*& request)
     error = WriteEntry(queue, qp, *request);
     if (error != 0) break;
   }
+  analysers::NotePosting();
   header.produced.store(queue.produced);
   Spend(&channel::HostCosts::post_ps, queue.produced - first);
   if (header.mode.load() == abi::RingMode::kFlushing) {

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <string>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/waiting.h"
 
 namespace fauxnic::shim {
@@ -105,6 +106,7 @@ int SendBuilder::Commit() {
     if (qp_.sends.checker != nullptr) ShowToChecker();
     qp_.signalled_until = SignalledUntil(qp_);
     qp_.sends.produced = qp_.building;
+    analysers::NotePosting();
     failure = qp_.context->RingDoorbell(abi::DoorbellKind::kSend, qp_.verbs.qp_base.qp_num,
                                         qp_.building, work_ps);
   }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/destruction.h"
 #include "verbs_shim/urma/eids.h"
 #include "verbs_shim/urma/failures.h"
@@ -96,7 +97,9 @@ int Take(Jfc& jfc, int capacity, urma_cr_t* records) {
     cr.local_id = record.local;
     (Has(record, record_flag::kReceive) ? TakeReceive : TakeSend)(record, cr);
   }
-  if (count > 0) shim::Spend(&channel::HostCosts::poll_ps, count);
+  if (count == 0) return 0;
+  shim::analysers::NoteCompletions();
+  shim::Spend(&channel::HostCosts::poll_ps, count);
   return count;
 }
 

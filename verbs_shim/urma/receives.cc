@@ -1,5 +1,6 @@
 // Posting to a JFR, directly or through a jetty.
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/urma/failures.h"
 #include "verbs_shim/urma/posting.h"
 #include "verbs_shim/urma/provider.h"
@@ -47,6 +48,7 @@ int PostReceives(Jfr& jfr, uint32_t number, urma_jfr_wr_t*& request) {
   const uint64_t first = queue.produced;
   int error = 0;
   while (request != nullptr && (error = WriteEntry(jfr, *request)) == 0) request = request->next;
+  shim::analysers::NotePosting();
   queue.ring.header().produced.store(queue.produced);
   shim::Spend(&channel::HostCosts::post_ps, queue.produced - first);
   return error;

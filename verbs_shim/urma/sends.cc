@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/urma/failures.h"
 #include "verbs_shim/urma/posting.h"
 #include "verbs_shim/urma/provider.h"
@@ -230,6 +231,7 @@ int PostSends(SendQueue& sends, urma_target_jetty_t* const* bound, urma_jfs_wr_t
   if (sends.produced == first) return error;
   const int64_t work_ps = shim::Spend(&channel::HostCosts::post_ps, sends.produced - first) +
                           shim::Spend(&channel::HostCosts::doorbell_ps);
+  shim::analysers::NotePosting();
   if (const int failure =
           link.RingDoorbell(abi::DoorbellKind::kSend, sends.number, sends.produced, work_ps)) {
     request = chain;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/efa/objects.h"
 #include "verbs_shim/preload/efa/provider.h"
 #include "verbs_shim/preload/provider.h"
@@ -40,6 +41,7 @@ void ShowNextToChecker(const Cq& cq) {
 
 void CountEntry(Cq& cq) {
   ++cq.consumed;
+  analysers::NoteCompletions();
   Spend(&channel::HostCosts::poll_ps);
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 
+#include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/efa/objects.h"
 #include "verbs_shim/preload/efa/provider.h"
 
@@ -78,6 +79,7 @@ int RingSendDoorbell(Qp& qp) {
   }
   const int64_t work_ps =
       Spend(&channel::HostCosts::post_ps, count) + Spend(&channel::HostCosts::doorbell_ps);
+  analysers::NotePosting();
   return qp.context.RingDoorbell(abi::DoorbellKind::kSend, qp.number, qp.sends.produced, work_ps);
 }
 
@@ -102,6 +104,7 @@ void PublishReceives(Qp& qp, const ibv_recv_wr* request) {
     qp.receive_entries += request->num_sge;
     ++qp.receives.produced;
   }
+  analysers::NotePosting();
   page.receives.produced.store(qp.receives.produced);
   Spend(&channel::HostCosts::post_ps, qp.receives.produced - first);
   if (page.receives.mode.load() == abi::RingMode::kFlushing) {
