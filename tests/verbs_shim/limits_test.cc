@@ -1,10 +1,23 @@
 // The device at the limits that it reports by default. These take a while and 5 GB, so they are in
 // the slow tier: fauxnic run --hosts 2 -- build/tests/limit_tests
 
+#include <unistd.h>
+
+#include <deque>
+
+#include "tests/support/child_process.h"
 #include "tests/support/verbs_matchers.h"
 
 namespace fauxnic::test {
 namespace {
+
+template <typename Create>
+void ExpectRefusal(const std::string& cause, Create create) {
+  ::testing::internal::CaptureStderr();
+  const int error = Refusal(create());
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr(cause));
+  EXPECT_EQ(error, ENOMEM);
+}
 
 TEST(Limits, AMessageOfTwoGigabytesCanUseHalfOfAllPsns) {
   constexpr uint32_t kSize = 1U << 31;
@@ -32,9 +45,53 @@ TEST(Limits, EveryOneOf65536QueuePairsWorks) {
     ASSERT_EQ(peer.Post(peer.Request(IBV_WR_ATOMIC_FETCH_AND_ADD), {peer.At(8, 8)}), 0);
     all.push_back(std::move(peer.qp));
   }
-  EXPECT_THROW(peer.NewQp(), std::runtime_error);
+  ibv_qp_init_attr_ex recipe = peer.QpRecipe();
+  ExpectRefusal("the device's limit",
+                [&] { return ibv_create_qp_ex(peer.context.get(), &recipe); });
   EXPECT_THAT(Collect(peer.send_cq, all.size()), ::testing::Each(HasStatus(IBV_WC_SUCCESS)));
   EXPECT_EQ(peer.Word(0), 65536);
+}
+
+TEST(Limits, EveryOneOf1048576RegionsWorks) {
+  constexpr uint32_t kBatch = 64;
+  const ConnectedPair pair;
+  const auto& [client, server] = pair;
+  uint64_t word = 0;
+  const auto create = [&, pd = server.pd.get()] {
+    return ibv_reg_mr(pd, &word, sizeof(word), kAllAccess);
+  };
+  std::vector<Owned<ibv_mr>> all;
+  while (1 + all.size() < 1 << 20) all.push_back(Own(create()));  // The server had one.
+  ExpectRefusal("the device's limit", create);
+
+  ibv_send_wr request = client.Request(IBV_WR_ATOMIC_FETCH_AND_ADD);
+  request.wr.atomic.remote_addr = reinterpret_cast<uint64_t>(&word);
+  for (size_t i = 0; i < all.size() + kBatch; ++i) {
+    if (i >= kBatch) {
+      ASSERT_THAT(client.NextSend(), HasStatus(IBV_WC_SUCCESS));
+    }
+    if (i >= all.size()) continue;
+    request.wr.atomic.rkey = all[i]->rkey;
+    ASSERT_EQ(client.Post(request, {client.At(0, 8)}), 0);
+  }
+  EXPECT_EQ(word, all.size());
+}
+
+TEST(Limits, EveryOneOf256ProcessesWorks) {
+  const auto transfer = [](ChildProcess& parent) {
+    const ConnectedPair pair;
+    parent.Meet();
+    parent.Meet();
+    Require(pair.client.Post(IBV_WR_RDMA_READ, 1 << 16) == 0, "posting");
+    parent.Exchange(pair.client.NextSend().status == IBV_WC_SUCCESS &&
+                    pair.client.buffer == pair.server.buffer);
+    pause();
+  };
+  std::deque<ChildProcess> children;
+  for (int i = 0; i < 256; ++i) children.emplace_back(transfer).Meet();
+  ExpectRefusal("at most 256 processes", [] { return OpenDevice(0); });
+  for (ChildProcess& child : children) child.Meet();
+  for (ChildProcess& child : children) EXPECT_TRUE(child.Exchange(false));
 }
 
 TEST(Limits, AQueueCanBeDestroyedAfterMoreEventsThanAreKept) {
