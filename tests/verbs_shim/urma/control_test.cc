@@ -54,13 +54,15 @@ TEST_F(UrmaDevice, IsFoundByListNameAndEid) {
 }
 
 TEST_F(UrmaDevice, ShowsItsProfilesLimitsAndItsLink) {
-  Restart(With({"--set=nic.max_qp_wr=300", "--set=nic.max_sge=5", "--set=nic.mtu=1024"}));
+  Restart(With({"--set=nic.max_qp_wr=300", "--set=nic.max_sge=5", "--set=nic.mtu=1024",
+                "--set=network.link_rate=25Gbps"}));
   urma_device_attr_t attr{};
   ASSERT_EQ(urma_query_device(TheDevice(), &attr), 0);
   EXPECT_EQ(attr.dev_cap.max_jfs_depth, 300U);
   EXPECT_EQ(attr.dev_cap.max_jfr_sge, 5U);
   EXPECT_EQ(attr.dev_cap.trans_mode, URMA_TM_RM | URMA_TM_RC | URMA_TM_UM);
   EXPECT_EQ(attr.port_attr[0].active_mtu, URMA_MTU_1024);
+  EXPECT_EQ(attr.port_attr[0].active_speed, URMA_SP_25G);
   EXPECT_EQ(attr.port_attr[0].state, URMA_PORT_ACTIVE);
   AddFault("link-down:host=0");
   AdvanceTime(1ms);

@@ -35,7 +35,7 @@ UrmaDialect::Result<commands::DescribeDevice> UrmaDialect::Execute(
   const Profile::Limits& limits = device().limits;
   return commands::DescribeDevice::Reply{
       .guid = device().attributes().node_guid,
-      .bits_per_second = static_cast<uint64_t>(device().nic.profile().port_rate.bits_per_second()),
+      .bits_per_second = device().nic.port_rate().bits_per_second(),
       .max_message = kMaxMessageSize,
       .max_jfcs = limits.max_cq,
       .max_jfc_depth = limits.max_cqe,
