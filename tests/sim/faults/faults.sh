@@ -148,6 +148,8 @@ test_a_refused_change_of_state_is_explained_by_name() {
   expect_text err "can't go from RESET to RTS"
   expect_status 0 fauxnic run --hosts 2 -- misuses forget-the-port
   expect_text err 'the mask lacks IBV_QP_PKEY_INDEX \| IBV_QP_PORT$'
+  expect_status 0 fauxnic run --hosts 2 -- misuses forget-the-mtu
+  expect_text err 'path_mtu is 0'
 }
 
 test_a_pause_storm_is_named_and_a_peer_that_it_failed_is_not() {

@@ -223,6 +223,19 @@ void FreeInAChild(End& client, End& server) {
   ibv_dereg_mr(mr);
 }
 
+void ForgetTheMtu() {
+  End fresh("0");
+  ibv_qp_attr change{};
+  change.qp_state = IBV_QPS_INIT;
+  change.port_num = 1;
+  ibv_modify_qp(fresh.qp, &change,
+                IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+  change.qp_state = IBV_QPS_RTR;
+  ibv_modify_qp(fresh.qp, &change,
+                IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -245,6 +258,7 @@ int main(int argc, char** argv) {
     change.qp_state = name == "skip-a-state" ? IBV_QPS_RTS : IBV_QPS_INIT;
     ibv_modify_qp(fresh.qp, &change, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS);
   }
+  if (name == "forget-the-mtu") ForgetTheMtu();
   if (name == "starve") {
     client.Post(IBV_WR_SEND, All(client.mr));
     client.Complete();
