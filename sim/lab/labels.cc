@@ -25,11 +25,13 @@ struct Variant {
 // What `fauxnic run` ran, which is as much a setting as any. Empty for other commands.
 std::string ProgramOf(const Words& command) {
   if (command.size() < 2 || command[1] != "run") return "";
+  const std::set<std::string> flags = {"--check", "--model-events", "--payloads", "--quiet",
+                                       "--require-traffic"};
   auto word = command.begin() + 2;
   while (word != command.end() && word->starts_with("--")) {
     const std::string& option = *word++;
     if (option == "--") break;
-    const bool is_whole = option == "--require-traffic" || option.find('=') != std::string::npos;
+    const bool is_whole = flags.contains(option) || option.find('=') != std::string::npos;
     if (!is_whole && word != command.end() && !word->starts_with("--")) ++word;
   }
   return absl::StrJoin(word, command.end(), " ");

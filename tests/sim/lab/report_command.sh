@@ -77,6 +77,18 @@ test_live_results_are_told_apart_by_their_programs() {
   expect_text out '^pair.sh ibv_rc_pingpong -g 0 -n 20 -s 4096 +1 +complete'
 }
 
+test_no_flag_of_a_run_is_taken_to_have_the_program_as_its_value() {
+  local flags i
+  mapfile -t flags < <(fauxnic run --help | grep -oP '^  \K--(?!version)[a-z-]+(?=  )')
+  ((${#flags[@]} >= 5)) || fail "the flags are only ${flags[*]}"
+  for i in "${!flags[@]}"; do
+    expect_status 1 fauxnic run --seed "$i" --result "$i.json" --record t "${flags[i]}" false word
+  done
+  expect_status 0 fauxnic run --seed 99 --result other.json -- true
+  expect_status 0 fauxnic report ./*.json --out r.html
+  expect_text out "^false word +${#flags[@]} "
+}
+
 test_many_flows_are_read_in_little_memory() {
   simulate a.json
   local flow
