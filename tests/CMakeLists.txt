@@ -118,7 +118,9 @@ set_tests_properties(report_page PROPERTIES LABELS browser TIMEOUT 300)
 
 # SystemC elaborates once in a process, so each of these needs its own. The example's parts serve too.
 fauxnic_test_program(systemc_tests
-  SOURCES sim/systemc_test.cc support/model_rig.cc
+  SOURCES
+    sim/systemc/bad_input_test.cc sim/systemc/main.cc sim/systemc/operations_test.cc
+    sim/systemc/timing_test.cc support/model_rig.cc
   USES fauxnic::systemc fauxnic_report GTest::gmock)
 foreach(folder support ../examples/systemc)
   fauxnic_expose_folder(systemc_tests PRIVATE ${folder})

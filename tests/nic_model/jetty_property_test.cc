@@ -1,7 +1,6 @@
 // Whatever is done to jetties in mid-flight, each request and receive completes at most once, the
 // model comes to rest, and the channels still work.
 
-#include <cstdlib>
 #include <set>
 
 #include <gtest/gtest.h>
@@ -9,6 +8,7 @@
 
 #include "core/random.h"
 #include "tests/support/jetty_rig.h"
+#include "tests/support/property.h"
 
 namespace fauxnic::test {
 namespace {
@@ -130,10 +130,8 @@ class Turmoil {
 };
 
 TEST(JettyProperty, NoDisturbanceDoublesACompletionOrJamsAChannel) {
-  setenv("RC_PARAMS", "seed=1 max_success=300", 0);
-  EXPECT_TRUE(rc::check([] {
-    Turmoil turmoil(
-        *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>())));
+  EXPECT_TRUE(AlwaysHolds([] {
+    Turmoil turmoil(*AnySeed());
     turmoil.Run();
     turmoil.Check();
   }));

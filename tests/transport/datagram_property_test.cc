@@ -2,7 +2,6 @@
 // order that it asks for.
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <absl/strings/str_cat.h>
 #include <gtest/gtest.h>
@@ -10,6 +9,7 @@
 
 #include "core/random.h"
 #include "tests/support/jetty_rig.h"
+#include "tests/support/property.h"
 
 namespace fauxnic::test {
 namespace {
@@ -156,10 +156,8 @@ class Crowd {
 };
 
 TEST(DatagramProperty, EachRequestTakesEffectOnceAndInItsOrder) {
-  setenv("RC_PARAMS", "seed=1 max_success=300", 0);
-  EXPECT_TRUE(rc::check([] {
-    Crowd crowd(
-        *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>())));
+  EXPECT_TRUE(AlwaysHolds([] {
+    Crowd crowd(*AnySeed());
     crowd.Run();
     crowd.Check();
   }));

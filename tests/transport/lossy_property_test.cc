@@ -1,8 +1,7 @@
 // Random operations in both directions over links that misbehave, against a reference that simply
-// applies them in order. RC_PARAMS="seed=N max_success=N" tries others.
+// applies them in order.
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <tuple>
@@ -13,6 +12,7 @@
 
 #include "core/random.h"
 #include "tests/support/model_rig.h"
+#include "tests/support/property.h"
 #include "transport/psn.h"
 
 namespace fauxnic::test {
@@ -229,14 +229,11 @@ void CheckAgainstReference(uint64_t seed, const std::vector<uint64_t>& operation
 }
 
 TEST(LossyProperty, MemoryAndCompletionsEqualTheReferences) {
-  setenv("RC_PARAMS", "seed=1 max_success=300", 0);
   std::map<Recovery, QpCounters> seen;
-  EXPECT_TRUE(rc::check([&] {
-    const auto number =
-        rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>()));
-    const uint64_t seed = *number;
+  EXPECT_TRUE(AlwaysHolds([&] {
+    const uint64_t seed = *AnySeed();
     const auto operations =
-        *rc::gen::resize(kMostOperations, rc::gen::container<std::vector<uint64_t>>(number));
+        *rc::gen::resize(kMostOperations, rc::gen::container<std::vector<uint64_t>>(AnySeed()));
     CheckAgainstReference(seed, operations, seen);
   }));
   // Every way of recovering was needed.
