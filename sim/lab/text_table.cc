@@ -8,6 +8,7 @@
 #include <absl/strings/str_join.h>
 
 #include "sim/lab/comparison.h"
+#include "sim/report/plain_text.h"
 
 namespace fauxnic {
 namespace {
@@ -18,13 +19,6 @@ constexpr size_t kGap = 2;
 
 // Two lines of heading, and then one for each group.
 using Lines = std::vector<std::string>;
-
-// Users' text can't move the cursor or change the colours.
-std::string Printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return text;
-}
 
 // UTF-8's continuation bytes take no room.
 size_t WidthOf(const std::string& text) {
@@ -66,7 +60,7 @@ std::string Paragraph(const Lines& block) {
 template <typename Cell>
 Lines ColumnOf(Lines heading, std::span<const RunGroup> groups, Cell cell) {
   for (const RunGroup& group : groups) heading.push_back(cell(group));
-  std::ranges::transform(heading, heading.begin(), Printable);
+  std::ranges::transform(heading, heading.begin(), PlainText);
   return FlushLeft(std::move(heading));
 }
 
@@ -117,7 +111,7 @@ std::string Notes(const Study& study, std::span<const ComparisonColumn> columns)
       absl::StrAppend(&line, " ", study.keys[i], "=", run.values[i]);
     }
     absl::StrAppend(&line, " seed=", run.seed, ": ", run.figures.status().message());
-    absl::StrAppend(&notes, Printable(line), "\n");
+    absl::StrAppend(&notes, PlainText(line), "\n");
   }
   return notes;
 }

@@ -8,6 +8,8 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
+#include "sim/report/plain_text.h"
+
 namespace fauxnic {
 namespace {
 
@@ -25,13 +27,6 @@ std::string ReadableBytes(uint64_t bytes) {
 
 std::string ReadableOrDash(std::optional<Time> time) { return time ? Readable(*time) : "-"; }
 
-// A name can't move the cursor or change the colours.
-std::string Printable(std::string name) {
-  std::ranges::replace_if(
-      name, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return name;
-}
-
 std::string FlowTable(const std::vector<FlowReport>& flows) {
   const auto listed = std::span(flows).first(std::min(flows.size(), kListed));
   int width = 4;
@@ -41,7 +36,7 @@ std::string FlowTable(const std::vector<FlowReport>& flows) {
                       "status", "data", "time", "Gb/s", "latency p50", "p99");
   for (const FlowReport& flow : listed) {
     absl::StrAppendFormat(&text, "%-*s %5d %5d  %-10s %9s %9s %8.2f %11s %9s", width,
-                          Printable(flow.name), flow.source, flow.destination.value_or(0),
+                          PlainText(flow.name), flow.source, flow.destination.value_or(0),
                           std::string(kFlowStatusNames[static_cast<size_t>(flow.status)]),
                           ReadableBytes(flow.record->succeeded_bytes),
                           ReadableOrDash(flow.completion_time), flow.GbpsOf(flow.record->delivered),
@@ -122,7 +117,7 @@ std::string Drops(const Statistics::Totals& totals) {
 }
 
 std::string TroubleOf(const FlowReport& flow) {
-  const std::string who = absl::StrCat("flow ", Printable(flow.name), ", from host ", flow.source,
+  const std::string who = absl::StrCat("flow ", PlainText(flow.name), ", from host ", flow.source,
                                        " to ", flow.destination.value_or(0), ", ");
   if (flow.status == FlowStatus::kFailed) {
     return absl::StrCat(who, "failed with ",

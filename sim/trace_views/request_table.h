@@ -2,8 +2,8 @@
 
 #include <absl/status/status.h>
 
-#include "sim/model_trace/request_life.h"
 #include "sim/report/output_file.h"
+#include "sim/trace_views/request_life.h"
 
 namespace fauxnic {
 

@@ -1,4 +1,4 @@
-#include "sim/model_trace/life_collector.h"
+#include "sim/trace_views/life_collector.h"
 
 #include <algorithm>
 

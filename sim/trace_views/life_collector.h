@@ -9,7 +9,7 @@
 
 #include <absl/status/status.h>
 
-#include "sim/model_trace/request_life.h"
+#include "sim/trace_views/request_life.h"
 #include "traces/census.h"
 #include "traces/writer.h"
 

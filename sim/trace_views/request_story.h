@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "sim/model_trace/request_life.h"
+#include "sim/trace_views/request_life.h"
 
 namespace fauxnic {
 

@@ -1,4 +1,4 @@
-#include "sim/model_trace/request_table.h"
+#include "sim/trace_views/request_table.h"
 
 #include <optional>
 #include <string>

@@ -1,4 +1,4 @@
-#include "sim/model_trace/request_life.h"
+#include "sim/trace_views/request_life.h"
 
 #include <algorithm>
 

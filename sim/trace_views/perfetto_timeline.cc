@@ -1,4 +1,4 @@
-#include "sim/model_trace/perfetto_timeline.h"
+#include "sim/trace_views/perfetto_timeline.h"
 
 #include <array>
 #include <optional>

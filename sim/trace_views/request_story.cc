@@ -1,4 +1,4 @@
-#include "sim/model_trace/request_story.h"
+#include "sim/trace_views/request_story.h"
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,8 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+
+#include "sim/report/plain_text.h"
 
 namespace fauxnic {
 namespace {
@@ -90,14 +92,10 @@ std::string Breakdown(const ModelEvent& retirement) {
 }  // namespace
 
 std::string StoryOf(const QueueIdentity& queue, const RequestLife& life) {
-  // A name can't move the cursor or change the colours.
-  std::string label = queue.Label();
-  std::ranges::replace_if(
-      label, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
   std::string text =
       absl::StrFormat("Line %d: %s of %d bytes with wr_id %#x, posted at %d ns to %s\n\n%12s\n",
                       life.line(), life.OpcodeName(), life.bytes(), life.wr_id(),
-                      WholeNanoseconds(life.posted_at()), label, "ns after");
+                      WholeNanoseconds(life.posted_at()), PlainText(queue.Label()), "ns after");
   for (const auto& [time, what] : RowsOf(life)) {
     absl::StrAppendFormat(&text, "%12d  %s\n", WholeNanoseconds(time - life.posted_at()), what);
   }
