@@ -66,10 +66,16 @@ trace::Completion LineOf(const Completion& completion, trace::Handle qp) {
   trace::Completion line = {
       .qp = qp, .wr_id = completion.id, .status = static_cast<uint32_t>(detail.status)};
   if (detail.status == WorkStatus::kSuccess) {
-    line.opcode = completion.receive ? IBV_WC_RECV : OpcodesOf(detail.operation).of_completion;
+    line.opcode = OpcodeOf(completion);
     if (completion.receive) line.byte_len = detail.length;
   }
   return line;
+}
+
+ibv_wc_opcode OpcodeOf(const Completion& completion) {
+  const Operation operation = completion.detail.operation;
+  if (!completion.receive) return OpcodesOf(operation).of_completion;
+  return operation == Operation::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
 }
 
 }  // namespace fauxnic

@@ -12,5 +12,6 @@ trace::PostSend LineOf(const SendRequest& request, trace::Handle qp, bool more);
 // It has yet to be given its queue.
 trace::PostRecv LineOf(const ReceiveRequest& request);
 trace::Completion LineOf(const Completion& completion, trace::Handle qp);
+ibv_wc_opcode OpcodeOf(const Completion& completion);
 
 }  // namespace fauxnic

@@ -1,8 +1,8 @@
 // The data path of a replay in the model.
 
 #include <algorithm>
-#include <array>
 
+#include "sim/model_trace/work_lines.h"
 #include "sim/replay/model_jetty.h"
 #include "sim/replay/model_target.h"
 #include "sim/replay/qp_attributes.h"
@@ -58,15 +58,6 @@ void SetData(const trace::PostSend& line, const Step& step, SendRequest& request
   } else if (!line.is_local()) {
     Translate(line.segments, step, request.segments);
   }
-}
-
-uint32_t OpcodeOf(const Completion& completion) {
-  constexpr std::array kOfSends = {IBV_WC_SEND,      IBV_WC_RDMA_WRITE, IBV_WC_RDMA_READ,
-                                   IBV_WC_COMP_SWAP, IBV_WC_FETCH_ADD,  IBV_WC_ATOMIC_WRITE,
-                                   IBV_WC_BIND_MW,   IBV_WC_LOCAL_INV};
-  const Operation operation = completion.detail.operation;
-  if (!completion.receive) return kOfSends[static_cast<size_t>(operation)];
-  return operation == Operation::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
 }
 
 }  // namespace
@@ -212,7 +203,7 @@ void ModelTarget::Sever(Node& qp, bool only_answers) {
 }
 
 PacketFate ModelTarget::FateOf(Time now, const Packet& packet) {
-  const bool answer = fauxnic::OpcodeOf(packet).is_response();
+  const bool answer = OpcodeOf(packet).is_response();
   const auto sender = by_serial_.find(packet.sender);
   auto found = severed_.end();
   if (answer) {

@@ -7,7 +7,6 @@
 namespace fauxnic::checker {
 namespace {
 
-constexpr uint64_t kPageSize = 4096;
 constexpr uint64_t kHeapSize = 64 << 20;  // And alignment, for glibc's arenas of threads.
 
 bool IsResident(uint64_t page) {
@@ -18,8 +17,7 @@ bool IsResident(uint64_t page) {
 }  // namespace
 
 void KeptPages::Add(Range freed, uint64_t moment) {
-  const Range pages = {(freed.begin + kPageSize - 1) / kPageSize * kPageSize,
-                       freed.end / kPageSize * kPageSize};
+  const Range pages = {RoundedUp(freed.begin), RoundedDown(freed.end)};
   if (!pages.empty()) runs_[pages.end] = {pages, moment};
 }
 

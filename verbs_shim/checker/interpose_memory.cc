@@ -20,8 +20,6 @@
 namespace fauxnic::checker {
 namespace {
 
-constexpr uint64_t kPageSize = 4096;
-
 // Looking a function up can allocate, which can map. So until this has been done, the mapping calls
 // go straight to the kernel, and not by `syscall`, whose interposers may not have started either.
 constinit std::atomic<bool> resolved = false;
@@ -45,8 +43,6 @@ void NextFree(void* block) {
   next(block);
 }
 
-uint64_t RoundedUp(uint64_t size) { return (size + kPageSize - 1) / kPageSize * kPageSize; }
-
 Range PagesOf(const void* start, uint64_t length) { return Range::Of(start, RoundedUp(length)); }
 
 void NoteGone(Range range, const char* how, uint64_t moment) {
@@ -56,7 +52,7 @@ void NoteGone(Range range, const char* how, uint64_t moment) {
 
 bool IsMapped(uint64_t address) {
   unsigned char resident = 0;
-  return mincore(reinterpret_cast<void*>(address / kPageSize * kPageSize), 1, &resident) == 0;
+  return mincore(reinterpret_cast<void*>(RoundedDown(address)), 1, &resident) == 0;
 }
 
 // Of the mapping that holds `address`.

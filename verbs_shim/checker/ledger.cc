@@ -19,8 +19,7 @@ using Order = channel::Checker::Order;
 
 // Reading memory that has gone would crash the program, which is no report.
 bool IsReadable(Range range) {
-  constexpr uint64_t kPageSize = 4096;
-  void* const page = reinterpret_cast<void*>(range.begin / kPageSize * kPageSize);
+  void* const page = reinterpret_cast<void*>(RoundedDown(range.begin));
   const uint64_t length = (range.begin % kPageSize) + range.length();
   if (madvise(page, length, MADV_POPULATE_READ) == 0) return true;
   // Before Linux 5.14 that advice is unknown, even for no length.

@@ -8,6 +8,11 @@
 
 namespace fauxnic::checker {
 
+inline constexpr uint64_t kPageSize = 4096;
+
+constexpr uint64_t RoundedDown(uint64_t address) { return address / kPageSize * kPageSize; }
+constexpr uint64_t RoundedUp(uint64_t address) { return RoundedDown(address + kPageSize - 1); }
+
 struct Range {
   static Range Of(const void* start, uint64_t length) {
     const auto begin = reinterpret_cast<uint64_t>(start);

@@ -18,14 +18,12 @@ constinit thread_local int opening_device_fd = -1;
 
 template <typename Function>
 PublicOperation Basic(size_t offset_in_ops, Function* function) {
-  return {static_cast<std::ptrdiff_t>(offsetof(ibv_context, ops) + offset_in_ops),
-          reinterpret_cast<AnyFunction>(function)};
+  return {BasicOffset(offset_in_ops), reinterpret_cast<AnyFunction>(function)};
 }
 
 template <typename Function>
 PublicOperation Extended(size_t offset, Function* function) {
-  return {static_cast<std::ptrdiff_t>(offset - offsetof(verbs_context, context)),
-          reinterpret_cast<AnyFunction>(function)};
+  return {ExtendedOffset(offset), reinterpret_cast<AnyFunction>(function)};
 }
 
 void FreeContext(ibv_context* verbs) {
