@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/status_macros.h"
+#include "sim/faults/injector.h"
 #include "sim/replay/model_replay.h"
 #include "sim/replay/survey.h"
 #include "sim/scenario/traces.h"
@@ -18,6 +19,7 @@ absl::StatusOr<std::optional<std::string>> ReplayQuietly(std::shared_ptr<const t
       const Scenario scenario,
       ScenarioOfTrace(survey, {.errors = errors}, options.before, options.after, options.plugins));
   Fabric fabric(scenario.config);
+  Injector injector(fabric);
   EventQueue& events = fabric.simulation().events;
   if (options.attach) options.attach(fabric.simulation());
   TraceNumbers numbers;

@@ -17,7 +17,7 @@ namespace fauxnic {
 
 struct QuietReplay {
   std::vector<Assignment> before = {};  // From --config.
-  std::vector<Assignment> after = {};   // From --seed and --set.
+  std::vector<Assignment> after = {};   // From --seed, --fault and --set.
   std::vector<std::string> plugins = {};
   bool injects_errors = false;
   std::function<void(Simulation&)> attach = nullptr;  // To add observers.

@@ -125,6 +125,17 @@ test_options_ask_for_a_replay_of_a_trace_that_has_events() {
   expect_json slow.json "length == 40 and ($last) > 3 * $recorded"
 }
 
+test_faults_strike_the_replay_of_a_view() {
+  record --set ack_timeout=30us
+  local line
+  line=$(grep -m1 -n '"post_send"' t.jsonl | cut -d: -f1)
+  expect_status 0 fauxnic trace show t.jsonl --request "$line" --fault drop:opcode=write,nth=1
+  expect_text out 'is dropped'
+  printf '[[fault]]\nkind = "link-down"\n' >down.toml
+  expect_status 1 fauxnic trace export t.jsonl --out t.csv --config down.toml
+  expect_text err RETRY_EXC_ERR
+}
+
 test_the_timeline_has_paired_slices_on_a_track_for_each_stage() {
   record_losses
   expect_status 0 fauxnic trace export t.jsonl --out t.json

@@ -43,6 +43,20 @@ test_a_short_receive_is_kept_with_the_send_that_met_it() {
   expect_equal "$(grep -c create_qp small)" 2
 }
 
+test_an_error_that_a_fault_caused_needs_that_fault() {
+  local fault=(--fault 'fail-send:opcode=read')
+  cat >s.toml <<'END'
+flow = [
+  { src = 0, dst = 1, size = "64B", count = 20 },
+  { src = 1, dst = 0, op = "read", size = "64B", count = 20, start = "20us" },
+]
+END
+  expect_status 1 fauxnic sim s.toml "${fault[@]}" --record t
+  expect_status 1 fauxnic trace reduce t --out small
+  reduces t "${fault[@]}"
+  expect_json kept.json 'map(.status // .opcode) == ["RDMA_READ", "GENERAL_ERR"]'
+}
+
 test_the_region_that_was_gone_is_kept() {
   cat >t <<'END'
 {"fauxnic_trace":1}
