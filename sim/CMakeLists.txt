@@ -41,7 +41,7 @@ fauxnic_layer(launcher FOLDER launcher
   SOURCES
     attachment.cc command.cc exploration.cc fabric_process.cc hardware.cc hosts.cc interruptions.cc
     keeper.cc lasting_fabric.cc launcher.cc lending.cc machine_listeners.cc processes.cc
-    recording.cc socket_file.cc
+    recording.cc say.cc socket_file.cc subprocess.cc
   USES fauxnic_live fauxnic_record
   HIDES absl::str_format)
 target_compile_definitions(fauxnic_launcher PRIVATE
@@ -53,8 +53,8 @@ target_compile_definitions(fauxnic_launcher PRIVATE
 
 fauxnic_layer(sweep FOLDER sweep
   SOURCES
-    axis.cc fingerprint.cc folder.cc inspection.cc lock_file.cc plan.cc rank.cc subprocess.cc
-    sweep.cc worker.cc
+    axis.cc errand.cc fingerprint.cc folder.cc inspection.cc lock_file.cc plan.cc rank.cc sweep.cc
+    worker.cc
   USES fauxnic_launcher
   HIDES absl::str_format fauxnic_lab PkgConfig::isal)
 
@@ -64,11 +64,11 @@ add_subdirectory(doctor)
 add_executable(fauxnic
   cli/command_line.cc cli/main.cc
   cli/bash_completion.cc cli/doctor_command.cc cli/fabric_arguments.cc cli/fault_command.cc
-  cli/live_arguments.cc cli/man_page.cc cli/profile_command.cc
+  cli/huge_pages.cc cli/live_arguments.cc cli/man_page.cc cli/profile_command.cc
   cli/progress_bar.cc cli/record_command.cc cli/recording_arguments.cc cli/replay_command.cc
   cli/report_command.cc cli/rsh_command.cc cli/run_command.cc cli/serve_command.cc
   cli/sim_command.cc cli/sweep_command.cc cli/trace_command.cc cli/trace_views.cc
-  cli/wait_command.cc)
+  cli/typed_options.cc cli/wait_command.cc)
 fauxnic_expose_folder(fauxnic PRIVATE cli)
 fauxnic_configure(fauxnic)
 target_link_libraries(fauxnic PRIVATE

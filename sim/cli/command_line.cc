@@ -5,6 +5,7 @@
 
 #include "sim/cli/options.h"
 #include "sim/cli/trace_options.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/loan.h"
 
 namespace fauxnic {
@@ -52,8 +53,8 @@ The exit status is COMMAND's, or:
   127  COMMAND was not found)";
 
 constexpr const char* kServeFooter =
-    R"(It runs until SIGINT, SIGTERM or SIGHUP, and then writes its outputs. Runs of the same user can join
-it from any terminal or container that sees the socket.
+    R"(It runs until SIGINT, SIGTERM, SIGQUIT or SIGHUP, and then writes its outputs. Runs of the same user
+can join it from any terminal or container that sees the socket.
 
 Example:
   fauxnic serve --hosts 2 --socket /tmp/lab.sock &

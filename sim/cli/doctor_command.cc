@@ -7,7 +7,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
-#include "sim/cli/print.h"
+#include "sim/cli/conclusion.h"
 #include "sim/doctor/examination.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"

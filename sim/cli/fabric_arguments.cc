@@ -1,8 +1,5 @@
 #include "sim/cli/fabric_arguments.h"
 
-#include <absl/strings/str_cat.h>
-
-#include "core/quantity.h"
 #include "core/status_macros.h"
 
 namespace fauxnic {
@@ -30,13 +27,6 @@ std::vector<NamedInput> FabricArguments::InputsOf(const Config& config) const {
   for (const std::string& file : config.nic.files) inputs.push_back({"nic.profile", file});
   for (const std::string& file : plugins) inputs.push_back({"--plugin", file});
   return inputs;
-}
-
-absl::StatusOr<Time> ParseTimeout(const std::string& text) {
-  const absl::StatusOr<Time> timeout = ParseTime(text);
-  if (timeout.ok() && *timeout > 0s) return *timeout;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--timeout: ", timeout.ok() ? "must be above zero" : timeout.status().message()));
 }
 
 }  // namespace fauxnic

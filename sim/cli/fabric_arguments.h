@@ -13,10 +13,6 @@
 
 namespace fauxnic {
 
-// The exit statuses of every command but `run`.
-inline constexpr int kBadOutcome = 1;
-inline constexpr int kBadInput = 2;
-
 // The options that every command with a fabric has, as typed.
 struct FabricArguments {
   absl::StatusOr<std::vector<Assignment>> FromFile() const;
@@ -37,7 +33,5 @@ struct FabricArguments {
   std::optional<std::string> frames_file;
   RecordingArguments recording;
 };
-
-absl::StatusOr<Time> ParseTimeout(const std::string& text);
 
 }  // namespace fauxnic

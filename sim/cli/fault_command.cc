@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
-#include "sim/cli/fabric_arguments.h"
+#include "sim/cli/conclusion.h"
 #include "sim/launcher/hosts.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/fault_cues.h"
 
 namespace fauxnic {
@@ -12,7 +12,7 @@ namespace fauxnic {
 int FaultCommand(const FaultArguments& arguments) {
   const std::string fabric = SurroundingFabric();
   if (fabric.empty()) {
-    Say("there is no fabric here; this works only within a `fauxnic run` that emulates one");
+    Say(kNoFabric);
     return kBadInput;
   }
   std::string complaint;

@@ -7,7 +7,7 @@
 #include <absl/strings/str_split.h>
 
 #include "core/status_macros.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {

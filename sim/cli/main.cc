@@ -7,10 +7,11 @@
 #include <CLI/CLI.hpp>
 
 #include "sim/cli/command_line.h"
+#include "sim/cli/conclusion.h"
 #include "sim/cli/doctor_command.h"
-#include "sim/cli/print.h"
 #include "sim/cli/profile_command.h"
 #include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/status_macros.h"
 #include "nic_model/profile_files.h"
-#include "sim/cli/print.h"
+#include "sim/cli/conclusion.h"
 
 namespace fauxnic {
 namespace {

@@ -7,11 +7,13 @@
 
 #include "core/status_macros.h"
 #include "sim/cli/fabric_arguments.h"
+#include "sim/cli/typed_options.h"
 #include "sim/launcher/command.h"
 #include "sim/launcher/hardware.h"
 #include "sim/launcher/hosts.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {
@@ -58,7 +60,7 @@ int RecordCommand(const RecordArguments& arguments, std::vector<std::string> com
   ReserveStandardStreams();
   const absl::StatusOr<RunOptions> options = OptionsFrom(arguments, std::move(command_line));
   if (options.ok()) return Launch(*options);
-  Say(std::string(options.status().message()));
+  SayWhy(options.status());
   return exit_status::kFailed;
 }
 

@@ -3,6 +3,8 @@
 #include <absl/strings/str_cat.h>
 
 #include "core/quantity.h"
+#include "core/status_macros.h"
+#include "sim/cli/typed_options.h"
 
 namespace fauxnic {
 
@@ -19,11 +21,9 @@ absl::StatusOr<RecordingOptions> RecordingArguments::Check() const {
                               .stops_on_error = stop_on.has_value(),
                               .model_events = model_events,
                               .payloads = payloads};
-  if (!keep) return options;
-  const absl::StatusOr<uint64_t> size = ParseSize(*keep);
-  if (!size.ok())
-    return absl::InvalidArgumentError(absl::StrCat("--keep: ", size.status().message()));
-  options.keep = *size;
+  if (keep) {
+    FAUXNIC_ASSIGN_OR_RETURN(options.keep, OfOption("--keep", ParseSize(*keep)));
+  }
   return options;
 }
 

@@ -1,14 +1,16 @@
 #include "sim/cli/replay_command.h"
 
-#include <algorithm>
-#include <span>
+#include <array>
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include "core/status_macros.h"
-#include "sim/launcher/launcher.h"
+#include "sim/cli/conclusion.h"
+#include "sim/cli/huge_pages.h"
+#include "sim/cli/typed_options.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 #include "sim/replay/hardware_replay.h"
 #include "sim/replay/survey.h"
 #include "sim/report/summary.h"
@@ -16,16 +18,6 @@
 
 namespace fauxnic {
 namespace {
-
-// The first name is the default.
-absl::StatusOr<size_t> Choose(const char* option, const std::optional<std::string>& given,
-                              std::span<const std::string_view> names) {
-  const auto found = given ? std::ranges::find(names, *given) : names.begin();
-  if (found != names.end()) return found - names.begin();
-  return absl::InvalidArgumentError(
-      absl::StrCat(option, ": \"", given.value_or(""), "\" is not one of ",
-                   absl::StrJoin(std::vector<std::string>(names.begin(), names.end()), ", ")));
-}
 
 absl::StatusOr<replay::Options> OptionsFrom(const ReplayArguments& arguments) {
   FAUXNIC_ASSIGN_OR_RETURN(const size_t timing,
@@ -77,13 +69,10 @@ int ReplayCommand(const ReplayArguments& arguments, const std::vector<std::strin
   constexpr auto kBackends = std::to_array<std::string_view>({"sim", "hardware"});
   ReserveStandardStreams();
   const absl::StatusOr<size_t> backend = Choose("--backend", arguments.backend, kBackends);
-  if (backend.value_or(1) == 0) {
-    AskForHugePages();
-    return RunScenario(ScenarioFrom(arguments), arguments.sim, command_line);
-  }
-  const absl::StatusOr<int> status = backend.ok() ? ReplayOnHardware(arguments) : backend.status();
-  if (!status.ok()) Say(std::string(status.status().message()));
-  return status.value_or(kBadInput);
+  if (!backend.ok()) return Conclude(backend.status());
+  if (kBackends[*backend] == "hardware") return Conclude(ReplayOnHardware(arguments));
+  AskForHugePages();
+  return RunScenario(ScenarioFrom(arguments), arguments.sim, command_line);
 }
 
 }  // namespace fauxnic

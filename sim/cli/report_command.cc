@@ -6,14 +6,15 @@
 #include <absl/strings/str_cat.h>
 
 #include "core/status_macros.h"
+#include "sim/cli/conclusion.h"
 #include "sim/cli/fabric_arguments.h"
 #include "sim/lab/html_report.h"
 #include "sim/lab/labels.h"
 #include "sim/lab/result_reader.h"
 #include "sim/lab/study_csv.h"
 #include "sim/lab/text_table.h"
-#include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {
@@ -64,10 +65,7 @@ absl::Status WriteReport(const ReportArguments& arguments) {
 
 int ReportCommand(const ReportArguments& arguments) {
   ReserveStandardStreams();
-  const absl::Status status = WriteReport(arguments);
-  if (status.ok()) return 0;
-  Say(std::string(status.message()));
-  return kBadInput;
+  return Conclude(WriteReport(arguments));
 }
 
 }  // namespace fauxnic

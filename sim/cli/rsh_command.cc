@@ -10,9 +10,9 @@
 #include <absl/strings/str_join.h>
 
 #include "core/status_macros.h"
-#include "sim/cli/fabric_arguments.h"
+#include "sim/cli/conclusion.h"
 #include "sim/launcher/hosts.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {

@@ -9,12 +9,14 @@
 
 #include "core/quantity.h"
 #include "core/status_macros.h"
+#include "sim/cli/typed_options.h"
 #include "sim/launcher/attachment.h"
 #include "sim/launcher/command.h"
 #include "sim/launcher/exploration.h"
 #include "sim/launcher/hardware.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/protocol.h"
 
 namespace fauxnic {
@@ -137,7 +139,7 @@ absl::StatusOr<RunOptions> OptionsFrom(const RunArguments& arguments,
 }
 
 int Refuse(const absl::Status& status) {
-  Say(std::string(status.message()));
+  SayWhy(status);
   return exit_status::kFailed;
 }
 
@@ -152,14 +154,7 @@ std::vector<std::string> CommandFor(uint64_t seed, const std::vector<std::string
   std::vector<std::string> words = {typed[0], typed[1], "--explore",
                                     "1",      "--seed", std::to_string(seed)};
   const auto command = typed.end() - static_cast<ptrdiff_t>(command_size);
-  for (auto word = typed.begin() + 2; word < command; ++word) {
-    const std::string option = word->substr(0, word->find('='));
-    if (option != "--explore" && option != "--seed") {
-      words.push_back(*word);
-    } else if (option == *word) {
-      ++word;
-    }
-  }
+  AppendWithout({"--explore", "--seed"}, {typed.begin() + 2, command}, words);
   words.insert(words.end(), command, typed.end());
   return words;
 }
@@ -167,12 +162,8 @@ std::vector<std::string> CommandFor(uint64_t seed, const std::vector<std::string
 absl::StatusOr<Exploration> ExplorationFrom(const RunArguments& arguments,
                                             const std::vector<std::string>& typed) {
   constexpr uint64_t kMostSeeds = 1'000'000;
-  const std::string count = arguments.explore.value_or("");
-  const uint64_t seeds = ParseCount(count).value_or(0);
-  if (seeds < 1 || seeds > kMostSeeds) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--explore: \"", count, "\" is not a whole number from 1 to ", kMostSeeds));
-  }
+  FAUXNIC_ASSIGN_OR_RETURN(const uint64_t seeds,
+                           CountOf("--explore", arguments.explore.value_or(""), kMostSeeds));
   if (arguments.lend) return absl::InvalidArgumentError("--explore needs a command to run again");
   const FabricArguments& fabric = arguments.live.fabric;
   if (std::ranges::any_of(fabric.settings, [](const std::string& setting) {
@@ -180,9 +171,8 @@ absl::StatusOr<Exploration> ExplorationFrom(const RunArguments& arguments,
       })) {
     return absl::InvalidArgumentError("--explore: give its first seed with --seed, not with --set");
   }
-  const absl::StatusOr<uint64_t> first_seed = ParseCount(fabric.seed.value_or("1"));
-  if (!first_seed.ok())
-    return absl::InvalidArgumentError(absl::StrCat("--seed: ", first_seed.status().message()));
+  FAUXNIC_ASSIGN_OR_RETURN(const uint64_t first_seed,
+                           OfOption("--seed", ParseCount(fabric.seed.value_or("1"))));
 
   const auto command_for = [&](uint64_t seed) {
     return CommandFor(seed, typed, arguments.command.size());
@@ -193,7 +183,7 @@ absl::StatusOr<Exploration> ExplorationFrom(const RunArguments& arguments,
     return RunOnce(seeded, command_for(seed));
   };
   return Exploration{
-      .first_seed = *first_seed, .seeds = seeds, .run = run, .command_to_repeat = command_for};
+      .first_seed = first_seed, .seeds = seeds, .run = run, .command_to_repeat = command_for};
 }
 
 }  // namespace

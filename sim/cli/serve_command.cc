@@ -4,9 +4,11 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "sim/cli/conclusion.h"
 #include "sim/launcher/lasting_fabric.h"
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {
@@ -24,11 +26,10 @@ int ServeCommand(const ServeArguments& arguments, std::vector<std::string> comma
                 "a lasting fabric records nothing itself; try: fauxnic run --attach SOCKET "
                 "--record TRACE -- COMMAND");
   }
-  if (const absl::Status real = CheckInRealTime(); !real.ok())
-    return Fail(kBadInput, real.message());
+  if (const absl::Status real = CheckInRealTime(); !real.ok()) return Conclude(real);
   ReserveStandardStreams();
   absl::StatusOr<ServerOptions> options = arguments.live.Configure(std::move(command_line));
-  if (!options.ok()) return Fail(kBadInput, options.status().message());
+  if (!options.ok()) return Conclude(options.status());
 
   // Before the outputs, which may be those of a fabric that has the socket already.
   const std::string path = arguments.socket.value_or("fauxnic.sock");
@@ -39,7 +40,7 @@ int ServeCommand(const ServeArguments& arguments, std::vector<std::string> comma
   }
   OutputFile no_trace;
   if (const absl::Status opened = arguments.live.OpenOutputsOf(*options, no_trace); !opened.ok()) {
-    return Fail(kBadInput, opened.message());
+    return Conclude(opened);
   }
 
   const absl::StatusOr<ServerSummary> summary = KeepLastingFabric(*options, *std::move(socket));

@@ -1,22 +1,18 @@
 #include "sim/cli/sim_command.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include <absl/strings/str_cat.h>
 
 #include "core/status_macros.h"
+#include "sim/cli/conclusion.h"
+#include "sim/cli/huge_pages.h"
 #include "sim/cli/progress_bar.h"
 #include "sim/faults/explainer.h"
 #include "sim/launcher/interruptions.h"
-#include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 #include "sim/record/trace_output.h"
 #include "sim/report/csv.h"
 #include "sim/report/recordings.h"
@@ -109,9 +105,9 @@ absl::Status CheckRecording(const Scenario& scenario, const RecordingOptions& re
   return absl::OkStatus();
 }
 
-// Returns whether all went as it should.
-absl::StatusOr<bool> Simulate(const Scenario& scenario, const SimArguments& arguments,
-                              const std::vector<std::string>& command_line) {
+// Returns the exit status.
+absl::StatusOr<int> Simulate(const Scenario& scenario, const SimArguments& arguments,
+                             const std::vector<std::string>& command_line) {
   FAUXNIC_ASSIGN_OR_RETURN(const RecordingOptions recording, arguments.fabric.recording.Check());
   if (!recording.path.empty()) FAUXNIC_RETURN_IF_ERROR(CheckRecording(scenario, recording));
   FAUXNIC_ASSIGN_OR_RETURN(const Outputs outputs, OpenOutputsFor(arguments, scenario));
@@ -146,7 +142,7 @@ absl::StatusOr<bool> Simulate(const Scenario& scenario, const SimArguments& argu
   const std::vector<std::string> misses = ListMisses(report.faults);
   for (const std::string& miss : misses) Say(miss);
   FAUXNIC_RETURN_IF_ERROR(written);
-  return report.outcome == Outcome::kComplete && misses.empty();
+  return report.outcome == Outcome::kComplete && misses.empty() ? 0 : kBadOutcome;
 }
 
 }  // namespace
@@ -166,24 +162,6 @@ std::vector<NamedInput> InputsOf(const Scenario& scenario, const FabricArguments
   return inputs;
 }
 
-// A large model misses in the TLB at nearly every step, unless its heap is in huge pages. Where the
-// kernel gives those only on request, this makes it a quarter faster.
-void AskForHugePages() {
-  constexpr int kRoom = 1 << 30;
-  constexpr uintptr_t kPage = 4096;
-  // Under `ulimit -v` or `-d`, the unused room would count, and could fail the next allocation.
-  for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return;
-  }
-  const auto start = reinterpret_cast<uintptr_t>(sbrk(0)) / kPage * kPage;
-  mallopt(M_TOP_PAD, kRoom);
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  void* volatile const growth = std::malloc(1 << 20);
-  std::free(growth);
-  madvise(reinterpret_cast<void*>(start), reinterpret_cast<uintptr_t>(sbrk(0)) - start,
-          MADV_HUGEPAGE);
-}
-
 absl::Status SimulateQuietly(const Scenario& scenario, const std::vector<std::string>& command_line,
                              const OutputFile& result) {
   ScenarioRun run(scenario);
@@ -200,11 +178,7 @@ int SimCommand(const SimArguments& arguments, const std::vector<std::string>& co
 
 int RunScenario(const absl::StatusOr<Scenario>& scenario, const SimArguments& arguments,
                 const std::vector<std::string>& command_line) {
-  const absl::StatusOr<bool> outcome =
-      scenario.ok() ? Simulate(*scenario, arguments, command_line) : scenario.status();
-  if (outcome.ok()) return *outcome ? 0 : kBadOutcome;
-  Say(std::string(outcome.status().message()));
-  return kBadInput;
+  return Conclude(scenario.ok() ? Simulate(*scenario, arguments, command_line) : scenario.status());
 }
 
 }  // namespace fauxnic

@@ -30,7 +30,6 @@ int RunScenario(const absl::StatusOr<Scenario>& scenario, const SimArguments& ar
 absl::StatusOr<Scenario> LoadScenarioWith(const std::string& file, const FabricArguments& fabric,
                                           const std::vector<Assignment>& last = {});
 std::vector<NamedInput> InputsOf(const Scenario& scenario, const FabricArguments& fabric);
-void AskForHugePages();
 absl::Status SimulateQuietly(const Scenario& scenario, const std::vector<std::string>& command_line,
                              const OutputFile& result);
 

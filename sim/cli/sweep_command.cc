@@ -1,18 +1,18 @@
 #include "sim/cli/sweep_command.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <string_view>
 #include <thread>
 
 #include <absl/strings/str_cat.h>
 
-#include "core/quantity.h"
 #include "core/status_macros.h"
+#include "sim/cli/conclusion.h"
+#include "sim/cli/huge_pages.h"
 #include "sim/cli/sim_command.h"
-#include "sim/launcher/launcher.h"
+#include "sim/cli/typed_options.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 #include "sim/sweep/sweep.h"
 
 namespace fauxnic {
@@ -27,18 +27,10 @@ class ScenarioSimulator final : public Simulator {
 
   // The sweep's own command line, less all that a result must not depend on.
   std::vector<std::string> CommandFor(const std::vector<Assignment>& assignments) const override {
-    constexpr auto kOurs =
-        std::to_array<std::string_view>({"--vary", "--seeds", "--seed", "--jobs", "--out"});
     std::vector<std::string> command = {"fauxnic", "sim"};
     const auto options_end = std::ranges::find(command_line_, "--");
-    for (auto word = command_line_.begin() + 2; word < options_end; ++word) {
-      const std::string option = word->substr(0, word->find('='));
-      if (std::ranges::find(kOurs, option) == kOurs.end()) {
-        command.push_back(*word);
-      } else if (option == *word) {
-        ++word;
-      }
-    }
+    AppendWithout({"--vary", "--seeds", "--seed", "--jobs", "--out"},
+                  {command_line_.begin() + 2, options_end}, command);
     for (const Assignment& assignment : assignments) {
       command.insert(command.end(), {"--set", absl::StrCat(assignment.key, "=", assignment.value)});
     }
@@ -71,13 +63,6 @@ class ScenarioSimulator final : public Simulator {
   const SweepArguments& arguments_;
   const std::vector<std::string>& command_line_;
 };
-
-absl::StatusOr<uint64_t> CountOf(const char* option, const std::string& text, uint64_t most) {
-  const uint64_t count = ParseCount(text).value_or(0);
-  if (count >= 1 && count <= most) return count;
-  return absl::InvalidArgumentError(
-      absl::StrCat(option, ": \"", text, "\" is not a whole number from 1 to ", most));
-}
 
 absl::StatusOr<bool> CheckAndRun(const SweepArguments& arguments, Worker worker) {
   Sweep sweep;

@@ -8,9 +8,11 @@
 
 #include "core/quantity.h"
 #include "core/status_macros.h"
+#include "sim/cli/conclusion.h"
 #include "sim/cli/trace_views.h"
-#include "sim/launcher/launcher.h"
+#include "sim/cli/typed_options.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 #include "sim/runner/trace_run.h"
 #include "traces/tools/diff.h"
 #include "traces/tools/filter.h"
@@ -28,12 +30,6 @@ using trace::Record;
 using CommandLine = std::vector<std::string>;
 
 absl::Status Refuse(const std::string& why) { return absl::InvalidArgumentError(why); }
-
-template <typename T>
-absl::StatusOr<T> OfOption(const char* option, absl::StatusOr<T> value) {
-  if (value.ok()) return value;
-  return Refuse(absl::StrCat(option, ": ", value.status().message()));
-}
 
 absl::StatusOr<std::vector<FilePtr>> OpenInputs(const TraceArguments& arguments) {
   if (std::ranges::count(arguments.inputs, "-") > 1)
@@ -122,8 +118,9 @@ absl::StatusOr<int> Show(const TraceArguments& arguments) {
                              OfOption("--request", ParseCount(*arguments.request)));
     return ShowRequestCommand(arguments.inputs.front(), line, fabric);
   }
-  if (fabric.config_file || fabric.seed || !fabric.settings.empty() || !fabric.plugins.empty()) {
-    return Refuse("--config, --set, --seed and --plugin apply only with --request");
+  if (fabric.config_file || fabric.seed || !fabric.settings.empty() || !fabric.plugins.empty() ||
+      !fabric.faults.empty()) {
+    return Refuse("--config, --set, --seed, --fault and --plugin apply only with --request");
   }
   FAUXNIC_ASSIGN_OR_RETURN(const trace::Filter filter, FilterFrom(arguments));
   FAUXNIC_ASSIGN_OR_RETURN(const FilePtr file, trace::File::Open(arguments.inputs.front()));
@@ -173,20 +170,11 @@ absl::Status WriteTrace(int fd, const std::string& path, const trace::Header& he
   return writer.Finish();
 }
 
-absl::StatusOr<QuietReplay> ReplayFrom(const TraceArguments& arguments) {
-  QuietReplay replay = {.plugins = arguments.fabric.plugins,
-                        .injects_errors = arguments.errors == "inject"};
-  if (!replay.injects_errors && arguments.errors.value_or("natural") != "natural") {
-    return Refuse(absl::StrCat("--errors: \"", arguments.errors.value_or(""),
-                               "\" is not one of natural, inject"));
-  }
-  FAUXNIC_ASSIGN_OR_RETURN(replay.before, arguments.fabric.FromFile());
-  FAUXNIC_ASSIGN_OR_RETURN(replay.after, arguments.fabric.Overrides());
-  return replay;
-}
-
 absl::StatusOr<int> Reduce(const TraceArguments& arguments) {
-  FAUXNIC_ASSIGN_OR_RETURN(const QuietReplay options, ReplayFrom(arguments));
+  FAUXNIC_ASSIGN_OR_RETURN(const size_t errors,
+                           Choose("--errors", arguments.errors, replay::kErrorsNames));
+  FAUXNIC_ASSIGN_OR_RETURN(const QuietReplay options,
+                           QuietReplayFrom(arguments.fabric, static_cast<replay::Errors>(errors)));
   FAUXNIC_ASSIGN_OR_RETURN(const FilePtr file, trace::File::Open(arguments.inputs.front()));
   FAUXNIC_ASSIGN_OR_RETURN(trace::Reducer reducer, trace::Reducer::Load(file));
   uint64_t replays = 0;
@@ -250,9 +238,7 @@ absl::StatusOr<int> Run(const TraceArguments& arguments, const CommandLine& comm
 
 int TraceCommand(const TraceArguments& arguments, const std::vector<std::string>& command_line) {
   ReserveStandardStreams();
-  const absl::StatusOr<int> status = Run(arguments, command_line);
-  if (!status.ok()) Say(std::string(status.status().message()));
-  return status.value_or(kBadInput);
+  return Conclude(Run(arguments, command_line));
 }
 
 }  // namespace fauxnic

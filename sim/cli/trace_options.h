@@ -19,7 +19,9 @@ its number. A filter may be repeated, or given a list with commas.
 Example:
   fauxnic trace show run.jsonl --qpn 0x11 --op post_send,completion --from 2ms
 
-The exit status is 0, or 2 if the input is bad.)";
+The exit status is 0, or:
+  1  the replay that --request needed diverged
+  2  the input is bad)";
 
 inline constexpr const char* kDiffFooter =
     R"(Times, handles, keys, addresses and QP numbers don't count, nor the order among queues.
@@ -38,7 +40,9 @@ inline constexpr const char* kExportFooter =
     R"(Example:
   fauxnic trace export run.jsonl --out run.csv
 
-The exit status is 0, or 2 if the input is bad or the file can't be written.)";
+The exit status is 0, or:
+  1  the replay that it needed diverged
+  2  the input is bad, or the file can't be written)";
 
 inline constexpr const char* kImportFooter =
     R"(Example:

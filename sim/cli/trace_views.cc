@@ -9,15 +9,15 @@
 #include <absl/strings/str_cat.h>
 
 #include "core/status_macros.h"
-#include "sim/launcher/launcher.h"
+#include "sim/cli/conclusion.h"
+#include "sim/launcher/say.h"
+#include "sim/replay/survey.h"
+#include "sim/report/recordings.h"
+#include "sim/scenario/traces.h"
 #include "sim/trace_views/life_collector.h"
 #include "sim/trace_views/perfetto_timeline.h"
 #include "sim/trace_views/request_story.h"
 #include "sim/trace_views/request_table.h"
-#include "sim/replay/survey.h"
-#include "sim/report/recordings.h"
-#include "sim/runner/trace_run.h"
-#include "sim/scenario/traces.h"
 #include "traces/census.h"
 #include "traces/reader.h"
 
@@ -55,11 +55,7 @@ absl::StatusOr<std::optional<std::string>> ForEachRecord(
 absl::StatusOr<Source> Inspect(const std::string& path, const FabricArguments& fabric,
                                const std::function<absl::Status(const trace::Record&)>& check) {
   Source source;
-  FAUXNIC_ASSIGN_OR_RETURN(source.replay.before, fabric.FromFile());
-  FAUXNIC_ASSIGN_OR_RETURN(source.replay.after, fabric.Overrides());
-  source.replay.plugins = fabric.plugins;
-  source.replay.injects_errors = true;
-
+  FAUXNIC_ASSIGN_OR_RETURN(source.replay, QuietReplayFrom(fabric, replay::Errors::kInject));
   FAUXNIC_ASSIGN_OR_RETURN(source.file, trace::File::Open(path));
   trace::Census census;
   const auto visit = [&](const trace::Record& record) {
@@ -182,25 +178,30 @@ absl::StatusOr<Divergence> Export(const std::string& path, const std::string& fo
   return exporter(source, file);
 }
 
-int Conclude(const absl::StatusOr<Divergence>& outcome) {
-  if (!outcome.ok()) {
-    Say(std::string(outcome.status().message()));
-    return kBadInput;
-  }
-  const Divergence& divergence = *outcome;
+absl::StatusOr<int> ExitStatusOf(const absl::StatusOr<Divergence>& outcome) {
+  FAUXNIC_ASSIGN_OR_RETURN(const Divergence divergence, outcome);
   if (divergence) Say(*divergence);
   return divergence ? kBadOutcome : 0;
 }
 
 }  // namespace
 
-int ShowRequestCommand(const std::string& trace, uint64_t line, const FabricArguments& fabric) {
-  return Conclude(ShowRequest(trace, line, fabric));
+absl::StatusOr<QuietReplay> QuietReplayFrom(const FabricArguments& fabric, replay::Errors errors) {
+  QuietReplay replay = {.plugins = fabric.plugins,
+                        .injects_errors = errors == replay::Errors::kInject};
+  FAUXNIC_ASSIGN_OR_RETURN(replay.before, fabric.FromFile());
+  FAUXNIC_ASSIGN_OR_RETURN(replay.after, fabric.Overrides());
+  return replay;
 }
 
-int ExportCommand(const std::string& trace, const std::string& format, const std::string& out,
-                  const FabricArguments& fabric) {
-  return Conclude(Export(trace, format, out, fabric));
+absl::StatusOr<int> ShowRequestCommand(const std::string& trace, uint64_t line,
+                                       const FabricArguments& fabric) {
+  return ExitStatusOf(ShowRequest(trace, line, fabric));
+}
+
+absl::StatusOr<int> ExportCommand(const std::string& trace, const std::string& format,
+                                  const std::string& out, const FabricArguments& fabric) {
+  return ExitStatusOf(Export(trace, format, out, fabric));
 }
 
 }  // namespace fauxnic

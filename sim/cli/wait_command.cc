@@ -9,10 +9,12 @@
 
 #include "core/quantity.h"
 #include "core/status_macros.h"
+#include "sim/cli/conclusion.h"
 #include "sim/cli/fabric_arguments.h"
+#include "sim/cli/typed_options.h"
 #include "sim/launcher/hosts.h"
-#include "sim/launcher/launcher.h"
 #include "sim/launcher/machine_listeners.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/driver/listeners.h"
 
 namespace fauxnic {
@@ -71,10 +73,7 @@ absl::Status AwaitListener(const std::string& text, Time timeout) {
 
 int WaitCommand(const WaitArguments& arguments) {
   const absl::StatusOr<Time> timeout = ParseTimeout(arguments.timeout.value_or("60s"));
-  if (!timeout.ok()) {
-    Say(std::string(timeout.status().message()));
-    return kBadInput;
-  }
+  if (!timeout.ok()) return Conclude(timeout.status());
   const absl::Status outcome = AwaitListener(arguments.listening, *timeout);
   if (outcome.ok()) return 0;
   Say(absl::StrCat("--listening ", arguments.listening, ": ", outcome.message()));

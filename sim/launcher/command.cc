@@ -20,6 +20,8 @@
 #include <absl/strings/str_split.h>
 
 #include "sim/launcher/launcher.h"
+#include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/clock_page.h"
 #include "verbs_shim/channel/protocol.h"
 #include "verbs_shim/recorder/entries.h"
@@ -199,12 +201,8 @@ void ExecCommand(const std::vector<std::string>& command, const Installation& in
   if (connections.speaks_urma) SetList("LD_PRELOAD", Variable("LD_PRELOAD"), installation.urma);
   if (connections.checked) SetList("LD_PRELOAD", Variable("LD_PRELOAD"), installation.checker);
 
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& argument : command)
-    arguments.push_back(const_cast<char*>(argument.c_str()));
-  arguments.push_back(nullptr);
-  execvp(arguments[0], arguments.data());
+  const std::vector<char*> argv = ArgvOf(command);
+  execvp(argv[0], argv.data());
   int error = errno;
   // execvp blames a missing program on any folder of the PATH that it may not search.
   if (error == EACCES && Resolve(command.front(), F_OK).empty()) error = ENOENT;

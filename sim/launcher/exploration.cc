@@ -14,6 +14,7 @@
 
 #include "sim/launcher/launcher.h"
 #include "sim/launcher/processes.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {
@@ -52,7 +53,7 @@ int Explore(const Exploration& exploration) {
       _exit(exploration.run(seed));
     });
     if (!run.ok()) {
-      Say(std::string(run.status().message()));
+      SayWhy(run.status());
       return exit_status::kFailed;
     }
     int interruption = 0;

@@ -14,7 +14,7 @@
 
 #include "core/quantity.h"
 #include "core/status_macros.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/socket.h"
 
 namespace fauxnic {

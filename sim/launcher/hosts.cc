@@ -30,10 +30,7 @@ absl::StatusOr<IpAddress> ParseHostAddress(const std::string& text) {
 
 absl::StatusOr<HostId> JoinHostBehind(const IpAddress& address, channel::Client& client) {
   const std::string fabric = SurroundingFabric();
-  if (fabric.empty()) {
-    return absl::FailedPreconditionError(
-        "there is no fabric here; this works only within a `fauxnic run` that emulates one");
-  }
+  if (fabric.empty()) return absl::FailedPreconditionError(kNoFabric);
   if (client.Open(fabric.c_str(), 0) != 0) return absl::UnavailableError(client.complaint());
   const std::optional<HostId> host = driver::HostBehind(address);
   if (!host || *host >= client.host_count()) {

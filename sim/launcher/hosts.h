@@ -9,6 +9,9 @@
 
 namespace fauxnic {
 
+inline constexpr const char* kNoFabric =
+    "there is no fabric here; this works only within a `fauxnic run` that emulates one";
+
 // The address of the fabric that this process runs in, or an empty one.
 std::string SurroundingFabric();
 

@@ -18,6 +18,8 @@
 #include "sim/launcher/command.h"
 #include "sim/launcher/fabric_process.h"
 #include "sim/launcher/lending.h"
+#include "sim/launcher/say.h"
+#include "sim/launcher/subprocess.h"
 #include "sim/live/clock_file.h"
 #include "verbs_shim/channel/client.h"
 
@@ -116,8 +118,7 @@ absl::StatusOr<int> FinishNormally(const RunOptions& options, Backend& backend, 
 
 // A child asks, since a fabric that is stuck would never answer.
 void SayWhoWaits(const std::string& fabric) {
-  constexpr int kPatienceMs = 3000;
-  const absl::StatusOr<Child> asker = Fork([&](int /*socket*/) {
+  const absl::StatusOr<Subprocess> asker = Subprocess::Start([&](int /*socket*/) {
     channel::Client client;
     channel::Descriptors report;
     channel::Nothing nothing;
@@ -128,11 +129,7 @@ void SayWhoWaits(const std::string& fabric) {
     const std::string text = channel::TextOfFile(report[0].get(), channel::kMaxReportSize);
     if (!text.empty()) Say("who waits for what:" + text);
   });
-  if (!asker.ok()) return;
-  pollfd done = {.fd = asker->socket.get(), .events = POLLIN, .revents = 0};
-  poll(&done, 1, kPatienceMs);
-  kill(asker->pid, SIGKILL);
-  waitpid(asker->pid, nullptr, 0);
+  if (asker.ok()) asker->AwaitOrKill(3s);
 }
 
 absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& recording,
@@ -170,7 +167,7 @@ absl::StatusOr<int> RunOn(Backend& backend, const ClockFile* clock, Recording& r
   const absl::Status loss = cause == Cause::kFabricDied
                                 ? backend.ExplainDeath(wait_status)
                                 : backend.Stop(Outcome::kInterrupted).status();
-  if (!loss.ok()) Say(std::string(loss.message()));
+  if (!loss.ok()) SayWhy(loss);
   EndDescendants({.patience = kTimeToNoticeFailure});
   if (cause == Cause::kCommandEnded) return wait_status;
   return Exited(cause == Cause::kTimedOut ? exit_status::kTimedOut : exit_status::kFailed);
@@ -200,7 +197,7 @@ absl::StatusOr<int> RunAndRecord(const RunOptions& options, const Signals& signa
   absl::StatusOr<int> wait_status = Run(options, clock.get(), recording, signals, launcher);
   absl::Status recorded = recording.Finish();
   if (recorded.ok()) return wait_status;
-  if (!wait_status.ok()) Say(std::string(wait_status.status().message()));
+  if (!wait_status.ok()) SayWhy(wait_status.status());
   return recorded;
 }
 
@@ -211,7 +208,7 @@ int Keep(const RunOptions& options, const Signals& signals, int launcher) {
   AdoptOrphans();
   const absl::StatusOr<int> wait_status = RunAndRecord(options, signals, launcher);
   if (wait_status.ok()) return *wait_status;
-  Say(std::string(wait_status.status().message()));
+  SayWhy(wait_status.status());
   return Exited(exit_status::kFailed);
 }
 

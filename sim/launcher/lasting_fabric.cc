@@ -8,7 +8,7 @@
 
 #include "core/status_macros.h"
 #include "sim/launcher/fabric_process.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {

@@ -8,13 +8,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
-#include <iostream>
-
-#include <absl/strings/str_split.h>
 
 #include "sim/launcher/keeper.h"
 #include "sim/launcher/processes.h"
-#include "traces/tools/wording.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/virtual_clock.h"
 
 namespace fauxnic {
@@ -54,14 +51,6 @@ int EndLike(int wait_status) {
   return 128 + signal;
 }
 
-// It may quote a file, which mustn't get to command the terminal.
-void Say(std::string_view message) {
-  std::string text = "fauxnic: ";
-  const std::vector<std::string> lines = absl::StrSplit(std::string(message), '\n');
-  for (const std::string& line : lines) text += trace::Printable(line) + "\n";
-  std::cerr << text;
-}
-
 absl::Status CheckInRealTime() {
   if (channel::VirtualClock::Get() == nullptr) return absl::OkStatus();
   return absl::FailedPreconditionError(
@@ -76,7 +65,7 @@ int Launch(const RunOptions& options) {
     send(socket, &wait_status, sizeof(wait_status), MSG_NOSIGNAL);
   });
   if (!keeper.ok()) {
-    Say(std::string(keeper.status().message()));
+    SayWhy(keeper.status());
     return exit_status::kFailed;
   }
 

@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/units.h"
@@ -46,8 +45,5 @@ int EndLike(int wait_status);
 
 // A keeper, a fabric or a collector can't itself be a program on the virtual clock.
 absl::Status CheckInRealTime();
-
-// Writes a line on stderr.
-void Say(std::string_view message);
 
 }  // namespace fauxnic

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 #include "verbs_shim/channel/loan.h"
 
 namespace fauxnic {

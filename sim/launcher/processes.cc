@@ -102,6 +102,12 @@ absl::StatusOr<Child> Fork(const std::function<void(int socket)>& body) {
   _exit(0);
 }
 
+std::vector<char*> ArgvOf(const std::vector<std::string>& words) {
+  std::vector<char*> argv(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) argv[i] = const_cast<char*>(words[i].c_str());
+  return argv;
+}
+
 void ReserveStandardStreams() {
   UniqueFd nothing;
   do {

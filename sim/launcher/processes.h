@@ -5,6 +5,8 @@
 #include <chrono>
 #include <csignal>
 #include <functional>
+#include <string>
+#include <vector>
 
 #include <absl/status/statusor.h>
 
@@ -36,6 +38,9 @@ struct Child {
 
 // Runs `body` in a child process, with the other end of the socket.
 absl::StatusOr<Child> Fork(const std::function<void(int socket)>& body);
+
+// What the exec functions take. It points into `words`.
+std::vector<char*> ArgvOf(const std::vector<std::string>& words);
 
 // Keeps our own files from being opened as a standard stream that the caller has closed. The
 // command still finds it closed.

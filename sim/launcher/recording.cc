@@ -13,7 +13,8 @@
 #include <absl/strings/str_format.h>
 
 #include "core/quantity.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
+#include "sim/live/server.h"
 #include "sim/record/collector.h"
 #include "verbs_shim/channel/socket.h"
 

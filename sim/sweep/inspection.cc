@@ -8,7 +8,7 @@
 #include <absl/strings/str_split.h>
 
 #include "core/status_macros.h"
-#include "sim/sweep/subprocess.h"
+#include "sim/sweep/errand.h"
 
 namespace fauxnic {
 namespace {
@@ -42,8 +42,8 @@ absl::StatusOr<Simulator::Inputs> Inspect(const Simulator& simulator,
     FAUXNIC_ASSIGN_OR_RETURN(const Simulator::Inputs inputs, simulator.Inspect(assignments));
     return Pack(inputs);
   };
-  FAUXNIC_ASSIGN_OR_RETURN(const auto process, Subprocess::Start(work));
-  FAUXNIC_ASSIGN_OR_RETURN(const std::string answer, process->Finish());
+  FAUXNIC_ASSIGN_OR_RETURN(Errand errand, Errand::Start(work));
+  FAUXNIC_ASSIGN_OR_RETURN(const std::string answer, errand.Finish());
   return Unpack(answer);
 }
 

@@ -12,7 +12,7 @@
 #include "sim/lab/result_reader.h"
 #include "sim/lab/study_csv.h"
 #include "sim/lab/text_table.h"
-#include "sim/launcher/launcher.h"
+#include "sim/launcher/say.h"
 
 namespace fauxnic {
 namespace {

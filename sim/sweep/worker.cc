@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
-#include <memory>
 #include <vector>
 
 #include <absl/strings/str_cat.h>
@@ -13,8 +12,8 @@
 
 #include "core/status_macros.h"
 #include "sim/launcher/interruptions.h"
-#include "sim/launcher/launcher.h"
-#include "sim/sweep/subprocess.h"
+#include "sim/launcher/say.h"
+#include "sim/sweep/errand.h"
 
 namespace fauxnic {
 namespace {
@@ -34,7 +33,7 @@ struct Job {
   const Point& point;
   SweepFolder::Lock claim;
   Slot slot;
-  std::unique_ptr<Subprocess> process;
+  Errand errand;
   Clock::time_point started_at = Clock::now();
 };
 
@@ -58,8 +57,8 @@ class Jobs {
       FAUXNIC_ASSIGN_OR_RETURN(SweepFolder::Lock claim, folder_.ClaimPoint(point));
       next = claim ? waiting_.erase(next) : std::next(next);
       if (!claim || !folder_.FailureOf(point).ok() || folder_.IsFinished(point)) continue;
-      FAUXNIC_ASSIGN_OR_RETURN(auto process, Start(point));
-      running_.push_back({point, std::move(claim), std::move(*slot), std::move(process)});
+      FAUXNIC_ASSIGN_OR_RETURN(Errand errand, Start(point));
+      running_.push_back({point, std::move(claim), std::move(*slot), std::move(errand)});
       slot.reset();
     }
     return absl::OkStatus();
@@ -68,7 +67,7 @@ class Jobs {
   absl::Status EndWhatIsOver() {
     std::vector<pollfd> ends;
     ends.reserve(running_.size());
-    for (const Job& job : running_) ends.push_back({job.process->fd(), POLLIN, 0});
+    for (const Job& job : running_) ends.push_back({job.errand.fd(), POLLIN, 0});
     poll(ends.data(), ends.size(), kPollMilliseconds);
     // The signal that interrupts a sweep may have ended its points too, which is no failure.
     if (Interruptions::came()) return absl::OkStatus();
@@ -95,9 +94,9 @@ class Jobs {
     return std::nullopt;
   }
 
-  absl::StatusOr<std::unique_ptr<Subprocess>> Start(const Point& point) const {
+  absl::StatusOr<Errand> Start(const Point& point) const {
     FAUXNIC_ASSIGN_OR_RETURN(const OutputFile draft, folder_.Begin(point));
-    return Subprocess::Start([&]() -> absl::StatusOr<std::string> {
+    return Errand::Start([&]() -> absl::StatusOr<std::string> {
       FAUXNIC_RETURN_IF_ERROR(CheckUnchanged(point));
       FAUXNIC_RETURN_IF_ERROR(worker_.simulator.Run(point.assignments, draft));
       return "";
@@ -105,7 +104,7 @@ class Jobs {
   }
 
   absl::Status End(Job& job) const {
-    const absl::Status outcome = job.process->Finish().status();
+    const absl::Status outcome = job.errand.Finish().status();
     FAUXNIC_RETURN_IF_ERROR(folder_.End(job.point, outcome));
     const std::optional<uint64_t> rank = worker_.rank.number;
     Say(absl::StrFormat("point %d of %d %s %.1f s%s: %s", &job.point - plan_.points.data() + 1,

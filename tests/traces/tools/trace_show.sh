@@ -120,6 +120,7 @@ test_bad_input() {
   refused 'later than --until' t --from 2ms --until 1ms
   refused 'takes no filters' t --request 10 --errors
   refused 'only with --request' t --seed 2
+  refused 'only with --request' t --fault drop
   sed -i '9s/"qp":4/"qp":44/' t
   refused 't:9: "qp" is 44, which is an unknown handle' t
   expect_empty out

@@ -1,6 +1,5 @@
-#include "sim/sweep/subprocess.h"
+#include "sim/sweep/errand.h"
 
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -25,7 +24,7 @@ constexpr char kFailed = '-';
 constexpr int kOutOfMemory = 112;  // An exit status.
 
 // An exception must not unwind into the copy of the parent's stack.
-absl::StatusOr<std::string> Contain(const Subprocess::Work& work) try {
+absl::StatusOr<std::string> Contain(const Errand::Work& work) try {
   return work();
 } catch (const std::exception& error) {
   return absl::AbortedError(absl::StrCat("it threw an exception: ", error.what()));
@@ -47,13 +46,8 @@ std::string Describe(int wait_status) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Subprocess>> Subprocess::Start(const Work& work) {
-  // If it were ignored, there would be no exit status to collect.
-  (void)std::signal(SIGCHLD, SIG_DFL);
-  const pid_t parent = getpid();
+absl::StatusOr<Errand> Errand::Start(const Work& work) {
   const auto body = [&](int socket) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) return;
     (void)std::signal(SIGTERM, SIG_DFL);
     // Unwinding from std::bad_alloc would take memory too.
     std::set_new_handler([] { _exit(kOutOfMemory); });
@@ -63,29 +57,15 @@ absl::StatusOr<std::unique_ptr<Subprocess>> Subprocess::Start(const Work& work) 
     (void)std::fflush(nullptr);
     send(socket, word.data(), word.size(), MSG_NOSIGNAL);
   };
-  (void)std::fflush(nullptr);
-  FAUXNIC_ASSIGN_OR_RETURN(Child child, Fork(body));
-  return std::unique_ptr<Subprocess>(new Subprocess(std::move(child)));
+  FAUXNIC_ASSIGN_OR_RETURN(Subprocess process, Subprocess::Start(body));
+  return Errand(std::move(process));
 }
 
-Subprocess::~Subprocess() {
-  if (child_.pid == 0) return;
-  kill(child_.pid, SIGKILL);
-  Reap();
-}
-
-int Subprocess::Reap() {
-  int wait_status = 0;
-  const pid_t pid = std::exchange(child_.pid, 0);
-  TEMP_FAILURE_RETRY(waitpid(pid, &wait_status, 0));
-  return wait_status;
-}
-
-absl::StatusOr<std::string> Subprocess::Finish() {
+absl::StatusOr<std::string> Errand::Finish() {
   const ssize_t size = TEMP_FAILURE_RETRY(recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC));
   std::string word(std::max<ssize_t>(size, 0), '\0');
   const bool answered = size > 0 && recv(fd(), word.data(), word.size(), 0) == size;
-  const int wait_status = Reap();
+  const int wait_status = process_.Reap();
   if (!answered) return absl::AbortedError(Describe(wait_status));
   if (word.front() == kFailed) return absl::AbortedError(word.substr(1));
   return word.substr(1);
