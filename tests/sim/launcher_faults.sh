@@ -73,6 +73,8 @@ test_killing_the_command_leaves_nothing_behind() {
 test_a_timeout_holds_even_if_the_fabric_is_stuck() {
   mkfifo never_read
   exec 3<>never_read
+  # On a busy machine, a second of traffic might not fill it.
+  dd if=/dev/zero of=never_read oflag=nonblock bs=4096 2>/dev/null || true
   expect_status 124 fauxnic run --timeout 1s --pcap never_read -- byte_checker 0
   expect_text err 'a full pipe'
 }

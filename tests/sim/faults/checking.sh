@@ -107,6 +107,7 @@ test_a_kind_can_be_suppressed_and_junit_shows_each() {
 
 test_a_lasting_fabric_checks_those_who_join() {
   fauxnic serve --hosts 2 --check --result result.json 2>serve.err &
+  trap 'kill $! 2>/dev/null || true' EXIT
   expect_status 0 fauxnic run --attach fauxnic.sock -- early_reuse
   kill $!
   expect_status 1 wait $!
