@@ -124,9 +124,13 @@ bool Take(Element json, Payload& data, Plain /*spelling*/) {
       !std::ranges::all_of(text, absl::ascii_isxdigit)) {
     return false;
   }
-  const std::string bytes = absl::HexStringToBytes(text);
-  const auto span = std::as_bytes(std::span(bytes));
-  data.assign(span.begin(), span.end());
+  // Abseil's old and new releases have no function for this in common that isn't deprecated.
+  data.clear();
+  for (size_t i = 0; i < text.size(); i += 2) {
+    uint8_t byte = 0;
+    std::from_chars(&text[i], &text[i + 2], byte, 16);
+    data.push_back(std::byte{byte});
+  }
   return true;
 }
 std::string Wanted(const Payload& /*data*/, Plain /*spelling*/) {

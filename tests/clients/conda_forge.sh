@@ -6,23 +6,17 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=../support/script_helpers.sh
 source "$here/../support/script_helpers.sh"
+# shellcheck source=../support/conda_forge.sh
+source "$here/../support/conda_forge.sh"
 
 (($# == 1)) || fail "usage: conda_forge.sh BUILD_FOLDER"
 build=$(realpath "$1")
 for program in bin/fauxnic tests/libfabric_{efa,rma}; do
   [[ -x $build/$program ]] || fail "$build lacks $program"
 done
-command -v micromamba >/dev/null ||
-  fail "micromamba is not on PATH, and is needed to install conda-forge's packages"
 
+install_from_conda_forge "$build/conda-forge" env rdma-core ucx libfabric
 prefix=$build/conda-forge/env
-packages=(rdma-core ucx libfabric)
-if [[ -d $prefix/conda-meta ]]; then action=update; else action=create; fi
-micromamba "$action" --yes --quiet --no-rc --root-prefix "$build/conda-forge" --prefix "$prefix" \
-  --override-channels --channel conda-forge "${packages[@]}"
-for package in "${packages[@]}"; do
-  jq -r '"\(.name) \(.version)"' "$prefix/conda-meta/$package"-[0-9]*.json
-done
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

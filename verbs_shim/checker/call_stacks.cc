@@ -26,19 +26,31 @@ std::string OwnProgram() {
   return path;
 }
 
+// Of the file that has this code, or null.
+const link_map* MapOf(void* code) {
+#if __GLIBC_PREREQ(2, 35)
+  dl_find_object found{};  // Unlike dladdr1, this takes none of the loader's locks.
+  return _dl_find_object(code, &found) == 0 ? found.dlfo_link_map : nullptr;
+#else
+  Dl_info symbol{};
+  link_map* map = nullptr;
+  return dladdr1(code, &symbol, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0 ? map
+                                                                                      : nullptr;
+#endif
+}
+
 // Empty for one of ours.
 std::string LineOf(uintptr_t return_address) {
   const uintptr_t call = return_address - 1;
-  dl_find_object found{};
-  if (_dl_find_object(reinterpret_cast<void*>(call), &found) != 0) return "";
-  const std::string_view name = found.dlfo_link_map->l_name;
+  const link_map* const map = MapOf(reinterpret_cast<void*>(call));
+  if (map == nullptr) return "";
+  const std::string_view name = map->l_name;
   if (name.find("/fauxnic/libfauxnic-") != std::string_view::npos ||
       name.find("/fauxnic/liburma.so") != std::string_view::npos) {
     return "";
   }
   std::array<char, 24> offset{};
-  (void)std::snprintf(offset.data(), offset.size(), "\t%" PRIxPTR " ",
-                      call - found.dlfo_link_map->l_addr);
+  (void)std::snprintf(offset.data(), offset.size(), "\t%" PRIxPTR " ", call - map->l_addr);
   return offset.data() + (name.empty() ? OwnProgram() : std::string(name)) + "\n";
 }
 

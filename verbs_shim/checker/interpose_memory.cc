@@ -199,8 +199,8 @@ int madvise(void* start, size_t length, int advice) noexcept {
   const uint64_t moment = Ledger::Moment();
   const int result = fauxnic::checker::NextMadvise()(start, length, advice);
   const Range range = PagesOf(start, length);
-  const bool drops =
-      advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_FREE;
+  constexpr int kDontNeedLocked = 24;  // Linux 5.18.
+  const bool drops = advice == MADV_DONTNEED || advice == kDontNeedLocked || advice == MADV_FREE;
   if (result != 0 || (!drops && advice != MADV_REMOVE) || !Ledger::IsWatching()) return result;
   const Ledger::Access ledger;
   // A shared mapping gets the same pages back.

@@ -31,8 +31,9 @@ constinit UnmapLog unmaps{};
 constinit std::atomic<const Range*> hooked_code = nullptr;
 
 bool DropsPages(int advice) {
-  constexpr int kGuardInstall = 102;  // Linux 6.13.
-  return advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_FREE ||
+  constexpr int kDontNeedLocked = 24;  // Linux 5.18.
+  constexpr int kGuardInstall = 102;   // Linux 6.13.
+  return advice == MADV_DONTNEED || advice == kDontNeedLocked || advice == MADV_FREE ||
          advice == MADV_REMOVE || advice == kGuardInstall;
 }
 

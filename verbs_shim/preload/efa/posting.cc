@@ -27,8 +27,7 @@ int OfLibefa(int error, const char* rules) {
 
 constexpr const char* kSendRules =
     "libefa wants a QP in RTS, and a signalled request with no other flag but IBV_SEND_INLINE, "
-    "whose "
-    "operation, SGEs and inline data the QP was made for";
+    "whose operation, SGEs and inline data the QP was made for";
 constexpr const char* kReceiveRules =
     "libefa wants a QP that isn't in RESET or ERR, and no more SGEs than it was made for";
 
