@@ -6,6 +6,7 @@
 
 #include "tests/support/jetty_rig.h"
 #include "transport/roce_codec.h"
+#include "transport/syndrome.h"
 
 namespace fauxnic::test {
 namespace {
@@ -49,6 +50,20 @@ TEST_F(ChannelTest, OnlyTheLostPacketsGoAgainWithoutATimeout) {
   EXPECT_THAT(Resent(), testing::ElementsAre(3, 40));
   EXPECT_EQ(client.counters().timeouts, 0);
   EXPECT_EQ(server.Bytes(0, size_t{200} * kMtu), client.Bytes(0, size_t{200} * kMtu));
+}
+
+TEST_F(ChannelTest, AMessageWithAWildNumberTakesNoReceive) {
+  JettyPeer& client = AddJetty(0);
+  JettyPeer& server = AddJetty(1);
+  server.PostReceive({server.At(0, 2 * kMtu)});
+  Cut();
+  client.Post(client.Request(Operation::kSend, server, 2 * kMtu));
+  RunFor(10us);
+  PacketPtr forged = fabric.simulation().packets.Clone(SentBy(0).at(0).packet);
+  forged->msn += 1 << 20;
+  fabric.nic(1).OnPacket(std::move(forged));
+  RunFor(10us);
+  EXPECT_EQ(SentBy(1).at(0).packet.syndrome, syndrome::kRemoteOperationError);
 }
 
 TEST_F(ChannelTest, OneProbeRepairsALostTail) {

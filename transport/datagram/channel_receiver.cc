@@ -9,6 +9,10 @@
 namespace fauxnic::datagram {
 namespace {
 
+// Each message up to the newest has a place. One that is further ahead than two of the largest
+// windows is taken for noise, since a single packet could otherwise cost gigabytes.
+constexpr uint64_t kMostUnseenMessages = 1 << 16;
+
 // A message's number has 32 bits on the wire.
 uint64_t MessageNear(uint64_t reference, uint64_t number) {
   return reference + static_cast<int32_t>(number - reference);
@@ -154,6 +158,9 @@ uint64_t ChannelReceiver::MessageOf(const Packet& request) const {
 
 ChannelReceiver::Membership ChannelReceiver::Join(uint64_t message, uint32_t target) {
   if (static_cast<int64_t>(message - message_floor_) < 0) return Membership::kAbandoned;
+  if (message - message_floor_ > messages_.size() + kMostUnseenMessages) {
+    return Membership::kAbandoned;
+  }
   while (messages_.size() <= message - message_floor_) messages_.Push(std::nullopt);
   std::optional<uint32_t>& known = messages_[message - message_floor_];
   if (known) return Membership::kContinues;
