@@ -25,6 +25,20 @@ void CheckName(std::string_view name) {
   }
 }
 
+// A key with its default can break its rule only because another of its policy's was given. The
+// likeliest is one that the rule mentions.
+std::string OriginOfRival(const Schema& schema, const std::string& key, const std::string& rule) {
+  std::string origin;
+  if (!schema.OriginOf(key).empty()) return origin;
+  const std::string policy = key.substr(0, key.rfind('.') + 1);
+  for (const auto& [other, value] : schema.values()) {
+    if (!other.starts_with(policy) || schema.OriginOf(other).empty()) continue;
+    origin = schema.OriginOf(other);
+    if (rule.find(other.substr(policy.size())) != std::string::npos) break;
+  }
+  return origin;
+}
+
 }  // namespace
 
 class PolicyCatalogue::Binder final : public Parameters {
@@ -160,7 +174,10 @@ void PolicyCatalogue::Bind(Schema& schema) {
 
 absl::Status PolicyCatalogue::Check(const Schema& schema) const {
   for (const Rule& rule : rules_) {
-    if (!rule.holds()) return schema.Refuse(rule.key, rule.text);
+    if (rule.holds()) continue;
+    const absl::Status refusal = schema.Refuse(rule.key, rule.text);
+    const std::string origin = OriginOfRival(schema, rule.key, rule.text);
+    return origin.empty() ? refusal : RefuseAt(origin, std::string(refusal.message()));
   }
   return absl::OkStatus();
 }

@@ -60,6 +60,11 @@ TEST(Config, AnErrorNamesFileLineAndRemedy) {
   EXPECT_THAT(ErrorOf("network.hosts = [1, 2]"), HasSubstr("whole number"));
 }
 
+TEST(Config, ARuleOfTwoKeysNamesTheLineOfTheOneThatWasGiven) {
+  EXPECT_EQ(ErrorOf("[pacing.timely]\nalpha = 0.5\nhigh_rtt = '2us'\nhyper_after = 3"),
+            "f.toml:3: pacing.timely.low_rtt: can't be above high_rtt");
+}
+
 TEST(Config, AMissingOrEndlessFileIsRefused) {
   EXPECT_THAT(std::string(ReadTomlFile("/nonexistent.toml").status().message()),
               HasSubstr("No such file"));
