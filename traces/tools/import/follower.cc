@@ -13,6 +13,7 @@ namespace fauxnic::trace {
 namespace {
 
 constexpr uint16_t kLeastMtu = 256;
+constexpr uint8_t kRnrTimerBits = 0x1f;
 constexpr uint64_t kLongestMessage = 1U << 31;
 // A PSN that is further from all that are outstanding is of a new connection.
 constexpr int64_t kNear = 1 << 16;
@@ -318,7 +319,7 @@ void Follower::Complete(const Request& request, uint32_t status, std::optional<T
 // One for a request that takes no receive is for a page, and only delays it.
 void Follower::OnNotReady(uint8_t syndrome, Sequence place) {
   if (!requests_.front().post.takes_a_receive() || not_ready_) return;
-  lane_.min_rnr_timer = syndrome & ~syndrome::ReceiverNotReady(0);
+  lane_.min_rnr_timer = syndrome & kRnrTimerBits;
   ++requests_.front().rnr_naks;
   not_ready_ = {place, now_};
 }
