@@ -65,8 +65,7 @@ absl::StatusOr<std::shared_ptr<const File>> File::Temporary(const std::string& n
 
 File::~File() { close(fd_); }
 
-LineSource::LineSource(std::shared_ptr<const File> file)
-    : file_(std::move(file)), text_(kMaxLineSize + kBlockSize + kPadding) {}
+LineSource::LineSource(std::shared_ptr<const File> file) : file_(std::move(file)) {}
 
 LineSource::~LineSource() { ZSTD_freeDCtx(decompressor_); }
 
@@ -96,6 +95,8 @@ absl::StatusOr<std::optional<std::string_view>> LineSource::Next() {
 absl::Status LineSource::Refill() {
   if (!std::exchange(begun_, true)) FAUXNIC_RETURN_IF_ERROR(Sniff());
   if (!rest_.empty()) std::memmove(text_.data(), rest_.data(), rest_.size());
+  text_.resize(std::max(text_.size(), rest_.size() + kBlockSize + kPadding));
+  rest_ = {text_.data(), rest_.size()};
   char* const room = &text_[rest_.size()];
   FAUXNIC_ASSIGN_OR_RETURN(const size_t size, decompressor_ != nullptr
                                                   ? Decompress(room, kBlockSize)
