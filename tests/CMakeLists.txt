@@ -70,6 +70,7 @@ function(fauxnic_script_tests script label)
 endfunction()
 
 add_subdirectory(clients)
+add_subdirectory(fuzz)
 add_subdirectory(sim/testing)
 add_subdirectory(traces)
 add_subdirectory(verbs_shim)
