@@ -10,7 +10,7 @@ install(DIRECTORY include/fauxnic DESTINATION include)
 
 fauxnic_layer(core FOLDER . HOT
   SOURCES
-    address.cc address_text.cc assignments.cc event_queue.cc packet.cc quantity.cc schema.cc
-    text_file.cc
+    address.cc address_text.cc assignments.cc event_heap.cc event_queue.cc event_wheel.cc
+    packet.cc quantity.cc schema.cc text_file.cc
   USES fauxnic_plugin absl::status absl::statusor absl::strings
   HIDES tomlplusplus::tomlplusplus)

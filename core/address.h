@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -18,6 +19,13 @@ struct IpAddress {
   bool is_multicast() const;
   uint32_t ipv4() const;
   auto operator<=>(const IpAddress&) const = default;
+  // The default one calls memcmp, several times for each packet.
+  bool operator==(const IpAddress& other) const {
+    using Halves = std::array<uint64_t, 2>;
+    const auto ours = std::bit_cast<Halves>(bytes);
+    const auto theirs = std::bit_cast<Halves>(other.bytes);
+    return ((ours[0] ^ theirs[0]) | (ours[1] ^ theirs[1])) == 0;
+  }
 
   std::array<uint8_t, 16> bytes{};
 };

@@ -13,13 +13,6 @@ struct QpCounters {
   uint64_t wire_bytes_sent = 0;
   uint64_t data_packets_sent = 0;
 
-  // As a requester.
-  uint64_t retransmits = 0;
-  uint64_t timeouts = 0;
-  uint64_t naks_received = 0;
-  uint64_t rnr_naks_received = 0;
-  uint64_t implied_naks = 0;
-
   // As a responder.
   uint64_t requests_executed = 0;
   uint64_t acks_sent = 0;
@@ -27,6 +20,13 @@ struct QpCounters {
   uint64_t rnr_naks_sent = 0;
   uint64_t duplicate_requests = 0;
   uint64_t out_of_sequence = 0;
+
+  // As a requester.
+  uint64_t retransmits = 0;
+  uint64_t timeouts = 0;
+  uint64_t naks_received = 0;
+  uint64_t rnr_naks_received = 0;
+  uint64_t implied_naks = 0;
 
   uint64_t error_completions = 0;
   uint64_t cnps_sent = 0;

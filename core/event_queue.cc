@@ -1,9 +1,7 @@
 #include "core/event_queue.h"
 
 #include <algorithm>
-#include <bit>
 #include <cassert>
-#include <span>
 #include <utility>
 
 namespace fauxnic {
@@ -15,128 +13,146 @@ constexpr ptrdiff_t kEventsPerRound = 2;
 constexpr size_t kTimersOfALargeModel = 4096;
 constexpr size_t kPortsOfALargeModel = 32;
 
-constexpr auto kLater = [](const auto& one, const auto& other) {
-  return one.time != other.time ? one.time > other.time : one.order > other.order;
-};
-
-template <typename T, typename... Arguments>
-T* TakeOrMake(std::vector<T*>& free, std::vector<std::unique_ptr<T>>& all,
-              Arguments&... arguments) {
-  if (free.empty()) return all.emplace_back(std::make_unique<T>(arguments...)).get();
-  T* const taken = free.back();
-  free.pop_back();
-  return taken;
-}
-
-// Orders `events` by some bits of their times.
-template <int Shift, int Bits, typename Event>
-void Distribute(std::vector<Event>& events, std::vector<Event>& scratch) {
-  const auto digit = [](const Event& event) {
-    return static_cast<uint64_t>(event.time.count() >> Shift) % (1 << Bits);
-  };
-  std::array<uint32_t, 1 << Bits> places{};
-  for (const Event& event : events) ++places[digit(event)];
-  uint32_t total = 0;
-  for (uint32_t& place : places) total += std::exchange(place, total);
-  scratch.resize(events.size());
-  for (const Event& event : events) scratch[places[digit(event)]++] = event;
-  events.swap(scratch);
+[[gnu::always_inline]] inline void PrefetchFor(const QueuedEvent& event) {
+  __builtin_prefetch(reinterpret_cast<const void*>(event.target));
+  __builtin_prefetch(reinterpret_cast<const void*>(event.target + 64));
+  __builtin_prefetch(reinterpret_cast<const void*>(event.argument));
+  const uintptr_t further = 64 * (event.target & QueuedEvent::kAnticipated);
+  __builtin_prefetch(reinterpret_cast<const void*>(event.argument + further));
+  __builtin_prefetch(reinterpret_cast<const void*>(event.argument + (2 * further)));
 }
 
 }  // namespace
 
-// Timers that were moved forward or destroyed leave their events behind, perhaps for hours.
-void EventQueue::Heap::Push(Time time, uintptr_t target, uintptr_t argument) {
-  if (entries_.size() >= prune_at_) {
-    std::erase_if(entries_, [](const Entry& entry) { return !entry.handler().Awaits(entry.time); });
-    std::ranges::make_heap(entries_, kLater);
-    prune_at_ = std::max(prune_at_, 2 * entries_.size());
-  }
-  size_t hole = entries_.size();
-  entries_.emplace_back();
-  for (; hole > 0 && time < entries_[(hole - 1) / 2].time; hole = (hole - 1) / 2) {
-    entries_[hole] = entries_[(hole - 1) / 2];
-  }
-  entries_[hole].Assign(time, target, argument);
-  entries_[hole].order = pushed_++;
-}
-
-EventQueue::Event EventQueue::Heap::Pop() {
-  const Event first = entries_.front();
-  std::ranges::pop_heap(entries_, kLater);
-  entries_.pop_back();
-  return first;
-}
-
-EventQueue::EventQueue() = default;
+EventQueue::EventQueue() { Open(0); }
 EventQueue::~EventQueue() = default;
 
-void EventQueue::ScheduleOffWheel(Time time, uintptr_t target, uintptr_t argument) {
+[[gnu::noinline]] void EventQueue::ScheduleSlowly(Time time, uintptr_t target, uintptr_t argument) {
   assert(time >= now_);
-  (SlotOf(time) == open_slot_ ? latecomers_ : distant_).Push(time, target, argument);
-}
-
-EventQueue::Batch* EventQueue::Occupy(size_t index) {
-  occupied_[index / 64] |= uint64_t{1} << (index % 64);
-  return TakeOrMake(free_batches_, batches_);
-}
-
-int64_t EventQueue::NextOccupiedSlot() const {
-  if (free_batches_.size() == batches_.size()) return kNoSlot;
-  for (uint64_t slot = open_slot_ + 1;; slot = (slot | 63) + 1) {
-    const uint64_t ahead = occupied_[slot % kSlots / 64] >> (slot % 64);
-    if (ahead != 0) return static_cast<int64_t>(slot) + std::countr_zero(ahead);
+  const int64_t slot = EventWheel::SlotOf(time);
+  if (IsOnWheel(slot)) {
+    wheel_.Extend(slot);
+    wheel_.TryAdd(slot, time, target, argument);
+    return;
+  }
+  sorted_limit_ = std::min(sorted_limit_, time);
+  if (time == now_) {
+    immediate_.Extend().Assign(time, target, argument);
+  } else {
+    (slot == open_slot_ ? soon_ : distant_).Push(time, target, argument);
   }
 }
+
+Time EventQueue::NextLatecomerTime() const { return immediate_.empty() ? soon_.next_time() : now_; }
 
 Time EventQueue::next_time() const {
-  Time next = latecomers_.next_time();
-  if (next_in_open_ < open_.size()) next = std::min(next, open_[next_in_open_].time);
-  if (next != kNever) return next;
-  next = distant_.next_time();
-  if (const int64_t slot = NextOccupiedSlot(); slot != kNoSlot) {
-    for (const Event& event : *wheel_[slot % kSlots]) next = std::min(next, event.time);
-  }
-  return next;
+  const Time in_open_slot = std::min(next_sorted_->time, NextLatecomerTime());
+  if (in_open_slot != kNever) return in_open_slot;
+  const int64_t slot = wheel_.FirstOccupiedAfter(open_slot_);
+  return std::min(distant_.next_time(),
+                  slot != EventWheel::kNoSlot ? wheel_.EarliestIn(slot) : kNever);
 }
 
-// A distant event was queued before any of the same instant on the wheel, and a latecomer after.
+// A latecomer was queued after any sorted event of the same instant.
 void EventQueue::RunUntil(Time limit) {
   limit_ = limit;
-  while (next_in_open_ < open_.size() || !latecomers_.empty() || OpenNextSlot(limit_)) {
-    const Time sorted = next_in_open_ < open_.size() ? open_[next_in_open_].time : kNever;
-    const Time late = latecomers_.next_time();
-    if (std::min(sorted, late) > limit_) break;
-    const Event event = sorted <= late ? open_[next_in_open_++] : latecomers_.Pop();
-    if (next_in_open_ + kLookAhead < open_.size()) open_[next_in_open_ + kLookAhead].Prefetch();
-    if (event.anticipated() && sorted <= late) AnticipateAfter(anticipated_run_++);
-    prefetches_.IssuePortion();
-    now_ = event.time;
-    event.handler().OnEvent(event.argument);
+  while (true) {
+    has_many_ports() ? RunSorted<true>() : RunSorted<false>();
+    const Time late = NextLatecomerTime();
+    const Time next = std::min(late, next_sorted_->time);
+    if (next == kNever ? !OpenNextSlot() : next > limit_) break;
+    if (late < next_sorted_->time) RunLatecomer();
   }
   now_ = std::max(now_, limit_);
 }
 
-inline void EventQueue::Event::Prefetch() const {
-  __builtin_prefetch(reinterpret_cast<const void*>(target));
-  __builtin_prefetch(reinterpret_cast<const void*>(target + 64));
-  __builtin_prefetch(reinterpret_cast<const void*>(argument));
-  const uintptr_t further = 64 * uintptr_t{anticipated()};
-  __builtin_prefetch(reinterpret_cast<const void*>(argument + further));
-  __builtin_prefetch(reinterpret_cast<const void*>(argument + (2 * further)));
+inline void EventQueue::Run(const QueuedEvent& event) {
+  prefetches_.IssuePortion();
+  now_ = event.time;
+  event.handler().OnEvent(event.argument);
 }
 
-void EventQueue::StartLookingAhead() {
-  for (const Event& event : std::span(open_).first(std::min(open_.size(), kLookAhead + 1))) {
-    event.Prefetch();
+template <bool LooksAhead>
+void EventQueue::RunSorted() {
+  sorted_limit_ = std::min({limit_, NextLatecomerTime(), kNever - Time(1)});
+  while (next_sorted_->time <= sorted_limit_) {
+    const QueuedEvent& event = *next_sorted_++;
+    if constexpr (LooksAhead) {
+      PrefetchFor(next_sorted_[kLookAhead]);
+      if ((event.target & anticipation_mask_) != 0) AnticipateAfter(anticipated_run_++);
+    }
+    Run(event);
   }
-  if (alarms_.size() < kTimersOfALargeModel || anticipated_alarms_ < kPortsOfALargeModel) return;
+}
+
+inline void EventQueue::RunLatecomer() {
+  if (immediate_.empty() || soon_.next_time() == now_) return Run(soon_.Pop());
+  const auto [time, target, argument] = immediate_.front();
+  immediate_.DropFront();
+  Run({time, target, argument});
+}
+
+std::span<QueuedEvent> EventQueue::Open(size_t count) {
+  if (const size_t room = count + 1 + kLookAhead; sorted_.size() < room) [[unlikely]] {
+    sorted_.resize(2 * room);
+  }
+  sorted_[count].time = kNever;
+  next_sorted_ = sorted_.data();
+  return std::span(sorted_).first(count);
+}
+
+bool EventQueue::OpenNextSlot() {
+  const int64_t on_wheel = wheel_.FirstOccupiedAfter(open_slot_);
+  const int64_t distant = distant_.next_time() == kNever ? EventWheel::kNoSlot : EventWheel::SlotOf(distant_.next_time());
+  const int64_t slot = std::min(on_wheel, distant);
+  if (slot > EventWheel::SlotOf(limit_)) {
+    open_slot_ = std::max(open_slot_, EventWheel::SlotOf(limit_));
+    return false;
+  }
+  open_slot_ = slot;
+  std::span<QueuedEvent> events = Open(slot == on_wheel ? wheel_.CountIn(slot) : 0);
+  if (slot == on_wheel) wheel_.Empty(slot, events);
+  if (slot == distant) events = MergeDistant(events.size());
+  anticipation_mask_ = 0;
+  if (has_many_ports()) StartLookingAhead(events);
+  return true;
+}
+
+// Each was queued before any of the same instant on the wheel.
+[[gnu::noinline]] std::span<QueuedEvent> EventQueue::MergeDistant(size_t from_wheel) {
+  size_t count = from_wheel;
+  while (distant_.next_time() != kNever && EventWheel::SlotOf(distant_.next_time()) == open_slot_) {
+    Open(++count).back() = distant_.Pop();
+  }
+  const std::span<QueuedEvent> events = Open(count);
+  if (from_wheel == 0) return events;
+  const auto first_from_wheel = std::ranges::rotate(events, events.subspan(from_wheel).begin());
+  std::ranges::inplace_merge(events, first_from_wheel.begin(), {}, &QueuedEvent::time);
+  return events;
+}
+
+bool EventQueue::has_many_ports() const { return anticipated_alarms_ >= kPortsOfALargeModel; }
+
+// The events of a sparse slot would run too soon after a prefetch, so they get theirs a slot early.
+void EventQueue::StartLookingAhead(std::span<const QueuedEvent> events) {
+  if (events.size() > kLookAhead) {
+    for (const QueuedEvent& event : events.first(kLookAhead + 1)) PrefetchFor(event);
+    if (alarms_.size() >= kTimersOfALargeModel) StartAnticipating(events);
+  }
+  const int64_t next = wheel_.FirstOccupiedAfter(open_slot_);
+  if (next != EventWheel::kNoSlot && wheel_.CountIn(next) <= kLookAhead) {
+    for (const QueuedEvent& event : wheel_.LatestIn(next)) PrefetchFor(event);
+  }
+}
+
+void EventQueue::StartAnticipating(std::span<const QueuedEvent> events) {
+  anticipation_mask_ = QueuedEvent::kAnticipated;
   // Without a branch, which would often be mispredicted.
-  anticipated_.resize(open_.size());
+  anticipated_.resize(events.size());
   size_t count = 0;
-  for (const Event& event : open_) {
+  for (const QueuedEvent& event : events) {
     anticipated_[count] = &event;
-    count += static_cast<size_t>(event.anticipated());
+    count += event.target & QueuedEvent::kAnticipated;
   }
   anticipated_.resize(count);
   for (anticipated_run_ = -(kAnticipationRounds + 1) * kEventsPerRound; anticipated_run_ < 0;
@@ -148,7 +164,7 @@ void EventQueue::StartLookingAhead() {
 // The next anticipated event gets its last round, the one after it the round before, and so on.
 void EventQueue::AnticipateAfter(ptrdiff_t position) {
   size_t index = position + ((kAnticipationRounds + 1) * kEventsPerRound);
-  if (index < anticipated_.size()) anticipated_[index]->Prefetch();
+  if (index < anticipated_.size()) PrefetchFor(*anticipated_[index]);
   for (int round = 0; round < kAnticipationRounds; ++round) {
     index -= kEventsPerRound;
     if (index >= anticipated_.size()) continue;
@@ -156,73 +172,13 @@ void EventQueue::AnticipateAfter(ptrdiff_t position) {
   }
 }
 
-bool EventQueue::OpenNextSlot(Time limit) {
-  const int64_t on_wheel = NextOccupiedSlot();
-  const int64_t slot =
-      std::min(on_wheel, distant_.empty() ? kNoSlot : SlotOf(distant_.next_time()));
-  if (slot > SlotOf(limit)) {
-    open_slot_ = std::max(open_slot_, SlotOf(limit));
-    return false;
-  }
-  open_slot_ = slot;
-  open_.clear();
-  next_in_open_ = 0;
-  while (!distant_.empty() && SlotOf(distant_.next_time()) == slot) open_.push_back(distant_.Pop());
-  if (on_wheel == slot) {
-    const size_t index = slot % kSlots;
-    Batch* const batch = std::exchange(wheel_[index], nullptr);
-    occupied_[index / 64] &= ~(uint64_t{1} << (index % 64));
-    if (open_.empty()) {
-      open_.swap(*batch);
-    } else {
-      open_.insert(open_.end(), batch->begin(), batch->end());
-      batch->clear();
-    }
-    free_batches_.push_back(batch);
-  }
-  anticipated_.clear();
-  // In a small model most slots have one event, which runs too soon for a prefetch.
-  if (open_.size() == 1) return true;
-  SortOpenSlot();
-  StartLookingAhead();
-  return true;
-}
-
-// A radix sort, which keeps the order of equal times. Insertion finishes the job where that is less
-// work than another pass.
-void EventQueue::SortOpenSlot() {
-  constexpr size_t kFew = 8;
-  constexpr size_t kMany = 512;
-  constexpr int kHalf = kSlotBits / 2;
-  if (open_.size() > kMany) {
-    Distribute<0, kHalf>(open_, scratch_);
-    Distribute<kHalf, kHalf>(open_, scratch_);
-    return;
-  }
-  if (open_.size() > kFew) Distribute<kHalf, kHalf>(open_, scratch_);
-  for (size_t i = 1; i < open_.size(); ++i) {
-    if (open_[i].time >= open_[i - 1].time) continue;
-    const Event event = open_[i];
-    size_t place = i;
-    for (; place > 0 && event.time < open_[place - 1].time; --place)
-      open_[place] = open_[place - 1];
-    open_[place] = event;
-  }
-}
-
-void Alarm::OnEvent(uintptr_t /*argument*/) {
-  if (queued_for_ != queue_.now()) return;
-  queued_for_ = kNever;
-  if (deadline_ == queue_.now()) {
-    deadline_ = kNever;
-    OnExpiry();
+Timer::Timer(EventQueue& queue, std::function<void()> on_expiry) {
+  if (queue.free_alarms_.empty()) {
+    alarm_ = queue.alarms_.emplace_back(std::make_unique<EventQueue::PooledAlarm>(queue)).get();
   } else {
-    Set(deadline_);
+    alarm_ = queue.free_alarms_.back();
+    queue.free_alarms_.pop_back();
   }
-}
-
-Timer::Timer(EventQueue& queue, std::function<void()> on_expiry)
-    : alarm_(TakeOrMake(queue.free_alarms_, queue.alarms_, queue)) {
   alarm_->on_expiry = std::move(on_expiry);
 }
 

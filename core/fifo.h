@@ -30,6 +30,9 @@ class Fifo {
     return (grown_ ? grown_.get() : first_.data()) + ((head_ + size_) & (capacity_ - 1));
   }
 
+  // What follows this is unused once it has grown.
+  const void* first_slot() const { return first_.data(); }
+
   void Push(T value) { Extend() = std::move(value); }
 
   T Pop() {
@@ -38,7 +41,7 @@ class Fifo {
     return value;
   }
 
-  // Extend and DropFront leave a slot's old value in place, so that its buffers are reused.
+  // Extend and the drops leave a slot's old value in place, so that its buffers are reused.
   T& Extend() {
     if (size_ == capacity_) Grow();
     ++size_;
@@ -50,6 +53,8 @@ class Fifo {
     head_ = size_ == 1 ? 0 : SlotOf(0) + 1;
     --size_;
   }
+
+  void DropBack() { --size_; }
 
   // Keeps the order of the rest. `doomed` sees each element once, oldest first.
   template <typename Predicate>

@@ -5,7 +5,8 @@
 
 namespace fauxnic {
 
-void ReturnToPool::operator()(Packet* packet) const {
+// Every holder of a packet has a call of this, and few of them are ever made.
+[[gnu::noinline]] void ReturnToPool::operator()(Packet* packet) const {
   if (packet->payload != nullptr) packet->pool->free_buffers_.push_back(packet->payload);
   if (Telemetry* const telemetry = packet->telemetry()) (*this)(telemetry);
   packet->pool->free_packets_.push_back(packet);
@@ -23,17 +24,14 @@ TelemetryPtr Packet::DetachTelemetry() {
 }
 
 PacketPtr PacketPool::New() {
-  if (free_packets_.empty()) {
+  if (free_packets_.empty()) [[unlikely]] {
     for (Packet& fresh : *blocks_.emplace_back(std::make_unique<Block>())) {
       free_packets_.push_back(&fresh);
     }
   }
   PacketPtr packet(free_packets_.back());
   free_packets_.pop_back();
-  // Copying a blank is quicker than the string instruction that the compiler zeroes with.
-  static constexpr Packet kBlank{};
-  *packet = kBlank;
-  packet->pool = this;
+  *packet = blank_;
   return packet;
 }
 

@@ -165,7 +165,7 @@ static_assert(sizeof(Packet) == 192);
 // Recycles packets and their buffers, the most recently used first. It must outlive them.
 class PacketPool {
  public:
-  PacketPool() = default;
+  PacketPool() { blank_.pool = this; }
   PacketPool(const PacketPool&) = delete;
   PacketPool& operator=(const PacketPool&) = delete;
 
@@ -187,6 +187,8 @@ class PacketPool {
 
   using Block = std::array<Packet, 64>;
 
+  // Copying it is quicker than the string instruction that the compiler would zero a packet with.
+  Packet blank_;
   std::vector<std::unique_ptr<Block>> blocks_;
   std::vector<std::unique_ptr<Buffer>> buffers_;
   std::vector<Packet*> free_packets_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -14,17 +15,14 @@ namespace fauxnic {
 // several rounds, each a few events ahead of the next.
 inline constexpr int kAnticipationRounds = 3;
 
-void ForEachCacheLine(const void* start, size_t size, auto visit) {
-  constexpr uintptr_t kLine = 64;
-  const auto first = reinterpret_cast<uintptr_t>(start);
-  for (uintptr_t line = first & ~(kLine - 1); line < first + size; line += kLine) {
-    visit(reinterpret_cast<const void*>(line));
-  }
-}
+inline constexpr uintptr_t kCacheLineSize = 64;
 
 // It goes to the second-level cache. The first has room for few misses, and drops the rest.
 inline void Prefetch(const void* start, size_t size) {
-  ForEachCacheLine(start, size, [](const void* line) { __builtin_prefetch(line, 0, 2); });
+  const auto first = reinterpret_cast<uintptr_t>(start);
+  for (uintptr_t line = first & -kCacheLineSize; line < first + size; line += kCacheLineSize) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+  }
 }
 
 template <typename T>
@@ -32,11 +30,39 @@ void Prefetch(const T* object) {
   Prefetch(object, sizeof(T));
 }
 
+// Less than 4 KiB of memory, in one word.
+class Extent {
+ public:
+  Extent() = default;
+  Extent(const void* start, size_t size)
+      : bits_(reinterpret_cast<uintptr_t>(start) << kSizeBits | size) {}
+
+  size_t size() const { return bits_ % (1 << kSizeBits); }
+  void Prefetch() const { fauxnic::Prefetch(reinterpret_cast<const void*>(begin()), size()); }
+  void PrefetchStart() const { __builtin_prefetch(reinterpret_cast<const void*>(begin()), 0, 2); }
+
+  // Grows to cover `other`, if that takes no cache line that neither has.
+  bool Absorb(Extent other) {
+    const uintptr_t first = std::min(begin(), other.begin());
+    const size_t joined = std::max(begin() + size(), other.begin() + other.size()) - first;
+    if (joined >= size() + other.size() + kCacheLineSize || joined >> kSizeBits != 0) return false;
+    *this = {reinterpret_cast<const void*>(first), joined};
+    return true;
+  }
+
+ private:
+  static constexpr int kSizeBits = 12;
+
+  uintptr_t begin() const { return bits_ >> kSizeBits; }
+
+  uint64_t bits_ = 0;
+};
+
 // The scattered objects that one kind of work goes through, so that one round can fetch them all.
 class Footprint {
  public:
   // The parts that change from time to time.
-  enum Role : uint8_t { kPace, kRequest, kSegments, kRegion, kTableSlot, kObserved, kRoleCount };
+  enum Role : uint8_t { kRegion, kTableSlot, kSegments, kRequest, kObserved, kPace, kRoleCount };
 
   template <typename T>
   void Add(const T* object) {
@@ -44,65 +70,61 @@ class Footprint {
   }
   // What there is no room for is just not prefetched.
   void Add(const void* start, size_t size) {
-    if (count_ < parts_.size()) parts_[count_++] = PartOf(start, size);
+    const Extent added(start, size);
+    for (Extent& part : std::span(parts_).first(count_).subspan(kRoleCount)) {
+      if (part.Absorb(added)) return;
+    }
+    if (count_ < parts_.size()) parts_[count_++] = added;
   }
   void AddRange(const void* start, const void* end) {
     Add(start, static_cast<const std::byte*>(end) - static_cast<const std::byte*>(start));
   }
 
-  void Follow(Role role, const void* start, size_t size = 1) { parts_[role] = PartOf(start, size); }
+  void Follow(Role role, const void* start, size_t size = 1) { parts_[role] = {start, size}; }
 
-  void ForEachPart(auto visit) const {
-    for (const uint64_t part : std::span(parts_).first(count_)) {
-      visit(reinterpret_cast<const void*>(part >> kSizeBits), part % (1 << kSizeBits));
-    }
-  }
+  std::span<const Extent> parts() const { return std::span(parts_).first(count_); }
   void Prefetch() const {
-    ForEachPart([](const void* start, size_t size) { fauxnic::Prefetch(start, size); });
+    for (const Extent part : parts()) part.Prefetch();
   }
 
  private:
-  static constexpr int kSizeBits = 12;
-
-  static uint64_t PartOf(const void* start, size_t size) {
-    return reinterpret_cast<uintptr_t>(start) << kSizeBits | size;
-  }
-
   size_t count_ = kRoleCount;
-  std::array<uint64_t, 15> parts_{};
+  std::array<Extent, 15> parts_{};
 };
 
-// A core stalls once it has some twenty misses under way. So a longer list is issued in portions,
-// with other work between them.
+// A core stalls once it has some twenty misses under way, so a longer list is issued in portions,
+// with other work between them. But even one miss in the TLB stalls it, and several together take
+// little longer, so each part's first line is issued at once.
 class PrefetchQueue {
  public:
-  // If it overflows, some lines are not prefetched.
-  void Add(const void* start, size_t size) {
-    uint8_t next = added_;
-    ForEachCacheLine(start, size, [&](const void* line) { lines_[next++] = line; });
-    added_ = next;
+  // If it overflows, some parts are not prefetched.
+  void Add(const Extent part) {
+    if (part.size() == 0) return;
+    part.PrefetchStart();
+    parts_[added_++ % kRoom] = part;
   }
   void Add(const Footprint& footprint) {
-    footprint.ForEachPart([this](const void* start, size_t size) { Add(start, size); });
+    for (const Extent part : footprint.parts()) Add(part);
   }
 
   void IssuePortion() {
     if (issued_ != added_) Issue(kPortion);
   }
-  void IssueAll() { Issue(lines_.size()); }
+  void IssueAll() { Issue(kRoom); }
 
  private:
-  static constexpr size_t kPortion = 17;
+  static constexpr uint32_t kRoom = 64;
+  static constexpr uint32_t kPortion = 8;
 
-  void Issue(size_t most) {
-    uint8_t next = issued_;
-    for (; most > 0 && next != added_; --most) __builtin_prefetch(lines_[next++], 0, 2);
-    issued_ = next;
+  void Issue(uint32_t most) {
+    const uint32_t end = issued_ + std::min(most, added_ - issued_);
+    for (uint32_t next = issued_; next != end; ++next) parts_[next % kRoom].Prefetch();
+    issued_ = end;
   }
 
-  uint8_t added_ = 0;  // Both wrap with the array.
-  uint8_t issued_ = 0;
-  std::array<const void*, 256> lines_{};
+  uint32_t added_ = 0;
+  uint32_t issued_ = 0;
+  std::array<Extent, kRoom> parts_{};
 };
 
 }  // namespace fauxnic

@@ -21,7 +21,7 @@ struct Simulation {
     for (Observer* observer : observers) observer->On(now(), event);
   }
 
-  void Drop(const Packet& packet, DropReason reason) const {
+  [[gnu::cold, gnu::noinline]] void Drop(const Packet& packet, DropReason reason) const {
     Emit(event::PacketDropped{.reason = reason, .packet = packet});
   }
 

@@ -13,7 +13,7 @@ fauxnic_layer(nic_model FOLDER . HOT
     jetty/account.cc jetty/channel.cc jetty/inbox.cc jetty/jetty.cc jetty/jfr.cc jetty/jfs.cc
     jetty/switchboard.cc
   USES fauxnic_transport
-  HIDES absl::flat_hash_set absl::inlined_vector)
+  HIDES absl::flat_hash_set)
 
 # The built-in profiles are compiled in, so that there is no data folder to find.
 set(entries "")

@@ -25,6 +25,10 @@ class Cache {
     return !can_miss() || tag == latest_ || tag == previous_ ? Time::zero() : Look(tag);
   }
 
+  // The tags `line << 32 | owner` will never be fetched again. This only saves our own memory:
+  // their entries keep their places until they are evicted.
+  void Forget(uint32_t owner, uint64_t lines);
+
  private:
   struct Content;
 

@@ -5,13 +5,35 @@
 #include <span>
 #include <utility>
 
-#include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
 
 #include "nic_model/nic.h"
 
 namespace fauxnic {
 namespace {
+
+// Of an address space, whatever its class.
+constexpr size_t kHotBytesOfMemory = 48;
+
+// Calls `take(piece, offset)` for each segment's part of a payload. Returns false once that does,
+// or if the segments are too short.
+bool CutUp(const Placement& placement, uint32_t size, const auto& take) {
+  uint64_t skip = placement.offset;
+  uint32_t done = 0;
+  for (const Segment& segment : placement.segments) {
+    if (done == size) break;
+    if (skip >= segment.length) {
+      skip -= segment.length;
+      continue;
+    }
+    const auto length =
+        static_cast<uint32_t>(std::min<uint64_t>(segment.length - skip, size - done));
+    if (!take(Segment{segment.address + skip, length, segment.key}, done)) return false;
+    done += length;
+    skip = 0;
+  }
+  return done == size;
+}
 
 uint64_t Combine(uint64_t original, const AtomicUpdate& update) {
   switch (update.compare ? Combining::kSwap : update.combining) {
@@ -34,10 +56,14 @@ DmaChannel::DmaChannel(Nic& nic, const QpId& qp, const ProtectionDomain& local_d
       qp_(qp),
       footprint_(footprint),
       syncs_(nic.simulation().events, [this](const PendingSync& sync) { Answer(sync); }) {
-  footprint.Add(this);
+  footprint.AddRange(this, &syncs_);
   footprint.Add(&remote_domain);
-  footprint.Add(&remote_domain.memory, 128);
-  syncs_.AddTo(footprint);
+  footprint.Add(&remote_domain.memory, kHotBytesOfMemory);
+}
+
+void DmaChannel::AddStoresToFootprint() {
+  footprint_.AddRange(&syncs_, this + 1);
+  syncs_.AddTo(footprint_);
 }
 
 Mmu::Client DmaChannel::ClientFor(Access access) const {
@@ -95,39 +121,32 @@ Time DmaChannel::PresentAt(std::span<const Segment> segments, uint64_t length, A
   return ready;
 }
 
-void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
+[[gnu::always_inline]] inline void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
   Time& misses = nic_.dma().tally().misses;
   misses = std::max(misses, nic_.mmu().Walk(key, address, length));
-  footprint_.Follow(Footprint::kRegion, nic_.mmu().EntryOf(key), Mmu::kEntrySize);
+  nic_.mmu().AddTo(footprint_, key);
 }
 
 template <typename Visit>
-bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, Visit visit) {
-  absl::InlinedVector<Segment, 4> pieces;
+[[gnu::always_inline]] inline bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, const Visit& visit) {
   footprint_.Follow(Footprint::kSegments, placement.segments.data());
-  uint64_t skip = placement.offset;
-  for (const Segment& segment : placement.segments) {
-    if (size == 0) break;
-    if (skip >= segment.length) {
-      skip -= segment.length;
-      continue;
-    }
-    const auto length = static_cast<uint32_t>(std::min<uint64_t>(segment.length - skip, size));
-    const std::optional<uint64_t> address =
-        Translate({segment.address + skip, length, segment.key}, placement.access);
+  const auto move = [&](const Segment& piece, uint32_t offset) __attribute__((always_inline)) {
+    const std::optional<uint64_t> address = Translate(piece, placement.access);
     if (!address) return false;
-    pieces.push_back({*address, length, segment.key});
-    size -= length;
-    skip = 0;
+    TallyWalk(piece.key, *address, piece.length);
+    visit(Segment{*address, piece.length, piece.key}, offset, OverPcie(piece.key));
+    return true;
+  };
+  if (size == 0) return true;
+  if (!placement.segments.empty() && placement.offset + size <= placement.segments[0].length) {
+    const Segment& only = placement.segments[0];
+    return move({only.address + placement.offset, size, only.key}, 0);
   }
-  if (size > 0) return false;
-  uint32_t offset = 0;
-  for (const Segment& piece : pieces) {
-    TallyWalk(piece.key, piece.address, piece.length);
-    visit(piece, offset, OverPcie(piece.key));
-    offset += piece.length;
-  }
-  return true;
+  // None of it moves unless all of it may.
+  const auto check = [&](const Segment& piece, uint32_t /*offset*/) {
+    return Permits(piece, placement.access);
+  };
+  return CutUp(placement, size, check) && CutUp(placement, size, move);
 }
 
 bool DmaChannel::Load(const Placement& from, Packet& packet) {

@@ -38,6 +38,9 @@ class DmaChannel final : public MemoryPort {
                      Fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead);
   }
 
+  // For one that stores and syncs for most packets, and not only loads.
+  void AddStoresToFootprint();
+
   // Under XRC each request chooses its own.
   void UseDomain(const ProtectionDomain& domain) { local_domain_ = remote_domain_ = &domain; }
   const ProtectionDomain& remote_domain() const { return *remote_domain_; }
@@ -68,7 +71,7 @@ class DmaChannel final : public MemoryPort {
   // Calls `visit(piece, offset, over_pcie)` for each piece of a payload, and tallies the wait for
   // its translation, unless a key forbids any of them.
   template <typename Visit>
-  bool ForEachPiece(const Placement& placement, uint32_t size, Visit visit);
+  bool ForEachPiece(const Placement& placement, uint32_t size, const Visit& visit);
 
   void TallyWalk(uint32_t key, uint64_t address, uint32_t length);
   bool OverPcie(uint32_t key) const;
@@ -79,9 +82,11 @@ class DmaChannel final : public MemoryPort {
   const ProtectionDomain* remote_domain_;
   QpId qp_;
   Footprint& footprint_;
-  DelayLine<PendingSync> syncs_;
   Time start_{};
   Time busy_until_{};   // When the last store will have left the NIC.
+
+  // Loads need none of these.
+  DelayLine<PendingSync> syncs_;
   uint64_t epoch_ = 0;  // How many Syncs have been asked for.
   Time late_until_{};   // When its late stores will have landed.
   uint64_t last_store_ = 0;

@@ -180,9 +180,9 @@ bool Mmu::Invalidate(const Client& client, uint32_t key, bool by_peer) {
 }
 
 // The cache is tagged by registration, since a key comes round again and old lines must not hit.
-Time Mmu::Walk(uint32_t key, uint64_t address, uint32_t length) {
+Time Mmu::FetchTranslations(uint32_t key, uint64_t address, uint32_t length) {
   constexpr uint64_t kPagesPerLine = 8;
-  if (!translations_.can_miss() || At(key).region.backing == Backing::kOnChip) return Time::zero();
+  if (At(key).region.backing == Backing::kOnChip) return Time::zero();
   const Entry& entry = entries_[At(key).holder];
   const PageTable& pages = entry.pages;
   const uint64_t last = pages.IndexOf(address + length - 1) / kPagesPerLine;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/fifo.h"
+#include "core/prefetch.h"
 #include "core/random.h"
 #include "nic_model/address_space.h"
 #include "nic_model/cache.h"
@@ -76,15 +77,20 @@ class Mmu {
   // Why Translate gave nothing.
   std::string ObjectionTo(const Client& client, const Segment& segment, Access access) const;
   // The next two take a range that Translate gave. This is how long its DMA waits for translation,
-  Time Walk(uint32_t key, uint64_t address, uint32_t length);
+  Time Walk(uint32_t key, uint64_t address, uint32_t length) {
+    return translations_.can_miss() ? FetchTranslations(key, address, length) : Time::zero();
+  }
   // and this when its pages will be present, having raised a fault for any that aren't.
   Time PageIn(uint32_t key, uint64_t address, uint32_t length, bool writing);
   // Makes such a range's pages present at once, with no fault.
   void Map(uint32_t key, uint64_t address, uint32_t length, bool writable);
   bool can_fault() const { return faults_ != nullptr; }
 
-  static constexpr size_t kEntrySize = 128;
-  const void* EntryOf(uint32_t key) const { return &At(key); }
+  // Only Walk needs the second half of a key's entry.
+  void AddTo(Footprint& footprint, uint32_t key) const {
+    footprint.Follow(Footprint::kRegion, &At(key),
+                     sizeof(Entry) / (translations_.can_miss() ? 1 : 2));
+  }
   bool InUse(uint32_t key) const;
   bool IsWindow(uint32_t key) const { return At(key).window != WindowType::kNone; }
   const Region& RegionOf(uint32_t key) const { return At(key).region; }
@@ -104,10 +110,11 @@ class Mmu {
     uint32_t windows = 0;  // That are bound to a region.
     PageTable pages = {};
   };
-  static_assert(sizeof(Entry) == kEntrySize);
+  static_assert(sizeof(Entry) == 128);
 
   static std::optional<uint64_t> Locate(const Region& region, uint64_t iova, uint64_t length);
   const Entry& At(uint32_t key) const { return entries_[key >> kVariantBits]; }
+  Time FetchTranslations(uint32_t key, uint64_t address, uint32_t length);
   uint32_t NewKey();
   Entry* FindWindow(const ProtectionDomain& domain, uint32_t key);
   void Unbind(Entry& window);
@@ -131,7 +138,7 @@ inline std::optional<uint64_t> Mmu::Locate(const Region& region, uint64_t iova, 
   return region.address + offset;
 }
 
-inline std::optional<uint64_t> Mmu::Translate(const Client& client, const Segment& segment,
+[[gnu::always_inline]] inline std::optional<uint64_t> Mmu::Translate(const Client& client, const Segment& segment,
                                               Access access) const {
   const uint32_t index = segment.key >> kVariantBits;
   if (index >= entries_.size() || entries_[index].key != segment.key) return std::nullopt;

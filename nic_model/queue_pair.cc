@@ -40,13 +40,13 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
           .number = nic.Attach(*this, parts.management),
           .serial = ++nic.simulation().queue_pairs_made},
       receive_queue_is_shared_(parts.receive_queue_is_shared),
-      on_event_(parts.on_event),
+      requester_memory_(nic, id_, parts.domain, parts.domain, requests_.footprint),
       send_queue_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.send_ring,
                   parts.send_completions, requests_.footprint),
+      responder_memory_(nic, id_, parts.receive_queue.domain(), parts.domain, replies_.footprint),
       receives_({nic.simulation(), nic.pcie(), id_, counters_, *this}, parts.receive_queue,
                 parts.receive_completions, parts.service == Service::kDatagram),
-      requester_memory_(nic, id_, parts.domain, parts.domain, requests_.footprint),
-      responder_memory_(nic, id_, parts.receive_queue.domain(), parts.domain, replies_.footprint) {
+      on_event_(parts.on_event) {
   connection_.service = parts.service;
   connection_.local_qp = id_.number;
   if (parts.xrc_domain != nullptr) {
@@ -61,8 +61,9 @@ QueuePair::QueuePair(Nic& nic, const QueuePairParts& parts)
     half->counters = &counters_;
   }
   // The later counters are of trouble.
-  requests_.footprint.AddRange(this, &counters_.retransmits);
+  requests_.footprint.AddRange(this, &counters_.requests_executed);
   replies_.footprint.AddRange(this, &counters_.naks_sent);
+  responder_memory_.AddStoresToFootprint();
   requests_.keeps_turn = true;
   nic.simulation().Emit(event::QpCreated{.qp = id_,
                                          .service = NameOf(parts.service),

@@ -124,7 +124,6 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   Nic& nic_;
   const QpId id_;
   const bool receive_queue_is_shared_;
-  AsyncEventHandler on_event_;
 
   QpState state_ = QpState::kReset;
   bool established_ = false;
@@ -135,14 +134,17 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   Connection connection_;
   QpCounters counters_;
 
-  PacedFlow requests_;
-  PacedFlow replies_;
-  SendQueue send_queue_;
-  ReceiveClaims receives_;
-  DmaChannel requester_memory_;
-  DmaChannel responder_memory_;
-
+  // What one half needs for a packet lies together.
+  alignas(64) PacedFlow requests_;
   Pace pace_;
+  DmaChannel requester_memory_;
+  SendQueue send_queue_;
+
+  alignas(64) PacedFlow replies_;
+  DmaChannel responder_memory_;
+  ReceiveClaims receives_;
+
+  AsyncEventHandler on_event_;
   std::shared_ptr<Group> requests_group_;
   std::shared_ptr<Group> replies_group_;
   std::unique_ptr<XrcReceives> xrc_receives_;  // If there are any, they replace `receives_`.

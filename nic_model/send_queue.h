@@ -21,7 +21,7 @@ class SendQueue final : public SendWork, private CompletionSource {
         completions_(completions),
         footprint_(footprint),
         fetch_ends_(context.simulation.events, [this] { context_.owner.OnRequestsFetched(); }) {
-    footprint.Add(this);
+    footprint.AddRange(this, entries_.first_slot());
   }
 
   // The host rings now for the entries up to `produced`. They are copied at once, but Find shows
@@ -73,7 +73,6 @@ class SendQueue final : public SendWork, private CompletionSource {
   SendRing& ring_;
   CompletionQueue& completions_;
   Footprint& footprint_;
-  Fifo<Entry> entries_;
   Timer fetch_ends_;
   uint64_t freed_ = 0;  // The host may reuse the slots before this.
   uint64_t completed_ = 0;
@@ -82,6 +81,7 @@ class SendQueue final : public SendWork, private CompletionSource {
   uint64_t begun_ = 0;  // The transport has seen the requests before this.
   bool holding_back_ = false;
   bool draining_ = false;
+  Fifo<Entry> entries_;
 };
 
 }  // namespace fauxnic

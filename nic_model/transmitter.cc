@@ -27,7 +27,7 @@ void Count(const Packet& packet, QpCounters& counters) {
 Transmitter::Transmitter(Simulation& simulation, const Profile& profile,
                          const PacingPolicies& policies, Cache& contexts, DmaEngine& dma,
                          Port& port)
-    : Alarm(simulation.events, true),
+    : Alarm(simulation.events),
       simulation_(simulation),
       profile_(profile),
       pacer_(policies, profile, port.rate(), simulation.events.prefetches()),
@@ -138,17 +138,25 @@ void Transmitter::Anticipate(uintptr_t /*argument*/, int round) {
     Prefetch(this);
     Prefetch(lanes_.data());
   } else if (round == 1) {
-    Prefetch(latest_);
     Prefetch(&port_, 192);
-    Prefetch(&pipeline_.contexts());
-    Prefetch(&dma_.tally());
     const Lane& lane = lanes_.front();
     pacer_.Anticipate(lane.priority, round);
-    if (!lane.staged.empty()) Prefetch(lane.staged.front().packet.get());
+    if (lane.unpaced.empty()) {
+      Prefetch(latest_);
+      Prefetch(&pipeline_.contexts());
+      Prefetch(&dma_.tally());
+    }
+    if (!lane.staged.empty()) Prefetch(&lane.staged.front());
     if (!lane.unpaced.empty()) Prefetch(&lane.unpaced.front());
   } else {
-    pacer_.Anticipate(lanes_.front().priority, round);
-    if (latest_ != nullptr) latest_->footprint.Prefetch();
+    const Lane& lane = lanes_.front();
+    pacer_.Anticipate(lane.priority, round);
+    if (!lane.unpaced.empty()) {
+      Prefetch(lane.unpaced.front().packet.get());
+    } else if (latest_ != nullptr) {
+      if (!lane.staged.empty()) Prefetch(lane.staged.front().packet.get());
+      latest_->footprint.Prefetch();
+    }
   }
 }
 
@@ -208,15 +216,17 @@ bool Transmitter::Pull(Lane& lane, const Pacer::Decision& decision, bool first) 
       (flow.pace != nullptr || flow.group != nullptr) && lane.staged_bytes < costs.buffer;
   const Time waited = now - std::exchange(flow.waiting_since, now);
   flow.in_message = !opcode.last;
-  lane.staged.Push({.packet = std::move(packet),
-                    .flow = &flow,
-                    .qp = flow.qp,
-                    .pulled_at = decided_at,
-                    .held = held_back ? waited : Time::zero(),
-                    .pipeline = out_at - decided_at,
-                    .misses = misses,
-                    .ready_at = out_at + misses + dma_.tally().bus,
-                    .pacing = pacer_.Charge(now, flow, size)});
+  // In place, since a copy would wait for these stores to reach the cache.
+  Staged& staged = lane.staged.Extend();
+  staged.packet = std::move(packet);
+  staged.flow = &flow;
+  staged.qp = flow.qp;
+  staged.pulled_at = decided_at;
+  staged.held = held_back ? waited : Time::zero();
+  staged.pipeline = out_at - decided_at;
+  staged.misses = misses;
+  staged.ready_at = out_at + misses + dma_.tally().bus;
+  pacer_.Charge(now, flow, size, staged.pacing);
   return true;
 }
 

@@ -19,7 +19,7 @@ namespace fauxnic {
 
 // The pacer and the pipeline behind it. Packets are pulled from the flows that it picks,
 // wait in the transmit buffer for their payloads, and leave in that order.
-class Transmitter final : private Alarm {
+class Transmitter final : private Alarm<Transmitter> {
  public:
   Transmitter(Simulation& simulation, const Profile& profile, const PacingPolicies& policies,
               Cache& contexts, DmaEngine& dma, Port& port);
@@ -52,6 +52,9 @@ class Transmitter final : private Alarm {
   void AnticipateUnpaced(int round) const;
 
  private:
+  friend Alarm;
+  static constexpr bool kAnticipated = true;
+
   struct Staged {
     PacketPtr packet;
     PacedFlow* flow = nullptr;
@@ -76,7 +79,7 @@ class Transmitter final : private Alarm {
   bool sending() const { return port_free_at_ > simulation_.now(); }
   Lane& LaneOf(const PacedFlow& flow);
   void Schedule(PacedFlow& flow);
-  void OnExpiry() override;
+  void OnExpiry();
   void Anticipate(uintptr_t argument, int round) override;
   void Fill(Lane& lane);
   bool Pull(Lane& lane, const Pacer::Decision& decision, bool first);

@@ -21,6 +21,7 @@ class MessageAssembler {
   Verdict Accept(PacketPtr& packet);
 
   // The completion that the accepted packet calls for, if it ended a message with a receive.
+  bool has_arrival() const { return arrival_.has_value(); }
   std::optional<Arrival> TakeArrival() { return std::exchange(arrival_, std::nullopt); }
 
   // Forgets an unfinished message. A receive that it took serves the next one.

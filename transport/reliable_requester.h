@@ -19,7 +19,7 @@ namespace fauxnic {
 // after a timeout, an RNR NAK, or a lost response to a read or an atomic.
 //
 // A "sequence" here is a PSN that never wraps. Always, acknowledged_ <= next_ <= high_water_.
-class ReliableRequester final : public Requester, private SyncListener {
+class alignas(64) ReliableRequester final : public Requester, private SyncListener {
  public:
   ReliableRequester(const TransportContext& context, SendWork& work, CongestionAgent* congestion,
                     uint32_t first_psn);

@@ -38,7 +38,7 @@ void ReliableResponder::OnGap(const Packet& packet) {
   ++context_.counters.out_of_sequence;
   context_.simulation.Drop(packet, DropReason::kOutOfSequence);
   if (std::exchange(nak_outstanding_, true)) return;
-  Defer({.outcome = {}, .reply = {.syndrome = syndrome::kSequenceError, .psn = expected_psn_}});
+  Defer(expected_psn_).reply.syndrome = syndrome::kSequenceError;
 }
 
 void ReliableResponder::Hold(PacketPtr packet) {
@@ -50,8 +50,9 @@ void ReliableResponder::Hold(PacketPtr packet) {
     return;
   }
   if (nak_outstanding_) return;  // After an RNR NAK the requester goes back anyway.
-  Defer({.outcome = {},
-         .reply = {.syndrome = syndrome::kSequenceError, .psn = expected_psn_, .held_psn = psn}});
+  Reply& nak = Defer(expected_psn_).reply;
+  nak.syndrome = syndrome::kSequenceError;
+  nak.held_psn = psn;
 }
 
 // A read is executed again, an atomic is answered from memory, and the rest is only acknowledged.
@@ -61,33 +62,32 @@ void ReliableResponder::OnDuplicate(const Packet& packet) {
   // for again. Under selective repeat it says so with this bit.
   if (selective() && !packet.ack_request) return;
   const Opcode opcode = OpcodeOf(packet);
-  Step step{.outcome = {}, .reply = {.psn = packet.psn}, .repeats_fetch = true};
+  const auto repeat = [&](PacketKind kind) -> Reply& {
+    Step& step = Defer(packet.psn);
+    step.repeats_fetch = true;
+    step.reply.kind = kind;
+    return step.reply;
+  };
 
   if (opcode.kind == PacketKind::kReadRequest) {
     const uint32_t responses = context_.connection.PacketsFor(packet.remote_length);
     const bool was_executed = responses <= WrapPsn(expected_psn_ - packet.psn);
     if (!was_executed || !context_.connection.remote_rights.Allow(Access::kRemoteRead)) return;
-    step.reply.kind = PacketKind::kReadResponse;
-    step.reply.source = ReadSourceOf(packet);
-    step.reply.queue = QueueNamedBy(packet);
-    Defer(step);
+    Reply& reply = repeat(PacketKind::kReadResponse);
+    reply.source = ReadSourceOf(packet);
+    reply.queue = QueueNamedBy(packet);
   } else if (opcode.kind == PacketKind::kAtomicWrite) {
-    step.reply.kind = PacketKind::kReadResponse;
-    Defer(step);
+    repeat(PacketKind::kReadResponse);
   } else if (opcode.is_atomic()) {
     for (size_t i = atomic_results_.size(); i-- > 0;) {
       if (atomic_results_[i].psn != packet.psn) continue;
-      step.reply.kind = PacketKind::kAtomicAcknowledge;
-      step.reply.original_value = atomic_results_[i].original_value;
-      Defer(step);
+      repeat(PacketKind::kAtomicAcknowledge).original_value = atomic_results_[i].original_value;
       return;
     }
   } else if (packet.ack_request) {
-    step.repeats_fetch = false;
     // A PSN from before the connection's first was never executed, and mustn't seem to have been.
-    if (WrapPsn(expected_psn_ - packet.psn) > executed_)
-      step.reply.psn = WrapPsn(expected_psn_ - 1);
-    Defer(step);
+    const bool was_executed = WrapPsn(expected_psn_ - packet.psn) <= executed_;
+    Defer(was_executed ? packet.psn : WrapPsn(expected_psn_ - 1));
   }
 }
 
@@ -95,10 +95,10 @@ void ReliableResponder::OnExpected(PacketPtr packet) {
   const Verdict verdict = Execute(packet);
   nak_outstanding_ = verdict != Verdict::kAccepted;
   if (verdict == Verdict::kNotReady) {
-    const uint8_t code = syndrome::ReceiverNotReady(context_.connection.min_rnr_timer);
-    Defer({.outcome = {}, .reply = {.syndrome = code, .psn = expected_psn_}});
+    Defer(expected_psn_).reply.syndrome = syndrome::ReceiverNotReady(context_.connection.min_rnr_timer);
   } else if (verdict != Verdict::kAccepted) {
-    Defer({.outcome = Refuse(verdict), .reply = {.psn = expected_psn_}});
+    const Outcome refusal = Refuse(verdict);
+    Defer(expected_psn_).outcome = refusal;
   }
 }
 
@@ -131,7 +131,9 @@ Verdict ReliableResponder::ExecuteMessage(PacketPtr& packet) {
   const Verdict verdict = assembler_.Accept(packet);
   if (verdict != Verdict::kAccepted) return verdict;
   Executed(1, last);
-  if (wants_reply) Defer({.outcome = {.arrival = assembler_.TakeArrival()}, .reply = {.psn = psn}});
+  if (!wants_reply) return verdict;
+  Step& step = Defer(psn);
+  if (assembler_.has_arrival()) step.outcome.arrival = assembler_.TakeArrival();
   return verdict;
 }
 
@@ -143,12 +145,9 @@ Verdict ReliableResponder::ExecuteRead(const Packet& packet) {
 
   ++context_.counters.requests_executed;
   Executed(context_.connection.PacketsFor(source.length), true);
-  Defer({.outcome = {},
-         .reply = {.kind = PacketKind::kReadResponse,
-                   .holds_read_slot = true,
-                   .psn = packet.psn,
-                   .source = source,
-                   .queue = QueueNamedBy(packet)}});
+  Reply& reply = DeferResponse(PacketKind::kReadResponse, packet.psn);
+  reply.source = source;
+  reply.queue = QueueNamedBy(packet);
   return verdict;
 }
 
@@ -167,11 +166,7 @@ Verdict ReliableResponder::ExecuteAtomic(const Packet& packet) {
   atomic_results_.Push({.psn = packet.psn, .original_value = *original});
   ++context_.counters.requests_executed;
   Executed(1, true);
-  Defer({.outcome = {},
-         .reply = {.kind = PacketKind::kAtomicAcknowledge,
-                   .holds_read_slot = true,
-                   .psn = packet.psn,
-                   .original_value = *original}});
+  DeferResponse(PacketKind::kAtomicAcknowledge, packet.psn).original_value = *original;
   return verdict;
 }
 
@@ -187,8 +182,7 @@ Verdict ReliableResponder::ExecuteAtomicWrite(PacketPtr& packet) {
   context_.memory.Store({std::span(&word, 1), 0, Access::kRemoteWrite}, std::move(packet));
   ++context_.counters.requests_executed;
   Executed(1, true);
-  Defer({.outcome = {},
-         .reply = {.kind = PacketKind::kReadResponse, .holds_read_slot = true, .psn = psn}});
+  DeferResponse(PacketKind::kReadResponse, psn);
   return verdict;
 }
 
@@ -208,16 +202,31 @@ void ReliableResponder::Executed(uint32_t packets, bool ends_message) {
   if (ends_message) msn_ = WrapPsn(msn_ + 1);
 }
 
-void ReliableResponder::Defer(Step step) {
+ReliableResponder::Step& ReliableResponder::Defer(uint32_t psn) {
+  Step& step = awaiting_sync_.Extend();
+  step.outcome.verdict = Verdict::kAccepted;
+  step.outcome.arrival.reset();
+  step.reply = {};
+  step.reply.psn = psn;
   step.reply.msn = msn_;
+  step.repeats_fetch = false;
   step.blamed_psn = WrapPsn(expected_psn_ - 1);
   step.holds_receive = assembler_.holds_receive();
-  awaiting_sync_.Push(step);
   context_.memory.Sync(*this);
+  return step;
+}
+
+Reply& ReliableResponder::DeferResponse(PacketKind kind, uint32_t psn) {
+  Reply& reply = Defer(psn).reply;
+  reply.kind = kind;
+  reply.holds_read_slot = true;
+  return reply;
 }
 
 void ReliableResponder::OnSynced(bool stored) {
-  Step step = awaiting_sync_.Pop();
+  // Its slot is untouched until the next packet comes.
+  Step& step = awaiting_sync_.front();
+  awaiting_sync_.DropFront();
   if (failed_) return;
   if (!stored) {
     step.outcome.verdict = Verdict::kMemoryFault;
@@ -225,8 +234,8 @@ void ReliableResponder::OnSynced(bool stored) {
     step.reply = {.psn = step.blamed_psn, .msn = step.reply.msn};
   }
 
-  step.reply.failure = Report(step.outcome);
-  if (step.reply.failure) {
+  if (const std::optional<ResponderAlarm> alarm = Report(step.outcome)) {
+    step.reply.failure = alarm;
     failed_ = true;
     step.reply.syndrome = RefusalFor(step.outcome.verdict).syndrome;
   } else if (step.repeats_fetch) {

@@ -16,14 +16,14 @@ namespace fauxnic {
 // A packet is checked and its DMA started when it arrives. Its completion and its reply follow when
 // memory has caught up, which is also when acknowledgements are coalesced. Under selective repeat,
 // a packet that comes early is held, and treated as arriving when its turn comes.
-class ReliableResponder final : public Responder {
+class alignas(64) ReliableResponder final : public Responder {
  public:
   ReliableResponder(const TransportContext& context, ReceiveWork& receives)
       : Responder(context, receives), replies_(context_) {}
 
   void OnRequest(PacketPtr packet) override;
   Flow* replies() override { return &replies_; }
-  void AddTo(Footprint& footprint) const override { footprint.Add(this); }
+  void AddTo(Footprint& footprint) const override { footprint.AddRange(this, &atomic_results_); }
 
  private:
   struct Step {
@@ -57,13 +57,14 @@ class ReliableResponder final : public Responder {
   Verdict CheckFetch(const Segment& target, Access access);
 
   void Executed(uint32_t packets, bool ends_message);
-  void Defer(Step step);
+  // Queues an ACK until memory has caught up. The caller may make something else of it in place.
+  Step& Defer(uint32_t psn);
+  Reply& DeferResponse(PacketKind kind, uint32_t psn);
   void OnSynced(bool stored) override;
   bool NextAckWillCover(const Reply& reply) const;
 
   ReplyQueue replies_;
   Fifo<Step> awaiting_sync_;
-  Fifo<AtomicResult> atomic_results_;    // The latest few, for answering duplicates.
   std::unique_ptr<ReorderBuffer> held_;  // Made for the first packet that is held.
   uint64_t executed_ = 0;                // In PSNs.
   uint32_t msn_ = 0;
@@ -71,6 +72,7 @@ class ReliableResponder final : public Responder {
   uint32_t last_replied_psn_ = expected_psn_ - 1;
   bool nak_outstanding_ = false;  // A gap gets one NAK, then silence.
   bool failed_ = false;
+  Fifo<AtomicResult> atomic_results_;  // The latest few, for answering duplicates.
 };
 
 }  // namespace fauxnic

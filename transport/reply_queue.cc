@@ -8,6 +8,9 @@
 namespace fauxnic {
 
 void ReplyQueue::Push(const Reply& reply) {
+  if (replies_.empty() && in_pipeline_ == 0 && reply.is_ack() && !reply.failure) {
+    return context_.owner.SendReply(PacketFor(reply));
+  }
   if (!reply.is_ack() || replies_.empty() || !replies_.back().is_ack()) {
     replies_.Push(reply);
   } else if (PsnAhead(reply.psn, replies_.back().psn) > 0) {
@@ -78,7 +81,12 @@ PacketPtr ReplyQueue::NextReadResponse() {
 }
 
 PacketPtr ReplyQueue::PopShortReply() {
-  const Reply& reply = replies_.front();
+  PacketPtr packet = PacketFor(replies_.front());
+  DropFront();
+  return packet;
+}
+
+PacketPtr ReplyQueue::PacketFor(const Reply& reply) {
   PacketPtr packet = context_.NewPacket({.kind = reply.kind}, reply.psn);
   packet->syndrome = reply.syndrome;
   const bool selective_nak = reply.syndrome == syndrome::kSequenceError &&
@@ -92,7 +100,6 @@ PacketPtr ReplyQueue::PopShortReply() {
   } else if (reply.kind == PacketKind::kAcknowledge) {
     ++context_.counters.naks_sent;
   }
-  DropFront();
   return packet;
 }
 

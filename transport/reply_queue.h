@@ -48,6 +48,7 @@ class ReplyQueue final : public Flow {
   void Dispatch();
   PacketPtr NextReadResponse();
   PacketPtr PopShortReply();
+  PacketPtr PacketFor(const Reply& reply);  // Of one without payload.
   void DropFront();
   void FailAt(uint32_t psn, uint8_t code, ResponderAlarm alarm);
 

@@ -156,10 +156,26 @@ uint32_t IpHeaderSize(const Packet& packet) {
   return packet.route.destination.is_ipv4() ? kIpv4Size : kIpv6Size;
 }
 
-uint32_t UdpLength(const Packet& packet) {
+[[gnu::noinline]] uint32_t MeasureExtendedHeaders(const Packet& packet) {
   Measurer extended;
   VisitExtendedHeaders(extended, packet);
-  return kUdpSize + kBaseHeaderSize + extended.size + packet.payload_size + PaddingOf(packet) +
+  return extended.size;
+}
+
+// Only a jetty's headers depend on more than the opcode.
+const auto kExtendedSizes = []() noexcept {
+  std::array<uint8_t, 256> sizes{};
+  for (Packet packet; uint8_t& size : sizes) {
+    size = MeasureExtendedHeaders(packet);
+    ++packet.opcode;
+  }
+  return sizes;
+}();
+
+uint32_t UdpLength(const Packet& packet) {
+  const uint32_t extended = IsOfJetties(ServiceOf(packet)) ? MeasureExtendedHeaders(packet)
+                                                           : kExtendedSizes[packet.opcode];
+  return kUdpSize + kBaseHeaderSize + extended + packet.payload_size + PaddingOf(packet) +
          kIcrcSize;
 }
 

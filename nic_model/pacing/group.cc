@@ -43,14 +43,13 @@ void Group::SetShare(Time now, const Share& share) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): at most kMaxGroupDepth deep.
-Time Group::next_pick(uint8_t priority) const {
-  const Lane& own = lanes_[priority];
-  Time next = own.scheduler ? own.scheduler->next_pick() : kNever;
+[[gnu::noinline]] Time Group::NextPickBelow(uint8_t priority, Time at_latest) const {
+  Time next = at_latest;
   for (const Group* child : children_) {
     if (next <= due_) break;
     next = std::min(next, child->next_pick(priority));
   }
-  return std::max(next, due_);
+  return next;
 }
 
 Group* Group::Choose(uint8_t priority, Time now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -53,7 +54,12 @@ class alignas(64) Group {
   void SetShare(Time now, const Share& share);
 
   // Nothing below it can be picked before this.
-  Time next_pick(uint8_t priority) const;
+  // NOLINTNEXTLINE(misc-no-recursion): at most kMaxGroupDepth deep.
+  Time next_pick(uint8_t priority) const {
+    const Lane& own = lanes_[priority];
+    const Time next = own.scheduler ? own.scheduler->next_pick() : kNever;
+    return std::max(due_, has_children() ? NextPickBelow(priority, next) : next);
+  }
   // The group at or below it whose scheduler has the turn; null if none has a flow to pick.
   Group* Choose(uint8_t priority, Time now);
   // For a packet of one of its own flows.
@@ -65,6 +71,8 @@ class alignas(64) Group {
   }
 
  private:
+  Time NextPickBelow(uint8_t priority, Time at_latest) const;
+
   std::vector<Group*> children_;
   Time due_{};  // By its ceiling.
   uint32_t depth_ = 0;

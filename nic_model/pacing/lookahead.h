@@ -21,14 +21,12 @@ class Lookahead {
     const PacedFlow* const chosen = std::exchange(second_, first_);
     first_ = static_cast<const PacedFlow*>(scheduler.Upcoming(kAnticipationRounds - 1));
     // First what the next decision will read.
-    if (first_ != nullptr) queue_.Add(first_, sizeof(PacedFlow));
+    if (first_ != nullptr) queue_.Add({first_, sizeof(PacedFlow)});
     if (second_ != nullptr) {
-      if (second_->receiver != nullptr)
-        queue_.Add(&second_->receiver->footprint, sizeof(Footprint));
+      if (second_->receiver != nullptr) queue_.Add(second_->receiver->unscheduled_part());
       queue_.Add(second_->footprint);
     }
     if (chosen != nullptr && chosen->receiver != nullptr) queue_.Add(chosen->receiver->footprint);
-    queue_.IssuePortion();
   }
 
   // Comes before any flow is destroyed.

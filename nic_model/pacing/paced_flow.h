@@ -17,6 +17,11 @@ class Pace;
 
 // The pacer's record of one flow.
 struct PacedFlow : ScheduledFlow {
+  // All that an acknowledgement needs.
+  Extent unscheduled_part() const {
+    return {&pace, sizeof(PacedFlow) - sizeof(ScheduledFlow) - sizeof(void*)};
+  }
+
   Flow* flow = nullptr;    // Null while there is none to pull from.
   Pace* pace = nullptr;    // Null if nothing bounds its rate.
   Group* group = nullptr;  // Null for the root.

@@ -118,12 +118,12 @@ Time Pacer::Spend(Time now, const Decision& decision) {
   return decider_.Serve(now, decision.cycles * context_.cycle);
 }
 
-std::optional<event::Pacing> Pacer::Charge(Time now, PacedFlow& flow, uint32_t wire_size) {
+void Pacer::Charge(Time now, PacedFlow& flow, uint32_t wire_size, std::optional<event::Pacing>& pacing) {
   flow.bytes_sent += wire_size;
   flow.largest_packet = std::max(flow.largest_packet, wire_size);
   if (root_->has_children()) GroupOf(flow).Charge(flow.priority, now, wire_size);
-  if (flow.pace == nullptr) return std::nullopt;
-  return flow.pace->Charge(now, wire_size, flow, SchedulerOf(flow));
+  pacing.reset();
+  if (flow.pace != nullptr) flow.pace->Charge(now, wire_size, flow, SchedulerOf(flow), pacing);
 }
 
 void Pacer::Anticipate(uint8_t priority, int round) const {

@@ -52,8 +52,8 @@ class Pacer {
 
   // For a decision that gave a packet. Returns when it has been made.
   Time Spend(Time now, const Decision& decision);
-  // For each packet.
-  std::optional<event::Pacing> Charge(Time now, PacedFlow& flow, uint32_t wire_size);
+  // For each packet. It overwrites `pacing`.
+  void Charge(Time now, PacedFlow& flow, uint32_t wire_size, std::optional<event::Pacing>& pacing);
 
   // See prefetch.h.
   void Anticipate(uint8_t priority, int round) const;

@@ -145,7 +145,11 @@ void TimingWheel::OpenSlot() {
   const int64_t index = cursor_ % slot_count_;
   if (index == 0) {
     if (const auto lap = later_laps_.extract(cursor_ / slot_count_)) {
-      for (const uint32_t node : lap.mapped()) PutInSlot(node);
+      const std::vector<uint32_t>& nodes = lap.mapped();
+      for (size_t i = 0; i < nodes.size(); ++i) {
+        if (constexpr size_t kAhead = 16; i + kAhead < nodes.size()) Prefetch(&nodes_[nodes[i + kAhead]]);
+        PutInSlot(nodes[i]);
+      }
     }
   }
   while (slots_[index] != 0) {

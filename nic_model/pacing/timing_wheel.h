@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory_resource>
 #include <vector>
 
 #include <fauxnic/plugin.h>
@@ -67,7 +68,8 @@ class TimingWheel final : public Scheduler {
   // These two stay empty until a flow has to wait.
   std::vector<List> slots_;
   std::vector<uint64_t> occupied_;
-  std::map<int64_t, std::vector<uint32_t>> later_laps_;
+  std::pmr::unsynchronized_pool_resource lap_pool_;  // Keeps a search among them to few pages.
+  std::pmr::map<int64_t, std::vector<uint32_t>> later_laps_{&lap_pool_};
   std::vector<Node> nodes_;
   uint32_t free_nodes_ = 0;  // The top of a stack.
   uint32_t in_slots_ = 0;

@@ -53,7 +53,8 @@ Link::Link(Cabling& cabling, LinkId id)
   if (!to_host_) delay_ += cabling.switch_delay;
 }
 
-void Link::SendAtRisk(PacketPtr packet) {
+[[gnu::noinline]] void Link::SendAtRisk(Packet* sent) {
+  PacketPtr packet(sent);
   Simulation& simulation = cabling_.simulation;
   const PacketFate fate = simulation.decisions != nullptr
                               ? simulation.decisions->FateOf(simulation.now(), *packet)
@@ -73,7 +74,8 @@ void Link::SendPause(Priorities priorities, bool paused) {
   simulation.Emit(event::PauseSent{Reverse(id_), priorities, paused});
   const Time sent = std::max(free_at_, simulation.now()) + rate_.TimeFor(kPauseFrameSize);
   const PauseFrame frame = {Reverse(id_), priorities, static_cast<uint8_t>(paused)};
-  simulation.events.Schedule(sent + cabling_.topology.CableOf(id_).delay, cabling_,
+  const Time on_cable = to_host_ ? delay_ : delay_ - cabling_.switch_delay;
+  simulation.events.Schedule(sent + on_cable, cabling_,
                              std::bit_cast<uintptr_t>(frame));
 }
 

@@ -54,7 +54,7 @@ class Link {
     Occupy(*packet);
     ++packet->hop;
     if (lossy_ || cabling_.simulation.decisions != nullptr) {
-      SendAtRisk(std::move(packet));
+      SendAtRisk(packet.release());
     } else {
       Deliver(free_at_ + delay_, packet.release());
     }
@@ -73,7 +73,7 @@ class Link {
     cabling_.simulation.events.Schedule(arrival, *cabling_.stations[packet->path[packet->hop]],
                                         reinterpret_cast<uintptr_t>(packet), to_host_);
   }
-  void SendAtRisk(PacketPtr packet);
+  void SendAtRisk(Packet* sent);
 
   Cabling& cabling_;
   Rate rate_;

@@ -69,6 +69,7 @@ class alignas(128) Network::HostPort final : public Station, public Port {
 
     Path path{};
     IpAddress destination;
+    HostId target = 0;
     uint16_t source_port = 0;
     bool reusable = false;
   };
@@ -99,12 +100,15 @@ class alignas(128) Network::HostPort final : public Station, public Port {
   }
 
   bool Replan(const Route& route, Plan& plan) {
-    const std::optional<HostId> target = HostAt(route.destination);
-    if (!target || *target >= link_.cabling().topology.hosts) return false;
-    plan = {.path = router_.PathFor(host(), *target, sprays_ ? ++sprayed_ : route.source_port),
-            .destination = route.destination,
-            .source_port = route.source_port,
-            .reusable = !sprays_};
+    if (!plan.reusable || route.destination != plan.destination) {
+      const std::optional<HostId> target = HostAt(route.destination);
+      if (!target || *target >= link_.cabling().topology.hosts) return false;
+      plan.destination = route.destination;
+      plan.target = *target;
+    }
+    plan.path = router_.PathFor(host(), plan.target, sprays_ ? ++sprayed_ : route.source_port);
+    plan.source_port = route.source_port;
+    plan.reusable = !sprays_;
     return true;
   }
 

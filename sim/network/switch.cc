@@ -27,7 +27,7 @@ bool SharedBuffer::WouldResume(uint64_t bytes_held) const {
          bytes_held < config_.pfc.resume_below.value_or(PauseThreshold() * 4 / 5);
 }
 
-void SharedBuffer::SetPaused(const Packet& packet, bool paused) {
+[[gnu::noinline]] void SharedBuffer::SetPaused(const Packet& packet, bool paused) {
   InputOf(packet).paused = paused;
   auto& facing = static_cast<SwitchPort&>(*cabling_.stations[Reverse(packet.last_link())]);
   facing.link().SendPause(Only(packet.priority), paused);
@@ -61,7 +61,7 @@ bool SharedBuffer::AdmitLossy(const Packet& packet, uint64_t queued) {
   return true;
 }
 
-void SharedBuffer::MarkAtRandom(Packet& packet, uint64_t queued) {
+[[gnu::noinline]] void SharedBuffer::MarkAtRandom(Packet& packet, uint64_t queued) {
   const EcnConfig& ecn = config_.ecn;
   if (queued <= ecn.max && !random_.Chance(ecn.probability * static_cast<double>(queued - ecn.min) /
                                            static_cast<double>(ecn.max - ecn.min))) {
@@ -87,7 +87,8 @@ void SharedBuffer::Release(Packet& packet, uint64_t queued) {
   }
 }
 
-void SwitchPort::OnEvent(uintptr_t argument) {
+// Most of a large model's events come here, so it is made one function.
+[[gnu::flatten]] void SwitchPort::OnEvent(uintptr_t argument) {
   const bool free = link_.free_at() <= link_.cabling().simulation.now();
   if ((argument & kWake) != 0) {
     will_wake_ = false;

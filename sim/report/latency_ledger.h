@@ -53,6 +53,9 @@ class LatencyLedger {
     footprint.Follow(Footprint::kObserved, &messages_[sent_.passed], sizeof(Message));
   }
 
+  // A packet seldom needs what follows this.
+  const void* end_of_checkpoints() const { return messages_.first_slot(); }
+
   const Totals& totals() const { return totals_; }
 
  private:

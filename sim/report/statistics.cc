@@ -63,8 +63,7 @@ void Statistics::On(Time /*now*/, const event::PacketReceived& event) {
     if (opcode.last) flow->ledger.OnRequestReceived(event.psn, event.stages);
   }
   Add(event.stages.back().until, event.bytes_stored, flow->delivered);
-  if (flow->untaken == 0 && event.bytes_stored > 0) moved_.push_back(flow);
-  flow->untaken += event.bytes_stored;
+  if (event.bytes_stored > 0) NoteUntaken(*flow, event.bytes_stored);
   last_arrival_ = event.stages.back().until;
   totals_.bytes_delivered += event.bytes_stored;
 }
@@ -97,7 +96,7 @@ void Statistics::On(Time /*now*/, const event::QpCreated& event) {
   flow.connectionless = event.connectionless;
   if (flow.connectionless) jetties_.OnCreated(event.qp);
   flow.footprint = &event.as_requester;
-  event.as_requester.AddRange(&flow, &flow.ledger.totals());
+  event.as_requester.AddRange(&flow, flow.ledger.end_of_checkpoints());
   event.as_responder.AddRange(&flow, &flow.qp);
 }
 
@@ -155,13 +154,21 @@ void Statistics::On(Time now, const event::ReceiveCompleted& event) {
   Digest(now, event.qp, event.status, event.bytes);
 }
 
+// They are kept apart from the records, which a taking would have to fetch from all over memory.
+void Statistics::NoteUntaken(FlowRecord& flow, uint32_t bytes) {
+  if (std::exchange(flow.taking, next_taking_) != next_taking_) {
+    flow.place = static_cast<uint32_t>(untaken_.size());
+    untaken_.emplace_back().serial = flow.qp.serial;
+  }
+  untaken_[flow.place].bytes += bytes;
+}
+
 std::vector<Delivery> Statistics::TakeDeliveries() {
   std::vector<Delivery> deliveries;
-  deliveries.reserve(moved_.size());
-  for (FlowRecord* flow : moved_) {
-    deliveries.push_back({flow->qp.serial, static_cast<float>(std::exchange(flow->untaken, 0))});
-  }
-  moved_.clear();
+  deliveries.reserve(untaken_.size());
+  for (const auto [serial, bytes] : untaken_) deliveries.push_back({serial, static_cast<float>(bytes)});
+  untaken_.clear();
+  ++next_taking_;
   return deliveries;
 }
 

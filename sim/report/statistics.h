@@ -28,11 +28,12 @@ struct Volume {
 struct alignas(64) FlowRecord {
   Volume wire;
   Volume delivered;                 // Payload that its receiver accepted.
-  uint64_t untaken = 0;             // What TakeDeliveries has yet to give of that.
+  uint32_t taking = 0;              // The call of TakeDeliveries that is to give its latest,
+  uint32_t place = 0;               // and where.
   FlowRecord* requester = nullptr;  // Whom its queue pair answers.
   Footprint* footprint = nullptr;   // Its queue pair's, while that lasts.
-  QpId qp;
   bool connectionless = false;  // Then a JettyLedger follows its messages, and `ledger` only sums.
+  QpId qp;
   PacingMeter pacing;           // Of what its queue pair sent, after the warm-up.
   LatencyLedger ledger;
 
@@ -114,11 +115,17 @@ class Statistics final : public Observer {
  private:
   static constexpr uint32_t kBlockSize = 64;
 
+  struct Untaken {
+    uint32_t serial = 0;
+    uint64_t bytes = 0;
+  };
+
   FlowRecord& RecordOf(uint32_t serial) const {
     return (*blocks_[(serial - 1) / kBlockSize])[(serial - 1) % kBlockSize];
   }
   FlowRecord& FlowOf(QpId qp) { return RecordOf(qp.serial); }
   void Add(Time time, uint64_t bytes, Volume& volume) const;
+  void NoteUntaken(FlowRecord& flow, uint32_t bytes);
   void Charge(Time now, const event::SendCompleted& event, bool counts);
   void Digest(Time now, QpId qp, WorkStatus status, uint64_t bytes);
 
@@ -127,7 +134,8 @@ class Statistics final : public Observer {
   // Records never move, and this index is small enough to stay in the cache.
   std::vector<std::unique_ptr<std::array<FlowRecord, kBlockSize>>> blocks_;
   uint32_t flow_count_ = 0;
-  std::vector<FlowRecord*> moved_;  // Those with untaken bytes.
+  uint32_t next_taking_ = 1;
+  std::vector<Untaken> untaken_;
   Totals totals_;
   JettyLedger jetties_;
   PauseClock pause_clock_;

@@ -12,13 +12,13 @@ std::optional<uint64_t> TotalBytesOf(const FlowSpec& spec) {
 }
 
 FlowProgram::FlowProgram(Nic& nic, const Role& role)
-    : role_(role),
-      nic_(nic),
-      bytes_to_land_(role.is_source == Fetches(role.spec.operation)
+    : bytes_to_land_(role.is_source == Fetches(role.spec.operation)
                          ? TotalBytesOf(role.spec).value_or(UINT64_MAX)
                          : UINT64_MAX),
       watches_memory_(role.spec.pattern == Pattern::kPingPong &&
                       role.spec.operation == Operation::kWrite),
+      role_(role),
+      nic_(nic),
       armed_(role.spec.waiting == Waiting::kInterrupt),
       actions_(nic.simulation().events, [this](const Action& action) { Perform(action); }) {}
 

@@ -92,11 +92,11 @@ class FlowProgram {
   void OnMessageSeen(Time time);
   void GoOn(Time time);
 
-  Role role_;
-  Nic& nic_;
   uint64_t bytes_to_land_;  // Before the last has.
   uint64_t bytes_landed_ = 0;
   bool watches_memory_;
+  Role role_;
+  Nic& nic_;
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;
   uint64_t seen_ = 0;  // The peer's messages.

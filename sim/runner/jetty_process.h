@@ -83,7 +83,6 @@ class JettyProcess final : private BlankMemory, private SendRing, private Comple
   std::vector<JettyProgram*> to_wake_;  // At the next interrupt.
   std::unique_ptr<JettyRecorder> recorder_;
 
-  ProtectionDomain domain_{*this};
   MemoryRegion buffers_;  // Of its receives.
   SyntheticReceiveRing receive_ring_;
   CompletionQueue completions_;

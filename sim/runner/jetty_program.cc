@@ -15,7 +15,7 @@ constexpr int kSerialShift = 40;
 JettyProgram::JettyProgram(JettyProcess& process, const Role& role, std::optional<uint32_t> parent)
     : FlowProgram(process.nic_, role),
       process_(process),
-      region_(nic(), RegionFor(role.spec, process.domain_)),
+      region_(nic(), RegionFor(role.spec, process.domain())),
       requests_(role.spec, process.depth(), region_.key(), role.salt),
       tributary_(process.jetty_, role.spec.priority) {
   process.Join(*this);

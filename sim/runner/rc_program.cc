@@ -9,15 +9,15 @@ namespace fauxnic {
 
 RcProgram::RcProgram(Nic& nic, const Role& role)
     : FlowProgram(nic, role),
-      region_(nic, RegionFor(role.spec, domain_)),
+      region_(nic, RegionFor(role.spec, domain())),
       send_ring_(role.spec, nic.profile().limits.max_qp_wr, region_.key(), role.salt),
       receive_ring_(role.spec, ReceiveDepthFor(role.spec.depth, nic.profile()), region_.key(),
                     Mix(role.salt, 1)),
       completions_(
           nic, *this, [this] { OnInterrupt(); }, nullptr),
-      receives_(domain_, receive_ring_, nullptr),
+      receives_(domain(), receive_ring_, nullptr),
       qp_(nic, {.service = Service::kReliable,
-                .domain = domain_,
+                .domain = domain(),
                 .send_ring = send_ring_,
                 .send_completions = completions_,
                 .receive_queue = receives_,

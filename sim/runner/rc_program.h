@@ -15,8 +15,9 @@ namespace fauxnic {
 class ProgramRecorder;
 class RunRecorder;
 
-// One end of an RC flow, which has its memory and all its queues to itself.
-class RcProgram final : public FlowProgram, private BlankMemory, private CompletionRing {
+// One end of an RC flow, which has its memory and all its queues to itself. The order of its bases
+// puts all that a store touches in one cache line.
+class RcProgram final : private BlankMemory, public FlowProgram, private CompletionRing {
  public:
   RcProgram(Nic& nic, const Role& role);
   ~RcProgram() override;
@@ -56,7 +57,6 @@ class RcProgram final : public FlowProgram, private BlankMemory, private Complet
   bool TakeNotification(bool /*solicited*/) override { return TakeArming(); }
 
   std::unique_ptr<ProgramRecorder> recorder_;  // Null unless it is recorded.
-  ProtectionDomain domain_{*this};
   MemoryRegion region_;
   SyntheticSendRing send_ring_;
   SyntheticReceiveRing receive_ring_;

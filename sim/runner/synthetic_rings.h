@@ -18,10 +18,15 @@ inline constexpr AccessRights kEveryRight = {0xf};
 
 class BlankMemory : public AddressSpace {
  public:
+  const ProtectionDomain& domain() const { return domain_; }
+
   size_t Read(std::span<const Transfer> transfers) final { return transfers.size(); }
   size_t Write(std::span<const Transfer> transfers) final { return transfers.size(); }
   bool gone() const final { return false; }
   bool has_content() const final { return false; }
+
+ private:
+  ProtectionDomain domain_{*this};
 };
 
 Region RegionFor(const FlowSpec& spec, const ProtectionDomain& domain);

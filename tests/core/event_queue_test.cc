@@ -1,6 +1,7 @@
 #include "core/event_queue.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -87,7 +88,8 @@ TEST(EventQueue, RunsEventsByTimeAndThenInTheOrderQueuedHoweverItIsStepped) {
     std::vector<std::pair<Time, uintptr_t>> queued;
     std::vector<std::pair<Time, uintptr_t>> ran;
   };
-  for (const auto& [pending, widest] : {std::pair(3, 30), {300, 30}, {3000, 18}, {3000, 30}}) {
+  for (const auto& [pending, widest] :
+       {std::pair(3, 30), {300, 30}, {3000, 18}, {3000, 30}, {6000, 14}}) {
     Spawner spawner;
     spawner.widest = widest;
     for (int i = 0; i < pending; ++i) spawner.Spawn();
@@ -98,6 +100,54 @@ TEST(EventQueue, RunsEventsByTimeAndThenInTheOrderQueuedHoweverItIsStepped) {
     std::ranges::sort(spawner.queued);
     EXPECT_TRUE(spawner.ran == spawner.queued) << pending;
   }
+}
+
+// A port's alarm, as a NIC has. With many of these and many timers, the queue looks far ahead.
+struct BusyPort final : Alarm<BusyPort> {
+  static constexpr bool kAnticipated = true;
+
+  BusyPort(EventQueue& queue, std::vector<const BusyPort*>& expired)
+      : Alarm(queue), order(expired) {}
+  void OnExpiry() { order.push_back(this); }
+  void Anticipate(uintptr_t /*argument*/, int round) override { rounds.push_back(round); }
+
+  std::vector<const BusyPort*>& order;
+  std::vector<int> rounds;
+};
+
+TEST(EventQueue, ALargeModelsEventsGetEachRoundOfAnticipationAndKeepTheirOrder) {
+  EventQueue queue;
+  std::deque<Timer> timers;
+  while (timers.size() < 5000) timers.emplace_back(queue, [] {});
+  std::vector<const BusyPort*> expired;
+  std::vector<const BusyPort*> expected;
+  std::deque<BusyPort> ports;
+  for (int i = 0; i < 100; ++i) {
+    ports.emplace_back(queue, expired).Set(1us - Time(i));
+    expected.insert(expected.begin(), &ports.back());
+  }
+  queue.RunUntil(1us);
+  EXPECT_EQ(expired, expected);
+  for (const BusyPort& port : ports) EXPECT_THAT(port.rounds, ElementsAre(0, 1, 2));
+}
+
+// Forgetting the events of timers that have gone can uncover a later one.
+TEST(EventQueue, KeepsItsOrderWhileItForgetsEvents) {
+  EventQueue queue;
+  std::string order;
+  Timer early(queue, [&] { order += 'e'; });
+  Timer late(queue, [&] { order += 'l'; });
+  Timer first(queue, [&] {
+    late.Set(queue.now() + 3ns);
+    for (int i = 0; i < 5000; ++i)
+      Timer(queue, [] { FAIL(); }).Set(queue.now() + Time(1 + (i % 7)));
+    for (int i = 0; i < 5000; ++i)
+      Timer(queue, [] { FAIL(); }).Set(queue.now() + 4ns + Time(i % 7));
+  });
+  first.Set(1us);
+  early.Set(1us + 2ns);
+  queue.RunUntil(2us);
+  EXPECT_EQ(order, "el");
 }
 
 TEST(DelayLine, DeliversByTimeAndCanExpediteOrDiscard) {
