@@ -69,6 +69,7 @@ function(fauxnic_script_tests script label)
   endforeach()
 endfunction()
 
+add_subdirectory(bench)
 add_subdirectory(clients)
 add_subdirectory(fuzz)
 add_subdirectory(sim/testing)

@@ -3,19 +3,10 @@
 # targets. usage: check.sh PATH_OF_FAUXNIC
 # With BASELINE=PATH of a fauxnic that has neither, that runs too, turn about with this one.
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-here=$(realpath "$(dirname "$0")")
-fauxnic=$(realpath "$1")
 baseline=${BASELINE:+$(realpath -e "$BASELINE")}
-pair=$here/../../examples/pair.sh
 # shellcheck source=common.sh
-source "$here/common.sh"
-
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+source "$(dirname "$0")/common.sh"
 
 # Prints the microseconds of one write. usage: write_us SIZE COUNT FAUXNIC [OPTION...]
 write_us() {

@@ -2,14 +2,10 @@
 # Measures the wall time that the virtual clock and the harness take, and checks the targets. It needs
 # the tests' programs, in the build folder of that fauxnic. usage: clock.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-fauxnic=$1
-harness_tests=$(dirname "$fauxnic")/../tests/harness_tests
-pair=$(dirname "$0")/../../examples/pair.sh
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
+harness_tests=$test_programs/harness_tests
 
 milliseconds_of() {
   local start=$EPOCHREALTIME

@@ -1,5 +1,18 @@
 # shellcheck shell=bash
-# What the benchmarks share. Each figure is the median of REPEATS (default 5) runs.
+# What the benchmarks share. Each is given the path of fauxnic, and runs in a folder of its own. Each
+# figure is the median of REPEATS (default 5) runs.
+# shellcheck disable=SC2034
+shopt -s inherit_errexit
+export LC_ALL=C
+
+here=$(realpath "$(dirname "$0")")
+fauxnic=$(realpath "$1")
+test_programs=$(dirname "$fauxnic")/../tests
+pair=$here/../../examples/pair.sh
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch" || exit
 
 repeats=${REPEATS:-5}
 missed=0
@@ -18,7 +31,6 @@ median() {
 
 # judge VALUE OPERATOR TARGET
 judge() {
-  # shellcheck disable=SC2034
   if awk "BEGIN { exit !($1 $2 $3) }"; then echo "$2 $3 met"; else echo "$2 $3 MISSED" && missed=1; fi
 }
 

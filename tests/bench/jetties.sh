@@ -3,19 +3,14 @@
 # needs UMDK, the folder that has urma_perftest.
 # usage: jetties.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-fauxnic=$1
-here=$(dirname "$0")
-pair=$here/../../examples/pair.sh
+UMDK=${UMDK:+$(realpath -e "$UMDK")}
 # shellcheck source=common.sh
-source "$here/common.sh"
+source "$(dirname "$0")/common.sh"
 # shellcheck source=../support/script_helpers.sh
 source "$here/../support/script_helpers.sh"
 
-turns=$(mktemp)
-trap 'rm -f "$turns"' EXIT
+turns=$scratch/turns
 
 urma_pair() {
   local port

@@ -2,11 +2,7 @@
 # Measures live programs on fauxnic beside UCX on the same machine, and checks the targets.
 # usage: live.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-fauxnic=$1
-pair=$(dirname "$0")/../../examples/pair.sh
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -83,9 +79,9 @@ two_cores=$(taskset -cp $$ | sed 's/.*: //' | tr , '\n' |
 printf '%s, %s cores, Linux %s\n\n' \
   "$(sed -n '/^model name/ { s/.*: //p; q }' /proc/cpuinfo)" "$(nproc)" "$(uname -r | cut -d- -f1)"
 printf '%-34s %9s %9s %9s %8s   %s\n' '' fauxnic 'UCX TCP' 'UCX shm' '/ TCP' target
-compare 'ib_send_lat, 8 B, mean us' '<=' 2.5 '6 ib_send_lat -s 8 -n 20000' '4 1 -t tag_lat -s 8 -n 20000'
-compare 'ib_write_bw, 8 B, million/s' '>=' 2 '5 ib_write_bw -s 8 -n 500000' '8 1e-6 -t tag_bw -s 8 -n 200000'
-compare 'ib_write_bw, 64 KiB, MiB/s' '>=' 0.75 '4 ib_write_bw -s 65536 -n 30000' '6 1 -t tag_bw -s 65536 -n 20000'
+compare 'ib_send_lat, 8 B, mean us' '<=' 1.5 '6 ib_send_lat -s 8 -n 20000' '4 1 -t tag_lat -s 8 -n 20000'
+compare 'ib_write_bw, 8 B, million/s' '>=' 5 '5 ib_write_bw -s 8 -n 500000' '8 1e-6 -t tag_bw -s 8 -n 200000'
+compare 'ib_write_bw, 64 KiB, MiB/s' '>=' 2 '4 ib_write_bw -s 65536 -n 30000' '6 1 -t tag_bw -s 65536 -n 20000'
 echo
 bound 'ibv_rc_pingpong, one core, us' '<' 200 pingpong_round_us taskset -c "${two_cores%,*}"
 bound 'ibv_rc_pingpong, two hogs, us' '<' 200 pingpong_round_us beside_two_hogs

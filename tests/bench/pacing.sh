@@ -2,17 +2,9 @@
 # Measures what a packet costs the simulator among few paced QPs and among many, and checks the
 # target. usage: pacing.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-here=$(realpath "$(dirname "$0")")
-fauxnic=$(realpath "$1")
 # shellcheck source=common.sh
-source "$here/common.sh"
-
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+source "$(dirname "$0")/common.sh"
 
 # Prints the data packets and the CPU seconds of one run. usage: measure PROFILE QPS DURATION
 measure() {

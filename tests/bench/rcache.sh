@@ -2,14 +2,11 @@
 # Sets a hit in the registration cache against one in UCX's, and checks the target. It needs the
 # tests' programs, in the build folder of that fauxnic. usage: rcache.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-timer=$(dirname "$1")/../tests/rcache_timer
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-times=$(mktemp)
-trap 'rm -f "$times"' EXIT
+timer=$test_programs/rcache_timer
+times=$scratch/times
 
 printf '%-34s %9s %9s %9s   %s\n' 'CPU ns for a hit and its release' fauxnic UCX ratio target
 for regions in 1 64 1024 16384; do

@@ -2,16 +2,10 @@
 # Measures what recording adds to a post and to a poll, and checks the target. It needs the tests'
 # programs, in the build folder of that fauxnic. usage: recording.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-fauxnic=$1
-timer=$(dirname "$fauxnic")/../tests/call_timer
-pair=$(dirname "$0")/../../examples/pair.sh
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+timer=$test_programs/call_timer
 
 on_fauxnic() { "$fauxnic" run --hosts 2 --timeout 120s --require-traffic "$@"; }
 

@@ -1,17 +1,9 @@
 #!/usr/bin/env bash
 # Measures a replay of small writes, and checks the targets. usage: replay.sh PATH_OF_FAUXNIC
 set -euo pipefail
-shopt -s inherit_errexit
-export LC_ALL=C
 
-here=$(realpath "$(dirname "$0")")
-fauxnic=$(realpath "$1")
 # shellcheck source=common.sh
-source "$here/common.sh"
-
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+source "$(dirname "$0")/common.sh"
 
 # Prints thousands of operations a CPU second, and the peak memory in MB. usage: measure COUNT
 measure() {
@@ -19,10 +11,8 @@ measure() {
   awk -v count="$1" '{ print count / ($1 + $2) / 1e3, $3 / 1e3 }' usage
 }
 
-# An operation is two lines: a signalled write of 8 bytes, and its completion.
 for count in 1000000 10000000; do
-  printf '%s\n' '[[flow]]' 'src = 0' 'dst = 1' 'size = "8B"' 'depth = 16' "count = $count" >writes.toml
-  "$fauxnic" sim writes.toml --record $count.zst >/dev/null
+  "$fauxnic" sim "$here/scenarios/small_writes.toml" --set flow.writes.count=$count --record $count.zst >/dev/null
 done
 for ((run = 0; run < repeats; run++)); do measure 1000000; done >short
 read -r _ long_peak < <(measure 10000000)
