@@ -44,6 +44,15 @@ Cache::Cache(Simulation& simulation, HostId host, CacheKind kind, const Profile:
 
 Cache::~Cache() = default;
 
+void Cache::Forget(uint32_t owner, uint64_t lines) {
+  absl::flat_hash_set<uint64_t>& present = content_->present;
+  if (lines > present.size()) {
+    absl::erase_if(present, [owner](uint64_t tag) { return static_cast<uint32_t>(tag) == owner; });
+    return;
+  }
+  for (uint64_t line = 0; line < lines; ++line) present.erase(line << 32 | owner);
+}
+
 Time Cache::Look(uint64_t tag) {
   Content& cache = *content_;
   previous_ = std::exchange(latest_, tag);

@@ -9,6 +9,12 @@
 namespace fauxnic {
 namespace {
 
+constexpr uint64_t kPagesPerLine = 8;
+
+uint64_t LinesOf(const PageTable& pages) {
+  return (pages.page_count() + kPagesPerLine - 1) / kPagesPerLine;
+}
+
 PageRange RangeOf(const PageTable& pages, uint64_t address, uint32_t length) {
   return {pages.IndexOf(address), pages.IndexOf(address + length - 1) + 1};
 }
@@ -83,6 +89,7 @@ void Mmu::Reregister(uint32_t key, const Region& region) {
   const uint32_t index = key >> kVariantBits;
   Entry& entry = entries_[index];
   AddressSpace& memory = region.domain->memory;
+  translations_.Forget(entry.serial, LinesOf(entry.pages));
   entry = {
       .region = region,
       .key = key,
@@ -104,6 +111,7 @@ void Mmu::Deregister(uint32_t key) {
   Entry& entry = entries_[index];
   if (entry.window != WindowType::kNone) Unbind(entry);
   if (faults_) faults_->Forget(index);
+  translations_.Forget(entry.serial, LinesOf(entry.pages));
   entry = {.region = {}, .key = entry.key};
   free_indexes_.Push(index);
 }
@@ -181,7 +189,6 @@ bool Mmu::Invalidate(const Client& client, uint32_t key, bool by_peer) {
 
 // The cache is tagged by registration, since a key comes round again and old lines must not hit.
 Time Mmu::FetchTranslations(uint32_t key, uint64_t address, uint32_t length) {
-  constexpr uint64_t kPagesPerLine = 8;
   if (At(key).region.backing == Backing::kOnChip) return Time::zero();
   const Entry& entry = entries_[At(key).holder];
   const PageTable& pages = entry.pages;

@@ -79,5 +79,41 @@ TEST_F(Churn, CausesThatDifferOnlyInTheirNumbersAreCountedTogether) {
   EXPECT_EQ(explanations, 10);
 }
 
+TEST_F(Churn, RegionsLeaveOnlyTheirPlacesInTheTranslationCache) {
+  constexpr uint32_t kLine = 8 * kSmallPage;
+  TestMemory memory;
+  const ProtectionDomain domain{memory};
+  Mmu& mmu = fabric.nic(0).mmu();
+  for (const uint64_t length : {uint64_t{16} * kLine, kMaxRegionSize}) {
+    const auto round = [&] {
+      const Region recipe = {.domain = &domain, .length = length, .rights = {}};
+      MemoryRegion region(fabric.nic(0), recipe);
+      for (const bool again : {true, false}) {
+        EXPECT_GT(mmu.Walk(region.key(), 0, 16 * kLine), Time::zero());
+        EXPECT_EQ(mmu.Walk(region.key(), 15 * kLine, kLine), Time::zero());
+        if (again) region.Reregister(recipe);
+        RunFor(20us);
+      }
+    };
+    EXPECT_LT(GrowthOver(400, round), (kTranslations * int64_t{sizeof(uint64_t)}) + kSlack);
+  }
+}
+
+TEST_F(Churn, BurstsOfEventsLeaveNoRoomBehind) {
+  struct Idler final : EventHandler {
+    void OnEvent(uintptr_t /*argument*/) override {}
+  } idler;
+  EventQueue& events = fabric.simulation().events;
+  int rounds = 0;
+  const auto round = [&] {
+    for (int i = 1; i <= 500; ++i) events.Schedule(events.now() + (i * 100ns), idler);
+    for (int i = 0; i < 100; ++i) events.Schedule(events.now() + (rounds * 100ns), idler);
+    ++rounds;
+    RunFor(10ms);
+  };
+  GrowthOver(10, round);
+  EXPECT_LT(GrowthOver(490, round), kSlack);
+}
+
 }  // namespace
 }  // namespace fauxnic::test
