@@ -115,8 +115,10 @@ void Transfer() {
 }
 
 void ReadFreedMemory() {
-  const Job* const volatile job = std::make_unique<Job>().get();
-  std::cout << static_cast<const void*>(job->landed) << '\n';  // NOLINT: the tool must object.
+  const Job* const volatile job = new Job{};
+  delete job;
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDelete): the tool must object.
+  std::cout << static_cast<const void*>(job->landed) << '\n';
 }
 
 }  // namespace
@@ -124,7 +126,7 @@ void ReadFreedMemory() {
 
 int main(int argc, char** /*argv*/) try {
   fauxnic::test::Transfer();
-  std::cout << fauxnic::test::kTransfers << " transfers were right" << std::endl;  // NOLINT
+  std::cout << fauxnic::test::kTransfers << " transfers were right\n";
   if (argc > 1) fauxnic::test::ReadFreedMemory();
   return 0;
 } catch (const std::exception& error) {
