@@ -17,7 +17,8 @@ make_root() {
   expect_status 0 contained --mount-proc debootstrap --variant=minbase bookworm root \
     ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
   # As in Debian's slim images.
-  echo 'path-exclude /usr/share/doc/*' >root/etc/dpkg/dpkg.cfg.d/slim
+  printf '%s\n' 'path-exclude /usr/share/doc/*' 'path-include /usr/share/doc/*/copyright' \
+    >root/etc/dpkg/dpkg.cfg.d/slim
 }
 
 # It pivots, since a chroot may make no user namespace. LENT_FOLDER, if set, is at /srv, read-only.
