@@ -26,11 +26,15 @@ struct ContextPage {
   static constexpr uint64_t kDoorbells = 1024;
 
   alignas(kCacheLine) std::atomic<uint64_t> doorbells_rung;
+  std::atomic<int32_t> ringing_cpu;  // The processor that the latest was rung on.
   alignas(kCacheLine) std::atomic<uint64_t> doorbells_taken;
 
   // Each thread's state: a thread that sleeps for want of a completion sets the bit of its number
   // modulo 32, and waits on this word. The fabric clears it, and wakes them.
   alignas(kCacheLine) std::atomic<uint32_t> parked_threads;
+  // When the fabric last began to store data, on CLOCK_MONOTONIC. A completion may be about to
+  // follow.
+  std::atomic<int64_t> storing_since_ns;
 
   // The target of a DMA that shows the process to be the one that opened the context.
   alignas(kCacheLine) uint64_t canary;

@@ -25,6 +25,7 @@ class LiveStimulus final : public StoppableStimulus {
 
  private:
   void AwaitInput();
+  void LookAtSockets(int64_t now_ns, int64_t interval_ns);
 
   const EventQueue& events_;
   driver::Reactor& reactor_;
@@ -33,8 +34,9 @@ class LiveStimulus final : public StoppableStimulus {
   std::function<void()> before_sleeping_;
   RealAlarm alarm_;
   Yielder yielder_;
-  int64_t busy_at_ns_ = 0;
-  int64_t last_look_ns_ = 0;  // At the sockets.
+  int64_t idle_since_ns_ = 0;  // 0 while it is busy.
+  Time rested_at_{};           // When it last gave up its processor.
+  int64_t last_look_ns_ = 0;   // At the sockets.
   int64_t published_origin_ns_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "verbs_shim/driver/doorbell_reader.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,6 +53,10 @@ Time DoorbellReader::Ring(Time now, Time until) {
   }
   page_.doorbells_taken.store(taken_, std::memory_order_release);
   return next;
+}
+
+bool DoorbellReader::RingsFromElsewhere() const {
+  return seen_ > 0 && page_.ringing_cpu.load(std::memory_order_relaxed) != sched_getcpu();
 }
 
 void DoorbellReader::WakeParkedThreads() {

@@ -24,6 +24,9 @@ class DoorbellReader {
   Time RingDue(Time now) { return Ring(now, now); }
   Time last_rung_at() const { return last_rung_at_; }
 
+  // Whether it has rung before, the last time on a processor other than ours.
+  bool RingsFromElsewhere() const;
+
   // The program has written nonsense to the page.
   bool corrupt() const { return corrupt_; }
 

@@ -118,6 +118,11 @@ bool Driver::HasUnseenDoorbells() const {
                              [](Session* session) { return session->doorbells()->HasUnseen(); });
 }
 
+bool Driver::ExpectsAnswer(Time since) const {
+  return std::ranges::any_of(open_sessions_,
+                             [since](Session* session) { return session->MayAnswerAtOnce(since); });
+}
+
 std::optional<Time> Driver::SeeDoorbells() {
   std::optional<Time> latest;
   for (size_t i = open_sessions_.size(); i-- > 0;) {

@@ -48,6 +48,9 @@ class Driver {
   Driver& operator=(const Driver&) = delete;
 
   bool HasUnseenDoorbells() const;
+  // Whether a program that needn't wait for our processor has been given data since then, and has
+  // posted nothing after that.
+  bool ExpectsAnswer(Time since) const;
   // Returns the latest time that a new doorbell claims, if there are any.
   std::optional<Time> SeeDoorbells();
   void RingSeenDoorbells(Time now);

@@ -17,6 +17,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "nic_model/page_table.h"
+#include "verbs_shim/channel/monotonic_clock.h"
 #include "verbs_shim/channel/unique_fd.h"
 
 namespace fauxnic::driver {
@@ -142,6 +143,13 @@ std::vector<uint64_t> ProcessMemory::FindFrames(uint64_t first_page, uint64_t co
     for (const uint64_t entry : block) frames.push_back(entry >= kPresent ? entry & kFrameMask : 0);
   }
   return frames;
+}
+
+size_t ProcessMemory::Write(std::span<const Transfer> transfers) {
+  if (storing_since_ns_ != nullptr) {
+    storing_since_ns_->store(MonotonicNanoseconds(), std::memory_order_relaxed);
+  }
+  return Copy(transfers, true);
 }
 
 size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -28,8 +29,11 @@ class ProcessMemory final : public AddressSpace {
   // Nothing is reachable before this.
   absl::Status Attach(uint64_t canary_address, MemoryFile file);
 
+  // It notes there when each batch of stores begins.
+  void AnnounceStoresIn(std::atomic<int64_t>& since_ns) { storing_since_ns_ = &since_ns; }
+
   size_t Read(std::span<const Transfer> transfers) override { return Copy(transfers, false); }
-  size_t Write(std::span<const Transfer> transfers) override { return Copy(transfers, true); }
+  size_t Write(std::span<const Transfer> transfers) override;
   bool gone() const override { return gone_; }
   uint64_t identity() const override { return pid_; }
   std::vector<uint64_t> FindFrames(uint64_t first_page, uint64_t count) override;
@@ -54,6 +58,7 @@ class ProcessMemory final : public AddressSpace {
   pid_t thread_;  // The calls go through any one.
   uint64_t canary_address_ = 0;
   MemoryFile file_;
+  std::atomic<int64_t>* storing_since_ns_ = nullptr;
   bool slow_ = false;
   bool gone_ = false;
   Time landing_ = kNever;

@@ -46,7 +46,9 @@ struct Session::OpenState {
                    [&session](uint32_t /*events*/) {
                      if (session.CaughtUpWithPosts()) session.driver_.End(session);
                    }),
-        pause_ends(session.device_->nic.simulation().events, [&session] { session.EndPause(); }) {}
+        pause_ends(session.device_->nic.simulation().events, [&session] { session.EndPause(); }) {
+    memory.AnnounceStoresIn(arena->context_page().storing_since_ns);
+  }
 
   std::unique_ptr<Arena> arena;
   ProcessMemory memory;
@@ -111,6 +113,12 @@ Time Session::Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)
   const bool completed = open_->context.TakeCompletionNews();
   if (completed || landed) tell(pid(), completed);
   return std::min(next_doorbell, open_->memory.landing());
+}
+
+bool Session::MayAnswerAtOnce(Time since) const {
+  const Time landing = open_->memory.landing();
+  return landing != kNever && landing > std::max(since, open_->doorbells.last_rung_at()) &&
+         open_->doorbells.RingsFromElsewhere();
 }
 
 Time Session::LandStores() {

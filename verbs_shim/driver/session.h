@@ -39,6 +39,7 @@ class Session {
   // As those of the Driver, once it has.
   Time Attend(Time now, absl::FunctionRef<void(pid_t, bool of_completion)> tell);
   Time LandStores();
+  bool MayAnswerAtOnce(Time since) const;
 
   const Context& context() const;
   AddressSpace& memory();

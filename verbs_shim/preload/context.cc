@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -249,6 +250,7 @@ int Context::RingDoorbell(abi::DoorbellKind kind, uint32_t qp, uint64_t produced
       .thread = ThreadNumber(),
       .kind = kind,
       .work_ps = static_cast<uint32_t>(std::min<int64_t>(work_ps, UINT32_MAX))};
+  page_->ringing_cpu.store(sched_getcpu(), std::memory_order_relaxed);
   page_->doorbells_rung.store(position + 1);
   WakeFabric();
   return 0;

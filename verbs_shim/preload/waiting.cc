@@ -18,6 +18,8 @@ namespace {
 
 // A longer gap between two empty polls means that the thread does work of its own.
 constexpr int64_t kSpinningGapNs = 5'000;
+// A small message's completion comes within this time of its data, and sooner than a yield returns.
+constexpr int64_t kArrivalNs = 4'000;
 // Yielding wakes faster than parking, so it is tried for this long first.
 constexpr int64_t kYieldForNs = 200'000;
 // Beside a CPU hog yielding is no use. A thread then spins for this long, unless that would keep
@@ -36,7 +38,8 @@ struct ThreadState {
   Yielder yielder;
   int wakes_in_a_row = 0;
   int64_t spinning_since_ns = 0;
-  int64_t last_wait_ns = 0;  // 0 after progress.
+  int64_t running_since_ns = 0;  // Without giving up its processor.
+  int64_t last_wait_ns = 0;      // 0 after progress.
 };
 
 constinit thread_local ThreadState thread_state;
@@ -68,10 +71,16 @@ void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen
   }
   if (now - state.last_wait_ns > kSpinningGapNs) {
     state.rounds = {};
-    state.spinning_since_ns = now;
+    state.spinning_since_ns = state.running_since_ns = now;
   }
   state.last_wait_ns = now;
   if (!state.rounds.EndsRound(&position)) return;
+
+  const int64_t storing_ns = context.page().storing_since_ns.load(std::memory_order_relaxed);
+  if (storing_ns > state.spinning_since_ns && now - storing_ns < kArrivalNs &&
+      now - state.running_since_ns < kArrivalNs) {
+    return;
+  }
 
   const int64_t waited_ns = now - state.spinning_since_ns;
   const bool brief = waited_ns <= kYieldForNs;
@@ -82,7 +91,7 @@ void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen
     const bool woken = Park(context.page(), position, seen, for_long ? kLongParkNs : kShortParkNs);
     state.wakes_in_a_row = woken ? std::min(state.wakes_in_a_row + 1, kWakesToParkLong) : 0;
   }
-  state.last_wait_ns = MonotonicNanoseconds();
+  state.last_wait_ns = state.running_since_ns = MonotonicNanoseconds();
 }
 
 void NoteProgress() { thread_state.last_wait_ns = 0; }
