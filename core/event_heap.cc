@@ -12,7 +12,8 @@ constexpr auto kLater = [](const auto& one, const auto& other) {
 }  // namespace
 
 void EventHeap::Push(Time time, uintptr_t target, uintptr_t argument) {
-  if (line_.size() + heap_.size() >= prune_at_) [[unlikely]] Prune();
+  if (line_.size() + heap_.size() >= prune_at_) [[unlikely]]
+    Prune();
   next_time_ = std::min(next_time_, time);
   // One that is far ahead of the rest mustn't keep them all out of the line.
   if (!line_.empty() && time < line_.back().time) {

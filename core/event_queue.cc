@@ -103,7 +103,8 @@ std::span<QueuedEvent> EventQueue::Open(size_t count) {
 
 bool EventQueue::OpenNextSlot() {
   const int64_t on_wheel = wheel_.FirstOccupiedAfter(open_slot_);
-  const int64_t distant = distant_.next_time() == kNever ? EventWheel::kNoSlot : EventWheel::SlotOf(distant_.next_time());
+  const int64_t distant = distant_.next_time() == kNever ? EventWheel::kNoSlot
+                                                         : EventWheel::SlotOf(distant_.next_time());
   const int64_t slot = std::min(on_wheel, distant);
   if (slot > EventWheel::SlotOf(limit_)) {
     open_slot_ = std::max(open_slot_, EventWheel::SlotOf(limit_));
@@ -126,8 +127,9 @@ bool EventQueue::OpenNextSlot() {
   }
   const std::span<QueuedEvent> events = Open(count);
   if (from_wheel == 0) return events;
-  const auto first_from_wheel = std::ranges::rotate(events, events.subspan(from_wheel).begin());
-  std::ranges::inplace_merge(events, first_from_wheel.begin(), {}, &QueuedEvent::time);
+  const std::vector<QueuedEvent> copy(events.begin(), events.end());
+  std::ranges::merge(std::span(copy).subspan(from_wheel), std::span(copy).first(from_wheel),
+                     events.begin(), {}, &QueuedEvent::time, &QueuedEvent::time);
   return events;
 }
 

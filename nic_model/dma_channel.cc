@@ -121,14 +121,16 @@ Time DmaChannel::PresentAt(std::span<const Segment> segments, uint64_t length, A
   return ready;
 }
 
-[[gnu::always_inline]] inline void DmaChannel::TallyWalk(uint32_t key, uint64_t address, uint32_t length) {
+[[gnu::always_inline]] inline void DmaChannel::TallyWalk(uint32_t key, uint64_t address,
+                                                         uint32_t length) {
   Time& misses = nic_.dma().tally().misses;
   misses = std::max(misses, nic_.mmu().Walk(key, address, length));
   nic_.mmu().AddTo(footprint_, key);
 }
 
 template <typename Visit>
-[[gnu::always_inline]] inline bool DmaChannel::ForEachPiece(const Placement& placement, uint32_t size, const Visit& visit) {
+[[gnu::always_inline]] inline bool DmaChannel::ForEachPiece(const Placement& placement,
+                                                            uint32_t size, const Visit& visit) {
   footprint_.Follow(Footprint::kSegments, placement.segments.data());
   const auto move = [&](const Segment& piece, uint32_t offset) __attribute__((always_inline)) {
     const std::optional<uint64_t> address = Translate(piece, placement.access);

@@ -83,7 +83,7 @@ class DmaChannel final : public MemoryPort {
   QpId qp_;
   Footprint& footprint_;
   Time start_{};
-  Time busy_until_{};   // When the last store will have left the NIC.
+  Time busy_until_{};  // When the last store will have left the NIC.
 
   // Loads need none of these.
   DelayLine<PendingSync> syncs_;

@@ -138,8 +138,9 @@ inline std::optional<uint64_t> Mmu::Locate(const Region& region, uint64_t iova, 
   return region.address + offset;
 }
 
-[[gnu::always_inline]] inline std::optional<uint64_t> Mmu::Translate(const Client& client, const Segment& segment,
-                                              Access access) const {
+[[gnu::always_inline]] inline std::optional<uint64_t> Mmu::Translate(const Client& client,
+                                                                     const Segment& segment,
+                                                                     Access access) const {
   const uint32_t index = segment.key >> kVariantBits;
   if (index >= entries_.size() || entries_[index].key != segment.key) return std::nullopt;
   const Entry& entry = entries_[index];

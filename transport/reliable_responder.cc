@@ -95,7 +95,8 @@ void ReliableResponder::OnExpected(PacketPtr packet) {
   const Verdict verdict = Execute(packet);
   nak_outstanding_ = verdict != Verdict::kAccepted;
   if (verdict == Verdict::kNotReady) {
-    Defer(expected_psn_).reply.syndrome = syndrome::ReceiverNotReady(context_.connection.min_rnr_timer);
+    Defer(expected_psn_).reply.syndrome =
+        syndrome::ReceiverNotReady(context_.connection.min_rnr_timer);
   } else if (verdict != Verdict::kAccepted) {
     const Outcome refusal = Refuse(verdict);
     Defer(expected_psn_).outcome = refusal;

@@ -38,7 +38,8 @@ void Pace::OnWake(Time now) {
   if (due_ < now) woken_at_ = now;
 }
 
-void Pace::Charge(Time now, uint32_t wire_size, ScheduledFlow& flow, const Scheduler& scheduler, std::optional<event::Pacing>& pacing) {
+void Pace::Charge(Time now, uint32_t wire_size, ScheduledFlow& flow, const Scheduler& scheduler,
+                  std::optional<event::Pacing>& pacing) {
   if (congestion_ != nullptr) congestion_->control().OnSent(now, wire_size);
   UpdateRate();
   latest_size_ = wire_size;
@@ -60,8 +61,8 @@ void Pace::Charge(Time now, uint32_t wire_size, ScheduledFlow& flow, const Sched
   const Scheduler::Leeway leeway = scheduler.LeewayOf(flow);
   const Time after_idling = std::max(due_, woken_at_ - leeway.after_idling);
   pacing = {.rate = rate,
-                                .due = std::max(due_, woken_at_),
-                                .excused = std::exchange(excused_, {}) + after_idling - due_};
+            .due = std::max(due_, woken_at_),
+            .excused = std::exchange(excused_, {}) + after_idling - due_};
   due_ = std::max(after_idling, now - leeway.after_waiting) + rate.TimeFor(wire_size);
 }
 

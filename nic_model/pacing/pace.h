@@ -32,8 +32,10 @@ class Pace {
   // A flow that had nothing to send may have something.
   void OnWake(Time now);
 
-  // Makes the next packet due later, since one is pulled from `flow`. If it has a rate, sets `pacing`.
-  void Charge(Time now, uint32_t wire_size, ScheduledFlow& flow, const Scheduler& scheduler, std::optional<event::Pacing>& pacing);
+  // Makes the next packet due later, since one is pulled from `flow`. If it has a rate, sets
+  // `pacing`.
+  void Charge(Time now, uint32_t wire_size, ScheduledFlow& flow, const Scheduler& scheduler,
+              std::optional<event::Pacing>& pacing);
 
  private:
   static constexpr Time kLongAgo = -7 * 86'400s;  // Before any leeway reaches.

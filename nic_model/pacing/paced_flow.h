@@ -19,7 +19,8 @@ class Pace;
 struct PacedFlow : ScheduledFlow {
   // All that an acknowledgement needs.
   Extent unscheduled_part() const {
-    return {&pace, sizeof(PacedFlow) - sizeof(ScheduledFlow) - sizeof(void*)};
+    return {static_cast<const void*>(&pace),
+            sizeof(PacedFlow) - sizeof(ScheduledFlow) - sizeof(void*)};
   }
 
   Flow* flow = nullptr;    // Null while there is none to pull from.

@@ -118,7 +118,8 @@ Time Pacer::Spend(Time now, const Decision& decision) {
   return decider_.Serve(now, decision.cycles * context_.cycle);
 }
 
-void Pacer::Charge(Time now, PacedFlow& flow, uint32_t wire_size, std::optional<event::Pacing>& pacing) {
+void Pacer::Charge(Time now, PacedFlow& flow, uint32_t wire_size,
+                   std::optional<event::Pacing>& pacing) {
   flow.bytes_sent += wire_size;
   flow.largest_packet = std::max(flow.largest_packet, wire_size);
   if (root_->has_children()) GroupOf(flow).Charge(flow.priority, now, wire_size);

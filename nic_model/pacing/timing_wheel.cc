@@ -147,7 +147,8 @@ void TimingWheel::OpenSlot() {
     if (const auto lap = later_laps_.extract(cursor_ / slot_count_)) {
       const std::vector<uint32_t>& nodes = lap.mapped();
       for (size_t i = 0; i < nodes.size(); ++i) {
-        if (constexpr size_t kAhead = 16; i + kAhead < nodes.size()) Prefetch(&nodes_[nodes[i + kAhead]]);
+        if (constexpr size_t kAhead = 16; i + kAhead < nodes.size())
+          Prefetch(&nodes_[nodes[i + kAhead]]);
         PutInSlot(nodes[i]);
       }
     }

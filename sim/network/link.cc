@@ -75,8 +75,7 @@ void Link::SendPause(Priorities priorities, bool paused) {
   const Time sent = std::max(free_at_, simulation.now()) + rate_.TimeFor(kPauseFrameSize);
   const PauseFrame frame = {Reverse(id_), priorities, static_cast<uint8_t>(paused)};
   const Time on_cable = to_host_ ? delay_ : delay_ - cabling_.switch_delay;
-  simulation.events.Schedule(sent + on_cable, cabling_,
-                             std::bit_cast<uintptr_t>(frame));
+  simulation.events.Schedule(sent + on_cable, cabling_, std::bit_cast<uintptr_t>(frame));
 }
 
 }  // namespace fauxnic

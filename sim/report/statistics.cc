@@ -166,7 +166,8 @@ void Statistics::NoteUntaken(FlowRecord& flow, uint32_t bytes) {
 std::vector<Delivery> Statistics::TakeDeliveries() {
   std::vector<Delivery> deliveries;
   deliveries.reserve(untaken_.size());
-  for (const auto [serial, bytes] : untaken_) deliveries.push_back({serial, static_cast<float>(bytes)});
+  for (const auto [serial, bytes] : untaken_)
+    deliveries.push_back({serial, static_cast<float>(bytes)});
   untaken_.clear();
   ++next_taking_;
   return deliveries;

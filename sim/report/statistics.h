@@ -34,7 +34,7 @@ struct alignas(64) FlowRecord {
   Footprint* footprint = nullptr;   // Its queue pair's, while that lasts.
   bool connectionless = false;  // Then a JettyLedger follows its messages, and `ledger` only sums.
   QpId qp;
-  PacingMeter pacing;           // Of what its queue pair sent, after the warm-up.
+  PacingMeter pacing;  // Of what its queue pair sent, after the warm-up.
   LatencyLedger ledger;
 
   std::string_view service;
