@@ -116,6 +116,8 @@ test_a_relaxed_flag_repeats() { expect_race 1 'failed: finding the data behind t
 
 test_the_locked_memory_limit() {
   expect_status 1 on_two --fault memlock:limit=64KiB -- pair.sh ib_write_bw -F -s 1048576
+  # The side that fails first may end the other before that has registered anything.
+  cat err >>out
   expect_text out 'the locked-memory limit is 64KiB; the process has 0B locked, and asks for 2MiB more'
 }
 
