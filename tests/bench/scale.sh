@@ -12,8 +12,8 @@ measure() {
   awk '{ print $1, $2 + $3, $4 * 1024 / 1e6 }' usage
 }
 
-qps() { measure run --hosts 2 --require-traffic -- "$test_programs/many_objects" qps "$1"; }
-mrs() { measure run --hosts 2 --require-traffic -- "$test_programs/many_objects" mrs "$1"; }
+qps() { measure run --hosts 2 --require-traffic -- "$test_programs/bench/many_objects" qps "$1"; }
+mrs() { measure run --hosts 2 --require-traffic -- "$test_programs/bench/many_objects" mrs "$1"; }
 flows() { measure sim "$here/scenarios/many_flows.toml" --set "flow.many.copies=$1" --result -; }
 
 trace() {
@@ -44,8 +44,8 @@ permutation() {
   awk -v packets="$(jq .totals.data_packets output)" '{ print packets / $2 / 1000, $3 }' <<<"$usage"
 }
 
-tenfold 'live QPs on each host' qps 6500
-tenfold 'live MRs' mrs 100000
+tenfold 'live QPs on each host' qps 2000
+tenfold 'live MRs' mrs 20000
 tenfold 'flows' flows 6500
 tenfold 'operations of a trace' trace 200000
 
