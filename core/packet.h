@@ -26,6 +26,13 @@ struct Route {
   uint8_t hop_limit = 0;
 };
 
+inline constexpr uint8_t kDefaultHopLimit = 64;
+
+// Linux takes the hop limit from its routing table, so programs that leave it at 0 still work.
+constexpr uint8_t HopLimitFor(uint8_t requested) {
+  return requested > 1 ? requested : kDefaultHopLimit;
+}
+
 // The low bits of the traffic class (RFC 3168).
 namespace ecn {
 inline constexpr uint8_t kMask = 3;

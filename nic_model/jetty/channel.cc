@@ -10,10 +10,9 @@ namespace fauxnic {
 namespace {
 
 Route RouteBetween(HostId host, const IpAddress& peer) {
-  constexpr uint8_t kHopLimit = 64;
   return {.source = peer.is_ipv4() ? Ipv4AddressOf(host) : Ipv6AddressOf(host),
           .destination = peer,
-          .hop_limit = kHopLimit};
+          .hop_limit = kDefaultHopLimit};
 }
 
 }  // namespace

@@ -41,13 +41,12 @@ Region RegionOf(const trace::Registration& line, const model::Domain& domain) {
 
 // Its destination is the trace's own, which Aim replaces unless it is a group's.
 Route RouteOf(const trace::Destination& where, const Nic& nic) {
-  constexpr uint8_t kDefaultHopLimit = 64;
   const IpAddress destination = where.dgid.value_or(Ipv4AddressOf(0));
   return {.source = GidOf(nic.host(), destination.is_ipv4() ? 0 : 2),
           .destination = destination,
           .flow_label = where.flow_label,
           .traffic_class = where.traffic_class,
-          .hop_limit = where.hop_limit > 1 ? where.hop_limit : kDefaultHopLimit};
+          .hop_limit = HopLimitFor(where.hop_limit)};
 }
 
 }  // namespace

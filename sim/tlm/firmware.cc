@@ -185,7 +185,6 @@ Reply Firmware::DestroyQp(const Arguments& arguments) { return Destroy(qps_, arg
 
 Reply Firmware::ConnectQp(const Arguments& arguments) {
   constexpr uint64_t kSmallestMtu = 256;
-  constexpr uint8_t kHopLimit = 64;
   const auto [number, remote_host, remote_qp, mtu, send_psn, receive_psn, timeout, retry_count,
               rnr_retry, rnr_timer, traffic_class] = First<11>(arguments);
   const Profile& profile = nic_.profile();
@@ -204,7 +203,7 @@ Reply Firmware::ConnectQp(const Arguments& arguments) {
       .route = {.source = Ipv4AddressOf(nic_.host()),
                 .destination = Ipv4AddressOf(static_cast<HostId>(remote_host)),
                 .traffic_class = static_cast<uint8_t>(traffic_class),
-                .hop_limit = kHopLimit},
+                .hop_limit = kDefaultHopLimit},
       .remote_qp = static_cast<uint32_t>(remote_qp),
       .mtu = static_cast<uint32_t>(mtu),
       .first_send_psn = static_cast<uint32_t>(send_psn),

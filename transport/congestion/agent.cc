@@ -8,13 +8,12 @@ namespace fauxnic {
 
 // A datagram queue pair has no peer of its own, so the packet says whom to tell.
 PacketPtr CongestionAgent::NoticeOf(const Packet& marked, const TransportContext& context) {
-  constexpr uint8_t kHopLimit = 64;
   PacketPtr notice = context.NewPacket({}, 0);
   notice->opcode = kCongestionNoticeOpcode;
   if (context.connection.service == Service::kDatagram) {
     notice->route = marked.route;
     std::swap(notice->route.source, notice->route.destination);
-    notice->route.hop_limit = kHopLimit;
+    notice->route.hop_limit = kDefaultHopLimit;
     notice->destination_qp = marked.source_qp;
   }
   notice->route.traffic_class &= ~ecn::kMask;

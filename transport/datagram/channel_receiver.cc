@@ -156,16 +156,14 @@ uint64_t ChannelReceiver::MessageOf(const Packet& request) const {
   return MessageNear(message_floor_, request.msn);
 }
 
-ChannelReceiver::Membership ChannelReceiver::Join(uint64_t message, uint32_t target) {
-  if (static_cast<int64_t>(message - message_floor_) < 0) return Membership::kAbandoned;
-  if (message - message_floor_ > messages_.size() + kMostUnseenMessages) {
-    return Membership::kAbandoned;
-  }
+bool ChannelReceiver::NoteIfNew(uint64_t message, uint32_t target) {
+  if (static_cast<int64_t>(message - message_floor_) < 0) return false;
+  if (message - message_floor_ > messages_.size() + kMostUnseenMessages) return false;
   while (messages_.size() <= message - message_floor_) messages_.Push(std::nullopt);
   std::optional<uint32_t>& known = messages_[message - message_floor_];
-  if (known) return Membership::kContinues;
+  if (known) return false;
   known = target;
-  return Membership::kOpens;
+  return true;
 }
 
 void ChannelReceiver::NoteStored(const Ticket& ticket) {

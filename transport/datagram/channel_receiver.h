@@ -44,9 +44,6 @@ class ChannelOwner {
 // in order, and remembers the answer until the sender's floor has passed it.
 class ChannelReceiver {
  public:
-  // How a packet of a message that takes a receive stands to that.
-  enum class Membership : uint8_t { kOpens, kContinues, kAbandoned };
-
   ChannelReceiver(ChannelContext& context, ChannelOwner& owner)
       : context_(context), owner_(owner) {}
 
@@ -62,7 +59,8 @@ class ChannelReceiver {
 
   // The rest are for targets.
   uint64_t MessageOf(const Packet& request) const;
-  Membership Join(uint64_t message, uint32_t target);
+  // Notes a message that takes a receive. False if it is known already, or has been abandoned.
+  bool NoteIfNew(uint64_t message, uint32_t target);
 
   // An accepted packet gets this when its Sync is asked for, and later one of the four below.
   void OnSyncing() { ++syncing_; }

@@ -132,8 +132,7 @@ uint8_t Target::ExecuteMessage(ChannelReceiver& channel, PacketPtr request, Step
   }
 
   const AssemblyKey key = {channel.MessageOf(*request), channel.context().route.destination};
-  const bool opens =
-      channel.Join(key.first, step.ticket.target) == ChannelReceiver::Membership::kOpens;
+  const bool opens = channel.NoteIfNew(key.first, step.ticket.target);
   const auto found = opens ? NewAssembly(key) : assemblies_.find(key);
   if (found == assemblies_.end()) {
     return Refuse(syndrome::kRemoteOperationError, "it was stopped in the middle of the message");

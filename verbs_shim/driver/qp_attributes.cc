@@ -215,15 +215,13 @@ absl::Status CheckAddress(const ibv_ah_attr& address) {
   return absl::OkStatus();
 }
 
-// Linux takes the hop limit from its routing table, so programs that leave it at 0 still work.
 Route RouteFrom(const Device& device, const ibv_ah_attr& address) {
-  constexpr uint8_t kDefaultHopLimit = 64;
   const ibv_global_route& route = address.grh;
   return {.source = GidOf(device.nic.host(), route.sgid_index),
           .destination = AddressOf(route.dgid),
           .flow_label = route.flow_label,
           .traffic_class = route.traffic_class,
-          .hop_limit = route.hop_limit > 1 ? route.hop_limit : kDefaultHopLimit};
+          .hop_limit = HopLimitFor(route.hop_limit)};
 }
 
 absl::StatusOr<ibv_qp_attr> ApplyChange(const Device& device, ibv_qp_type type,

@@ -9,8 +9,6 @@
 
 namespace fauxnic::driver {
 
-inline constexpr uint8_t kHopLimit = 64;
-
 struct SocketAddress {
   static SocketAddress Any(bool ipv4) {
     return {.ip = ipv4 ? IpAddress::FromIpv4(0) : IpAddress()};
@@ -21,7 +19,7 @@ struct SocketAddress {
   sockaddr_in6 raw() const;
   bool is_ipv4() const { return ip.is_ipv4(); }
   bool is_any() const { return ip == Any(is_ipv4()).ip; }
-  bool is_multicast() const { return is_ipv4() ? ip.ipv4() >> 28 == 0xe : ip.bytes[0] == 0xff; }
+  bool is_multicast() const { return ip.is_multicast(); }
 
   IpAddress ip;
   uint16_t port = 0;

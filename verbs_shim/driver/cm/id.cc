@@ -114,7 +114,7 @@ int CmId::ResolveRoute(Time timeout) {
   if (state_ != State::kAddressResolved || !destination_ || timeout == Time()) return EINVAL;
   path_.route.flow_label = FlowLabelFor(binding_.address.port, destination_->port);
   path_.route.traffic_class = traffic_class_;
-  path_.route.hop_limit = kHopLimit;
+  path_.route.hop_limit = kDefaultHopLimit;
   path_.mtu = host_.device().active_mtu();
   // 0 means for ever, which is no round trip to tell the other end of.
   path_.ack_timeout = ack_timeout_.value_or(0);
@@ -183,7 +183,7 @@ std::optional<Route> CmId::RouteToGroup(const SocketAddress& group) const {
   if (!ready || qp_type_ != IBV_QPT_UD || group.is_any()) return std::nullopt;
   return Route{.source = AddressOf(host_.number(), group.is_ipv4()),
                .destination = group.ip,
-               .hop_limit = kHopLimit};
+               .hop_limit = kDefaultHopLimit};
 }
 
 rdma_ucm_query_route_resp CmId::Describe() const {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "verbs_shim/driver/cm/address.h"
+#include "core/address.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -15,7 +15,7 @@ constexpr Time kInterruptLatency = 5us;
 Route RouteBack(std::span<const std::byte> header, bool ipv4) {
   Route back = {.source = IpAddress::FromIpv4(0),
                 .destination = IpAddress::FromIpv4(0),
-                .hop_limit = kHopLimit};
+                .hop_limit = kDefaultHopLimit};
   const size_t size = ipv4 ? 4 : 16;
   const std::span addresses = header.last(2 * size);
   std::memcpy(std::span(back.destination.bytes).last(size).data(), addresses.data(), size);
