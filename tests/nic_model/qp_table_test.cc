@@ -1,6 +1,5 @@
 #include "nic_model/qp_table.h"
 
-#include <cstddef>
 #include <map>
 #include <utility>
 #include <vector>
@@ -8,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "core/random.h"
+#include "nic_model/queue_pair.h"
 
 namespace fauxnic {
 namespace {
@@ -15,10 +15,11 @@ namespace {
 TEST(QpTable, FindsWhatItHoldsAndGivesNoNumberTwice) {
   RandomStream random(1, "table");
   QpTable table(0);
-  std::vector<std::max_align_t> places(5000);
+  struct alignas(QueuePair) Place {};
+  std::vector<Place> places(5000);
   std::map<uint32_t, QueuePair*> held;
   uint32_t latest = 0;
-  for (std::max_align_t& place : places) {
+  for (Place& place : places) {
     auto* const qp = reinterpret_cast<QueuePair*>(&place);
     const uint32_t number = table.Add(*qp, /*management=*/false);
     ASSERT_GT(number, std::exchange(latest, number));
