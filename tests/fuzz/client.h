@@ -41,6 +41,7 @@ struct WorkQueue {
   uint64_t ring = 0;  // In the arena. On EFA, the whole queue pair's memory.
   uint32_t depth = 0;
   size_t stride = 0;
+  Interface layout = Interface::kVerbs;  // A client may use another interface's commands.
   channel::efa::QpMemory efa = {};
   uint64_t produced = 0;
 };

@@ -91,13 +91,13 @@ Step Posting(abi::SendOpcode opcode) {
   return [opcode](Client& client, const Twist& twist) {
     WorkQueue* const queue = Chosen(client.send_queues, twist);
     if (queue == nullptr) return;
-    if (client.interface == Interface::kEfa) return PostEfaSend(client, *queue, opcode, twist);
+    if (queue->layout == Interface::kEfa) return PostEfaSend(client, *queue, opcode, twist);
     const uint64_t position = queue->produced;
     const NativePost post = twist.Applied(NativePostOf(client, *queue, opcode));
     std::byte* const ring = client.arena.At(queue->ring);
     std::memcpy(abi::WorkRing(ring, queue->depth, queue->stride).slot(position), &post,
                 std::min(queue->stride, offsetof(NativePost, doorbell)));
-    if (client.interface == Interface::kUrma)
+    if (queue->layout == Interface::kUrma)
       abi::urma::SendExtensions(ring, queue->depth, queue->stride)[position] = post.extension;
     client.Ring(post.doorbell);
   };
@@ -108,7 +108,7 @@ void PostReceive(Client& client, const Twist& twist) {
   if (queue == nullptr) return;
   const uint64_t position = queue->produced;
   const abi::Doorbell doorbell = DoorbellOf(client, *queue, abi::DoorbellKind::kReceive);
-  if (client.interface == Interface::kEfa) {
+  if (queue->layout == Interface::kEfa) {
     using Entry = abi::efa::ReceiveEntry;
     queue->efa.receive(position) =
         twist.Applied(Entry{client.buffer(), static_cast<uint16_t>(position), 1024,
@@ -144,7 +144,7 @@ void ScribbleOnReceives(Client& client, const Twist& twist) {
   const WorkQueue* const queue = Chosen(client.receive_queues, twist);
   if (queue == nullptr) return;
   const size_t start =
-      client.interface == Interface::kEfa ? offsetof(channel::efa::QpPage, receives) : 0;
+      queue->layout == Interface::kEfa ? offsetof(channel::efa::QpPage, receives) : 0;
   twist.ApplyTo({client.arena.At(queue->ring + start), sizeof(abi::WorkRingHeader)});
 }
 

@@ -102,6 +102,7 @@ void CreateEfaQp(Client& client, const Twist& twist) {
                            .number = reply->number,
                            .type = IBV_QPT_UD,
                            .ring = reply->memory,
+                           .layout = Interface::kEfa,
                            .efa = {client.arena.At(reply->memory), command.capacities.max_send_wr,
                                    command.receive_depth}};
   for (auto* list : {&client.queue_pairs, &client.send_queues, &client.receive_queues})
@@ -185,7 +186,8 @@ void CreateJetty(Client& client, const Twist& twist) {
       urma::CreateJfs{1, 1, jfr, 1, 0, kQueueDepth, 2, 32, twist.which, 2, 0, 3, 6, 0, 1, 5, 6});
   if (const auto reply = client.context.Call(command)) {
     client.queue_pairs.push_back({reply->handle, reply->number, 0, reply->ring, command.depth,
-                                  abi::SendStride(command.max_segments, command.max_inline)});
+                                  abi::SendStride(command.max_segments, command.max_inline),
+                                  Interface::kUrma});
     client.send_queues.push_back(client.queue_pairs.back());
   }
 }
