@@ -24,7 +24,8 @@ struct Twist {
   void ApplyTo(std::span<std::byte> bytes) const;
 
   template <typename T>
-  T Applied(T value) const {
+  T Applied(const T& original) const {
+    T value = original;
     ApplyTo(std::as_writable_bytes(std::span(&value, 1)));
     return value;
   }

@@ -52,7 +52,8 @@ class UrmaGarbage : public UrmaPairTest {
 
   // Changes a few bytes, mostly to small numbers, which get further than noise does.
   template <typename T>
-  T Damaged(T value) {
+  T Damaged(const T& original) {
+    T value = original;
     for (std::byte& byte : std::as_writable_bytes(std::span(&value, 1))) {
       if (random_.Chance(2.0 / sizeof(T)))
         byte = static_cast<std::byte>(random_.Below(random_.Chance(0.7) ? 5 : 256));
