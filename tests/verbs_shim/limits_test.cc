@@ -77,19 +77,31 @@ TEST(Limits, EveryOneOf1048576RegionsWorks) {
   EXPECT_EQ(word, all.size());
 }
 
+bool ReadsIntact(const ConnectedPair& pair) {
+  Require(pair.client.Post(IBV_WR_RDMA_READ, 1 << 16) == 0, "posting");
+  return pair.client.NextSend().status == IBV_WC_SUCCESS &&
+         pair.client.buffer == pair.server.buffer;
+}
+
+// This process is one of them, since librdmacm never closes a device that another test has used.
 TEST(Limits, EveryOneOf256ProcessesWorks) {
   const auto transfer = [](ChildProcess& parent) {
     const ConnectedPair pair;
     parent.Meet();
     parent.Meet();
-    Require(pair.client.Post(IBV_WR_RDMA_READ, 1 << 16) == 0, "posting");
-    parent.Exchange(pair.client.NextSend().status == IBV_WC_SUCCESS &&
-                    pair.client.buffer == pair.server.buffer);
+    parent.Exchange(ReadsIntact(pair));
     pause();
   };
   std::deque<ChildProcess> children;
-  for (int i = 0; i < 256; ++i) children.emplace_back(transfer).Meet();
-  ExpectRefusal("at most 256 processes", [] { return OpenDevice(0); });
+  for (int i = 1; i < 256; ++i) children.emplace_back(transfer).Meet();
+  const ConnectedPair own;
+  ChildProcess one_more([](ChildProcess& parent) {
+    ExpectRefusal("at most 256 processes", [] { return OpenDevice(0); });
+    parent.Exchange(!HasFailure());
+    pause();
+  });
+  EXPECT_TRUE(one_more.Exchange(false));
+  EXPECT_TRUE(ReadsIntact(own));
   for (ChildProcess& child : children) child.Meet();
   for (ChildProcess& child : children) EXPECT_TRUE(child.Exchange(false));
 }
