@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # In a clean Debian 12, a user with sudo clones the latest commit and runs the README's first commands.
 #
-# A ccache's folder saves most of the compiling. It hides no missing package, since a hit needs the
+# A ccache's folder saves some of the compiling. It hides no missing package, since a hit needs the
 # same compiler and the same headers.
 # usage: fresh_clone.sh [CCACHE_FOLDER]
 set -euo pipefail
