@@ -10,6 +10,7 @@ DOCUMENT's table says. With --efa it runs only EFA's own tests, and all of them 
 """
 
 import gzip
+import os
 import re
 import sys
 import tempfile
@@ -23,7 +24,7 @@ EFA_TESTS = 16
 
 SHIPPED = Path("/usr/share/doc/rdma-core/tests")
 SOFT_ROCE_PASSES = Path(__file__).with_name("soft_roce_passes.txt")
-SKIP_ROW = re.compile(r"^\| (Up to )?(\d+) \| `(.+?)` \|", re.MULTILINE)
+SKIP_ROW = re.compile(r"^\| (Up to )?(\d+)(?: as (root|a user))? \| `(.+?)` \|", re.MULTILINE)
 
 
 def name_of(test: unittest.TestCase) -> str:
@@ -76,7 +77,10 @@ def judge_passes(passes: set[str]) -> list[str]:
 def judge_skips(skips: Counter[str], document: Path) -> list[str]:
     complaints = []
     unlisted = skips.copy()
-    for up_to, listed, reason in SKIP_ROW.findall(document.read_text()):
+    runner = "root" if os.geteuid() == 0 else "a user"
+    for up_to, listed, only_as, reason in SKIP_ROW.findall(document.read_text()):
+        if only_as not in ("", runner):
+            continue
         count = unlisted.pop(reason, 0)
         if count > int(listed) or (count < int(listed) and not up_to):
             complaints.append(f"{document.name} should say {count}, not {listed}, for `{reason}`")
