@@ -16,10 +16,11 @@ constexpr size_t kPortsOfALargeModel = 32;
 [[gnu::always_inline]] inline void PrefetchFor(const QueuedEvent& event) {
   __builtin_prefetch(reinterpret_cast<const void*>(event.target));
   __builtin_prefetch(reinterpret_cast<const void*>(event.target + 64));
-  __builtin_prefetch(reinterpret_cast<const void*>(event.argument));
+  const uintptr_t data = event.argument != 0 ? event.argument : event.target;
+  __builtin_prefetch(reinterpret_cast<const void*>(data));
   const uintptr_t further = 64 * (event.target & QueuedEvent::kAnticipated);
-  __builtin_prefetch(reinterpret_cast<const void*>(event.argument + further));
-  __builtin_prefetch(reinterpret_cast<const void*>(event.argument + (2 * further)));
+  __builtin_prefetch(reinterpret_cast<const void*>(data + further));
+  __builtin_prefetch(reinterpret_cast<const void*>(data + (2 * further)));
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ void EventQueue::RunSorted() {
   while (next_sorted_->time <= sorted_limit_) {
     const QueuedEvent& event = *next_sorted_++;
     if constexpr (LooksAhead) {
-      PrefetchFor(next_sorted_[kLookAhead]);
+      if (std::cmp_greater(end_of_sorted_ - next_sorted_, kLookAhead)) PrefetchFor(next_sorted_[kLookAhead]);
       if ((event.target & anticipation_mask_) != 0) AnticipateAfter(anticipated_run_++);
     }
     Run(event);
@@ -93,11 +94,12 @@ inline void EventQueue::RunLatecomer() {
 }
 
 std::span<QueuedEvent> EventQueue::Open(size_t count) {
-  if (const size_t room = count + 1 + kLookAhead; sorted_.size() < room) [[unlikely]] {
+  if (const size_t room = count + 1; sorted_.size() < room) [[unlikely]] {
     sorted_.resize(2 * room);
   }
   sorted_[count].time = kNever;
   next_sorted_ = sorted_.data();
+  end_of_sorted_ = next_sorted_ + count;
   return std::span(sorted_).first(count);
 }
 

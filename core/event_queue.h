@@ -81,9 +81,10 @@ class EventQueue {
   int64_t open_slot_ = 0;  // That of now_.
   Time limit_{};
 
-  // What the open slot held when it opened, then an event at kNever, and then room to look ahead.
+  // What the open slot held when it opened, and then an event at kNever.
   std::vector<QueuedEvent> sorted_;
   const QueuedEvent* next_sorted_ = nullptr;
+  const QueuedEvent* end_of_sorted_ = nullptr;
   Time sorted_limit_{};  // They may run up to this time without a look at anything else.
 
   // Latecomers were queued for the open slot since: for the instant that it was then, or later.

@@ -8,7 +8,7 @@
 
 // A large model doesn't fit in the processor's caches, and spends most of its time waiting for
 // memory unless it says what it will need. None of this affects a result, and a stale address does
-// no harm.
+// no harm. But one that isn't mapped, such as null, costs a walk of the page tables every time.
 namespace fauxnic {
 
 // An `Anticipate` method should read only what the round before has prefetched. So an event gets

@@ -142,7 +142,7 @@ void Transmitter::Anticipate(uintptr_t /*argument*/, int round) {
     const Lane& lane = lanes_.front();
     pacer_.Anticipate(lane.priority, round);
     if (lane.unpaced.empty()) {
-      Prefetch(latest_);
+      if (latest_ != nullptr) Prefetch(latest_);
       Prefetch(&pipeline_.contexts());
       Prefetch(&dma_.tally());
     }

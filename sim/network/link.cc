@@ -16,7 +16,7 @@ struct PauseFrame {
   LinkId link;  // That is to stop or go on.
   Priorities priorities;
   uint8_t paused;
-  uint32_t unused = 0;
+  uint32_t no_address = 1U << 31;  // So that the processor refuses the queue's prefetch at once.
 };
 
 }  // namespace

@@ -130,8 +130,11 @@ void SwitchPort::SendNext() {
   Queue& queue = NextQueue();
   PacketPtr packet(queue.first);
   queue.first = packet->next_in_queue;
-  __builtin_prefetch(queue.first);
-  if (queue.first == nullptr) waiting_ &= ~Only(packet->priority);
+  if (queue.first == nullptr) {
+    waiting_ &= ~Only(packet->priority);
+  } else {
+    __builtin_prefetch(queue.first);
+  }
   queue.bytes -= packet->wire_size;
   packet->queued += link_.cabling().simulation.now();
   buffer_.Release(*packet, queue.bytes);
