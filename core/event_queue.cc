@@ -7,7 +7,8 @@
 namespace fauxnic {
 namespace {
 
-constexpr size_t kLookAhead = 12;
+constexpr QueuedEvent kLast = {.time = kNever};
+constexpr ptrdiff_t kLookAhead = EventWheel::kFew;
 constexpr ptrdiff_t kEventsPerRound = 2;
 // A model with fewer timers or ports than these has few enough for the caches.
 constexpr size_t kTimersOfALargeModel = 4096;
@@ -25,22 +26,17 @@ constexpr size_t kPortsOfALargeModel = 32;
 
 }  // namespace
 
-EventQueue::EventQueue() { Open(0); }
+EventQueue::EventQueue() : next_sorted_(&kLast), end_of_sorted_(&kLast) {}
 EventQueue::~EventQueue() = default;
 
-[[gnu::noinline]] void EventQueue::ScheduleSlowly(Time time, uintptr_t target, uintptr_t argument) {
+[[gnu::noinline]] void EventQueue::ScheduleOffWheel(Time time, uintptr_t target,
+                                                    uintptr_t argument) {
   assert(time >= now_);
-  const int64_t slot = EventWheel::SlotOf(time);
-  if (IsOnWheel(slot)) {
-    wheel_.Extend(slot);
-    wheel_.TryAdd(slot, time, target, argument);
-    return;
-  }
   sorted_limit_ = std::min(sorted_limit_, time);
   if (time == now_) {
     immediate_.Extend().Assign(time, target, argument);
   } else {
-    (slot == open_slot_ ? soon_ : distant_).Push(time, target, argument);
+    (EventWheel::SlotOf(time) == open_slot_ ? soon_ : distant_).Push(time, target, argument);
   }
 }
 
@@ -54,17 +50,27 @@ Time EventQueue::next_time() const {
                   slot != EventWheel::kNoSlot ? wheel_.EarliestIn(slot) : kNever);
 }
 
-// A latecomer was queued after any sorted event of the same instant.
 void EventQueue::RunUntil(Time limit) {
   limit_ = limit;
-  while (true) {
-    has_many_ports() ? RunSorted<true>() : RunSorted<false>();
-    const Time late = NextLatecomerTime();
-    const Time next = std::min(late, next_sorted_->time);
-    if (next == kNever ? !OpenNextSlot() : next > limit_) break;
-    if (late < next_sorted_->time) RunLatecomer();
-  }
+  anticipated_alarms_ >= kPortsOfALargeModel ? RunToLimit<true>() : RunToLimit<false>();
   now_ = std::max(now_, limit_);
+}
+
+// A latecomer was queued after any sorted event of the same instant.
+template <bool LooksAhead>
+void EventQueue::RunToLimit() {
+  while (true) {
+    const Time late = NextLatecomerTime();
+    const Time sorted = next_sorted_->time;
+    if (late < sorted) {
+      if (late > limit_) return;
+      RunLatecomer();
+      continue;
+    }
+    if (sorted == kNever ? !OpenNextSlot<LooksAhead>() : sorted > limit_) return;
+    sorted_limit_ = std::min({limit_, late, kNever - Time(1)});
+    RunSorted<LooksAhead>();
+  }
 }
 
 inline void EventQueue::Run(const QueuedEvent& event) {
@@ -75,11 +81,10 @@ inline void EventQueue::Run(const QueuedEvent& event) {
 
 template <bool LooksAhead>
 void EventQueue::RunSorted() {
-  sorted_limit_ = std::min({limit_, NextLatecomerTime(), kNever - Time(1)});
   while (next_sorted_->time <= sorted_limit_) {
     const QueuedEvent& event = *next_sorted_++;
     if constexpr (LooksAhead) {
-      if (std::cmp_greater(end_of_sorted_ - next_sorted_, kLookAhead)) PrefetchFor(next_sorted_[kLookAhead]);
+      if (end_of_sorted_ - next_sorted_ > kLookAhead) PrefetchFor(next_sorted_[kLookAhead]);
       if ((event.target & anticipation_mask_) != 0) AnticipateAfter(anticipated_run_++);
     }
     Run(event);
@@ -93,16 +98,7 @@ inline void EventQueue::RunLatecomer() {
   Run({time, target, argument});
 }
 
-std::span<QueuedEvent> EventQueue::Open(size_t count) {
-  if (const size_t room = count + 1; sorted_.size() < room) [[unlikely]] {
-    sorted_.resize(2 * room);
-  }
-  sorted_[count].time = kNever;
-  next_sorted_ = sorted_.data();
-  end_of_sorted_ = next_sorted_ + count;
-  return std::span(sorted_).first(count);
-}
-
+template <bool LooksAhead>
 bool EventQueue::OpenNextSlot() {
   const int64_t on_wheel = wheel_.FirstOccupiedAfter(open_slot_);
   const int64_t distant = distant_.next_time() == kNever ? EventWheel::kNoSlot
@@ -113,40 +109,42 @@ bool EventQueue::OpenNextSlot() {
     return false;
   }
   open_slot_ = slot;
-  std::span<QueuedEvent> events = Open(slot == on_wheel ? wheel_.CountIn(slot) : 0);
-  if (slot == on_wheel) wheel_.Empty(slot, events);
-  if (slot == distant) events = MergeDistant(events.size());
-  anticipation_mask_ = 0;
-  if (has_many_ports()) StartLookingAhead(events);
+  std::span<QueuedEvent> events;
+  if (slot == on_wheel) events = wheel_.Empty(slot);
+  if (slot == distant) events = MergeDistant(events);
+  QueuedEvent* const end = std::to_address(events.end());
+  end->time = kNever;
+  next_sorted_ = events.data();
+  end_of_sorted_ = end;
+  if constexpr (LooksAhead) StartLookingAhead(events);
   return true;
 }
 
 // Each was queued before any of the same instant on the wheel.
-[[gnu::noinline]] std::span<QueuedEvent> EventQueue::MergeDistant(size_t from_wheel) {
-  size_t count = from_wheel;
+[[gnu::noinline]] std::span<QueuedEvent> EventQueue::MergeDistant(
+    std::span<const QueuedEvent> from_wheel) {
+  merged_.clear();
+  auto next = from_wheel.begin();
   while (distant_.next_time() != kNever && EventWheel::SlotOf(distant_.next_time()) == open_slot_) {
-    Open(++count).back() = distant_.Pop();
+    while (next != from_wheel.end() && next->time < distant_.next_time())
+      merged_.push_back(*next++);
+    merged_.push_back(distant_.Pop());
   }
-  const std::span<QueuedEvent> events = Open(count);
-  if (from_wheel == 0) return events;
-  const std::vector<QueuedEvent> copy(events.begin(), events.end());
-  std::ranges::merge(std::span(copy).subspan(from_wheel), std::span(copy).first(from_wheel),
-                     events.begin(), {}, &QueuedEvent::time, &QueuedEvent::time);
-  return events;
+  merged_.insert(merged_.end(), next, from_wheel.end());
+  merged_.push_back(kLast);
+  return std::span(merged_).first(merged_.size() - 1);
 }
-
-bool EventQueue::has_many_ports() const { return anticipated_alarms_ >= kPortsOfALargeModel; }
 
 // The events of a sparse slot would run too soon after a prefetch, so they get theirs a slot early.
 void EventQueue::StartLookingAhead(std::span<const QueuedEvent> events) {
-  if (events.size() > kLookAhead) {
+  anticipation_mask_ = 0;
+  if (std::ssize(events) > kLookAhead) {
     for (const QueuedEvent& event : events.first(kLookAhead + 1)) PrefetchFor(event);
     if (alarms_.size() >= kTimersOfALargeModel) StartAnticipating(events);
   }
   const int64_t next = wheel_.FirstOccupiedAfter(open_slot_);
-  if (next != EventWheel::kNoSlot && wheel_.CountIn(next) <= kLookAhead) {
-    for (const QueuedEvent& event : wheel_.LatestIn(next)) PrefetchFor(event);
-  }
+  if (next == EventWheel::kNoSlot) return;
+  for (const QueuedEvent& event : wheel_.FewIn(next)) PrefetchFor(event);
 }
 
 void EventQueue::StartAnticipating(std::span<const QueuedEvent> events) {

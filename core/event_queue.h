@@ -40,9 +40,10 @@ class EventQueue {
   [[gnu::always_inline]] void Schedule(Time time, EventHandler& handler, uintptr_t argument = 0,
                                        bool anticipated = false) {
     const uintptr_t target = reinterpret_cast<uintptr_t>(&handler) | uintptr_t{anticipated};
-    const int64_t slot = EventWheel::SlotOf(time);
-    if (!IsOnWheel(slot) || !wheel_.TryAdd(slot, time, target, argument)) {
-      ScheduleSlowly(time, target, argument);
+    if (IsOnWheel(EventWheel::SlotOf(time))) {
+      wheel_.Add(time, target, argument);
+    } else {
+      ScheduleOffWheel(time, target, argument);
     }
   }
 
@@ -63,16 +64,17 @@ class EventQueue {
   bool IsOnWheel(int64_t slot) const {
     return static_cast<uint64_t>(slot - open_slot_ - 1) < EventWheel::kSlots - 1;
   }
-  void ScheduleSlowly(Time time, uintptr_t target, uintptr_t argument);
+  void ScheduleOffWheel(Time time, uintptr_t target, uintptr_t argument);
   Time NextLatecomerTime() const;
+  template <bool LooksAhead>
+  void RunToLimit();
   template <bool LooksAhead>
   void RunSorted();
   void RunLatecomer();
   void Run(const QueuedEvent& event);
+  template <bool LooksAhead>
   bool OpenNextSlot();
-  std::span<QueuedEvent> Open(size_t count);
-  std::span<QueuedEvent> MergeDistant(size_t from_wheel);
-  bool has_many_ports() const;
+  std::span<QueuedEvent> MergeDistant(std::span<const QueuedEvent> from_wheel);
   void StartLookingAhead(std::span<const QueuedEvent> events);
   void StartAnticipating(std::span<const QueuedEvent> events);
   void AnticipateAfter(ptrdiff_t position);
@@ -82,15 +84,15 @@ class EventQueue {
   Time limit_{};
 
   // What the open slot held when it opened, and then an event at kNever.
-  std::vector<QueuedEvent> sorted_;
-  const QueuedEvent* next_sorted_ = nullptr;
-  const QueuedEvent* end_of_sorted_ = nullptr;
+  const QueuedEvent* next_sorted_;
+  const QueuedEvent* end_of_sorted_;
   Time sorted_limit_{};  // They may run up to this time without a look at anything else.
 
   // Latecomers were queued for the open slot since: for the instant that it was then, or later.
   Fifo<QueuedEvent> immediate_;
   EventHeap soon_;
-  EventHeap distant_;  // Beyond the wheel.
+  EventHeap distant_;                // Beyond the wheel.
+  std::vector<QueuedEvent> merged_;  // The open slot's events, if some were distant.
 
   std::vector<const QueuedEvent*> anticipated_;  // Among the sorted ones, in a large model.
   ptrdiff_t anticipated_run_ = 0;

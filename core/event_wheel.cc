@@ -8,41 +8,62 @@
 namespace fauxnic {
 namespace {
 
-// One step of an insertion sort: the first `count` are in order, and the next is free.
-void Insert(std::span<QueuedEvent> sorted, size_t count, const QueuedEvent& event) {
-  const auto [time, target, argument] = event;
-  size_t place = count;
-  for (; place > 0 && time < sorted[place - 1].time; --place) {
-    const QueuedEvent& later = sorted[place - 1];
-    sorted[place].Assign(later.time, later.target, later.argument);
+// An insertion sort, for events that are few or nearly in order.
+[[gnu::always_inline]] inline void Settle(std::span<QueuedEvent> events) {
+  QueuedEvent* const first = events.data();
+  for (QueuedEvent* next = first + 1; next != std::to_address(events.end()); ++next) {
+    if (next->time >= next[-1].time) continue;
+    const auto [time, target, argument] = *next;
+    QueuedEvent* place = next;
+    for (; place != first && time < place[-1].time; --place) {
+      place->Assign(place[-1].time, place[-1].target, place[-1].argument);
+    }
+    place->Assign(time, target, argument);
   }
-  sorted[place].Assign(time, target, argument);
 }
 
 }  // namespace
+
+EventWheel::EventWheel() : lent_(&NewChunk()) {}
 
 EventWheel::Chunk* EventWheel::ChunkEndingAt(const QueuedEvent* end) {
   return reinterpret_cast<Chunk*>((reinterpret_cast<uintptr_t>(end) - 1) & -sizeof(Chunk));
 }
 
-void EventWheel::Extend(int64_t slot) {
-  if (free_ == nullptr) [[unlikely]] {
-    for (Chunk& fresh : *blocks_.emplace_back(std::make_unique<Block>())) {
-      fresh.earlier = std::exchange(free_, &fresh);
-    }
-  }
-  Chunk& chunk = *std::exchange(free_, free_->earlier);
-  const size_t index = IndexOf(slot);
-  if (ends_[index] == nullptr) {
-    occupied_[index / 64] |= uint64_t{1} << (index % 64);
-    ++occupied_count_;
+size_t EventWheel::CountUpTo(const QueuedEvent* end) {
+  const Chunk& chunk = *ChunkEndingAt(end);
+  return chunk.events_before + (end - chunk.events.data());
+}
+
+bool EventWheel::AreFew(const QueuedEvent* end) {
+  const Chunk& chunk = *ChunkEndingAt(end);
+  return chunk.earlier == nullptr && end <= &chunk.events[kFew];
+}
+
+[[gnu::cold, gnu::noinline]] void EventWheel::AddBlock() {
+  for (Chunk& fresh : *blocks_.emplace_back(std::make_unique<Block>())) Free(fresh);
+}
+
+EventWheel::Chunk& EventWheel::NewChunk() {
+  if (free_ == nullptr) AddBlock();
+  return *std::exchange(free_, free_->earlier);
+}
+
+void EventWheel::Free(Chunk& chunk) { chunk.earlier = std::exchange(free_, &chunk); }
+
+[[gnu::noinline]] void EventWheel::AddInNewChunk(Time time, uintptr_t target, uintptr_t argument) {
+  Chunk& chunk = NewChunk();
+  chunk.events[0].Assign(time, target, argument);
+  const size_t index = IndexOf(SlotOf(time));
+  if (const QueuedEvent* const end = std::exchange(ends_[index], &chunk.events[1])) {
+    chunk.earlier = ChunkEndingAt(end);
+    chunk.events_before = CountUpTo(end);
+  } else {
     chunk.earlier = nullptr;
     chunk.events_before = 0;
-  } else {
-    chunk.earlier = ChunkEndingAt(ends_[index]);
-    chunk.events_before = CountIn(slot);
+    occupied_[index / 64] |= uint64_t{1} << (index % 64);
+    ++occupied_count_;
   }
-  ends_[index] = chunk.events.data();
 }
 
 int64_t EventWheel::FirstOccupiedAfter(int64_t slot) const {
@@ -53,67 +74,62 @@ int64_t EventWheel::FirstOccupiedAfter(int64_t slot) const {
   }
 }
 
-std::span<const QueuedEvent> EventWheel::LatestIn(int64_t slot) const {
+std::span<const QueuedEvent> EventWheel::FewIn(int64_t slot) const {
   const QueuedEvent* const end = ends_[IndexOf(slot)];
-  return {ChunkEndingAt(end)->events.data(), end};
+  return {AreFew(end) ? ChunkEndingAt(end)->events.data() : end, end};
 }
 
-size_t EventWheel::CountIn(int64_t slot) const {
-  return ChunkEndingAt(ends_[IndexOf(slot)])->events_before + LatestIn(slot).size();
-}
-
-void EventWheel::VisitNewestFirst(int64_t slot, auto visit) const {
-  const QueuedEvent* event = ends_[IndexOf(slot)];
-  for (const Chunk* chunk = ChunkEndingAt(event);;) {
-    while (event != chunk->events.data()) visit(*--event);
+void EventWheel::VisitNewestFirst(const QueuedEvent* end, auto visit) {
+  for (const Chunk* chunk = ChunkEndingAt(end);;) {
+    while (end != chunk->events.data()) visit(*--end);
     chunk = chunk->earlier;
     if (chunk == nullptr) return;
-    event = std::to_address(chunk->events.end());
+    end = std::to_address(chunk->events.end());
   }
 }
 
 Time EventWheel::EarliestIn(int64_t slot) const {
   Time earliest = kNever;
-  VisitNewestFirst(slot,
+  VisitNewestFirst(ends_[IndexOf(slot)],
                    [&](const QueuedEvent& event) { earliest = std::min(earliest, event.time); });
   return earliest;
 }
 
-void EventWheel::Empty(int64_t slot, std::span<QueuedEvent> sorted) {
-  constexpr size_t kFew = 12;
+std::span<QueuedEvent> EventWheel::Empty(int64_t slot) {
   const size_t index = IndexOf(slot);
-  Chunk* chunk = ChunkEndingAt(ends_[index]);
-  if (sorted.size() <= kFew) {
-    for (size_t i = 0; i < sorted.size(); ++i) Insert(sorted, i, chunk->events[i]);
-  } else {
-    Distribute(slot, sorted);
-  }
-  while (chunk != nullptr) {
-    Chunk* const earlier = std::exchange(chunk->earlier, free_);
-    free_ = std::exchange(chunk, earlier);
-  }
-  ends_[index] = nullptr;
+  QueuedEvent* const end = std::exchange(ends_[index], nullptr);
   occupied_[index / 64] &= ~(uint64_t{1} << (index % 64));
   --occupied_count_;
+  if (!AreFew(end)) return Distribute(end);
+  Free(*std::exchange(lent_, ChunkEndingAt(end)));
+  const std::span<QueuedEvent> events(lent_->events.data(), end);
+  Settle(events);
+  return events;
 }
 
 // A counting sort into about as many buckets as there are events, which leaves little for insertion
 // to do. Very many get a bucket for each picosecond, so that it can never be much.
-void EventWheel::Distribute(int64_t slot, std::span<QueuedEvent> sorted) {
+[[gnu::noinline]] std::span<QueuedEvent> EventWheel::Distribute(const QueuedEvent* end) {
   constexpr size_t kVeryMany = 2048;
-  const int bits =
-      sorted.size() < kVeryMany ? static_cast<int>(std::bit_width(sorted.size())) : kSlotBits;
+  const size_t count = CountUpTo(end);
+  if (sorted_.size() <= count) sorted_.resize(2 * count);
+  const std::span sorted(sorted_.data(), count);
+
+  const int bits = count < kVeryMany ? static_cast<int>(std::bit_width(count)) : kSlotBits;
   places_.assign(size_t{1} << bits, 0);
   const auto place_of = [shift = kSlotBits - bits,
                          places = places_.data()](const QueuedEvent& event) -> uint32_t& {
     return places[static_cast<uint64_t>(event.time.count()) % (1 << kSlotBits) >> shift];
   };
-  VisitNewestFirst(slot, [&](const QueuedEvent& event) { ++place_of(event); });
+  VisitNewestFirst(end, [&](const QueuedEvent& event) { ++place_of(event); });
   std::partial_sum(places_.begin(), places_.end(), places_.begin());
-  VisitNewestFirst(slot, [&](const QueuedEvent& event) { sorted[--place_of(event)] = event; });
-  for (size_t i = 1; i < sorted.size(); ++i) {
-    if (sorted[i].time < sorted[i - 1].time) Insert(sorted, i, sorted[i]);
+  VisitNewestFirst(end, [&](const QueuedEvent& event) { sorted[--place_of(event)] = event; });
+  Settle(sorted);
+
+  for (Chunk* chunk = ChunkEndingAt(end); chunk != nullptr;) {
+    Free(*std::exchange(chunk, chunk->earlier));
   }
+  return sorted;
 }
 
 }  // namespace fauxnic

@@ -18,28 +18,30 @@ class EventWheel {
  public:
   static constexpr size_t kSlots = 4096;
   static constexpr int64_t kNoSlot = INT64_MAX;
+  static constexpr size_t kFew = 12;
 
   static int64_t SlotOf(Time time) { return time.count() >> kSlotBits; }
 
-  // Returns false if the slot needs Extend first.
-  bool TryAdd(int64_t slot, Time time, uintptr_t target, uintptr_t argument) {
-    QueuedEvent*& end = ends_[IndexOf(slot)];
-    if (reinterpret_cast<uintptr_t>(end) % sizeof(Chunk) == 0) return false;
+  EventWheel();
+
+  void Add(Time time, uintptr_t target, uintptr_t argument) {
+    QueuedEvent*& end = ends_[IndexOf(SlotOf(time))];
+    if (reinterpret_cast<uintptr_t>(end) % sizeof(Chunk) == 0) {
+      return AddInNewChunk(time, target, argument);
+    }
     QueuedEvent* const added = end++;
     added->Assign(time, target, argument);
-    return true;
   }
-  void Extend(int64_t slot);
 
   int64_t FirstOccupiedAfter(int64_t slot) const;
 
   // The rest are for an occupied slot.
-  size_t CountIn(int64_t slot) const;
   Time EarliestIn(int64_t slot) const;
-  // Some of them, in no order: all, if they are few.
-  std::span<const QueuedEvent> LatestIn(int64_t slot) const;
-  // Moves its events to `sorted`, by time and then in the order added.
-  void Empty(int64_t slot, std::span<QueuedEvent> sorted);
+  // Its events in no order if they are few, or else none.
+  std::span<const QueuedEvent> FewIn(int64_t slot) const;
+  // Takes its events out, by time and then in the order added. They last until the next call, and
+  // there is room for one more behind them.
+  std::span<QueuedEvent> Empty(int64_t slot);
 
  private:
   static constexpr int kSlotBits = 14;  // About 16 ns.
@@ -56,13 +58,21 @@ class EventWheel {
 
   static size_t IndexOf(int64_t slot) { return static_cast<uint64_t>(slot) % kSlots; }
   static Chunk* ChunkEndingAt(const QueuedEvent* end);
-  void VisitNewestFirst(int64_t slot, auto visit) const;
-  void Distribute(int64_t slot, std::span<QueuedEvent> sorted);
+  static size_t CountUpTo(const QueuedEvent* end);
+  static bool AreFew(const QueuedEvent* end);
+  static void VisitNewestFirst(const QueuedEvent* end, auto visit);
+  void AddInNewChunk(Time time, uintptr_t target, uintptr_t argument);
+  void AddBlock();
+  Chunk& NewChunk();
+  void Free(Chunk& chunk);
+  std::span<QueuedEvent> Distribute(const QueuedEvent* end);
 
   size_t occupied_count_ = 0;
   Chunk* free_ = nullptr;  // The most recently used first.
-  std::vector<uint32_t> places_;
   std::vector<std::unique_ptr<Block>> blocks_;
+  Chunk* lent_;                      // A few events are sorted where they lie,
+  std::vector<QueuedEvent> sorted_;  // and more into here.
+  std::vector<uint32_t> places_;
   std::array<uint64_t, kSlots / 64> occupied_{};
   std::array<QueuedEvent*, kSlots> ends_{};  // Null for an empty slot.
 };
