@@ -12,6 +12,7 @@ namespace fauxnic {
 struct Transfer {
   uint64_t address = 0;
   std::span<std::byte> bytes;
+  bool ends_message = true;  // Then a program may poll its last word.
 };
 
 // The memory of one program on a host, as DMA reaches it.

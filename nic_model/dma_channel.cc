@@ -8,6 +8,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "nic_model/nic.h"
+#include "transport/opcode.h"
 
 namespace fauxnic {
 namespace {
@@ -184,7 +185,8 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
               std::max(busy_until_, mmu.PageIn(piece.key, piece.address, piece.length, true));
         }
         if (!copies) return;
-        const Transfer transfer = {piece.address, packet->bytes().subspan(at, piece.length)};
+        const Transfer transfer = {piece.address, packet->bytes().subspan(at, piece.length),
+                                   OpcodeOf(*packet).last};
         if (LateStores* const late = nic_.late_stores()) {
           if (to.access == Access::kRemoteWrite) {
             const bool relaxed = nic_.mmu().RegionOf(piece.key).relaxed;

@@ -13,7 +13,7 @@ fauxnic_layer(driver FOLDER driver
     context_queue_pairs.cc device.cc doorbell_reader.cc driver.cc errors.cc event_socket.cc
     hang_report.cc listeners.cc memory_file.cc objects.cc port_counters.cc process_memory.cc
     qp_attributes.cc rate_limits.cc reactor.cc session.cc session_oversight.cc sysfs.cc
-    thread_waits.cc
+    thread_waits.cc vectored_copy.cc
     cm/abi.cc cm/address.cc cm/event_channel.cc cm/host.cc cm/id.cc cm/management_qp.cc
     cm/port_table.cc cm/service.cc
     dialect.cc

@@ -100,6 +100,17 @@ TEST_F(Dma, CopiesManyPacketsInOneCall) {
   EXPECT_LE(server.memory.calls, 4);
 }
 
+TEST_F(Dma, TellsMemoryWhereEachMessageEnds) {
+  server.PostReceive({server.At(8192, 4096)});
+  client.Post(client.Request(kWrite, server, 3072));
+  client.Post(client.Request(kWrite, server, 100, 3072));
+  client.Post(client.Request(kSend, server, 2500));
+  client.Post(client.Request(kRead, server, 2048, 16384));
+  RunToRest();
+  EXPECT_THAT(server.memory.message_ends, ElementsAre(3072, 3172, 8192 + 2500));
+  EXPECT_THAT(client.memory.message_ends, ElementsAre(16384 + 2048));
+}
+
 TEST_F(Dma, BatchingChangesNoEvent) {
   const auto trace = [](bool copy_at_once) {
     ModelRig rig;

@@ -46,11 +46,12 @@ uint64_t LengthOf(const std::vector<Segment>& segments) {
 size_t TestMemory::Copy(std::span<const Transfer> transfers, bool writing) {
   ++calls;
   for (size_t i = 0; i < transfers.size(); ++i) {
-    const auto& [address, data] = transfers[i];
+    const auto& [address, data, ends_message] = transfers[i];
     if (address + data.size() > bytes.size()) throw std::out_of_range("DMA left its region");
     if (address + data.size() > faults_from) return i;
     std::byte* const here = &bytes[address];
     std::memcpy(writing ? here : data.data(), writing ? data.data() : here, data.size());
+    if (writing && ends_message) message_ends.push_back(address + data.size());
   }
   return transfers.size();
 }

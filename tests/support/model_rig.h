@@ -30,6 +30,7 @@ struct TestMemory final : AddressSpace {
   std::vector<std::byte> bytes;
   uint64_t faults_from = UINT64_MAX;
   int calls = 0;
+  std::vector<uint64_t> message_ends;  // As stores have told of them.
 };
 
 template <typename Ring, typename Request>

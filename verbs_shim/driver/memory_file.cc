@@ -11,6 +11,8 @@
 #include <string>
 #include <utility>
 
+#include "verbs_shim/driver/vectored_copy.h"
+
 namespace fauxnic::driver {
 namespace {
 
@@ -105,12 +107,14 @@ bool MemoryFile::Reaches(uint64_t address) const {
   return pread(memory_.get(), &ignored, 1, static_cast<off_t>(address)) == 1;
 }
 
-size_t MemoryFile::Copy(std::span<const Transfer> transfers, bool writing, size_t tail) const {
+size_t MemoryFile::Copy(std::span<const Transfer> transfers, bool writing) const {
   Protections protections(maps_.get(), writing);
   size_t finished = 0;
-  for (const auto& [address, bytes] : transfers) {
+  for (const Transfer& transfer : transfers) {
+    const uint64_t address = transfer.address;
+    const std::span<std::byte> bytes = transfer.bytes;
     if (!protections.Allow(address, bytes.size())) break;
-    const size_t head = writing && bytes.size() > tail ? bytes.size() - tail : bytes.size();
+    const size_t head = bytes.size() - (writing ? TailOf(transfer) : 0);
     const std::array<iovec, 2> parts = {
         {{bytes.data(), head}, {bytes.data() + head, bytes.size() - head}}};
     const ssize_t copied = (writing ? pwritev : preadv)(

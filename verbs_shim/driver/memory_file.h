@@ -22,8 +22,8 @@ class MemoryFile {
   // False once the address space has gone.
   bool Reaches(uint64_t address) const;
 
-  // As AddressSpace::Read and Write. The last `tail` bytes of each write land after the rest.
-  size_t Copy(std::span<const Transfer> transfers, bool writing, size_t tail) const;
+  // As AddressSpace::Read and Write.
+  size_t Copy(std::span<const Transfer> transfers, bool writing) const;
 
  private:
   UniqueFd memory_;

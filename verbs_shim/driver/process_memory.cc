@@ -19,44 +19,10 @@
 #include "nic_model/page_table.h"
 #include "verbs_shim/channel/monotonic_clock.h"
 #include "verbs_shim/channel/unique_fd.h"
+#include "verbs_shim/driver/vectored_copy.h"
 
 namespace fauxnic::driver {
 namespace {
-
-constexpr size_t kTransfersPerCall = 256;
-
-// The stores of one x86 string copy may land in any order, but a program may poll a message's last
-// word and expect the rest to be there. So that word is a copy of its own.
-constexpr size_t kTailSize = 8;
-
-// Pinning a page for a further range costs about as much as reading this many bytes in vain. It is
-// less than a page, so a gap has no page of its own, and can't fault.
-constexpr size_t kLongestGap = 1024;
-
-template <size_t Capacity>
-class IovecList {
- public:
-  void Append(void* start, size_t size) { items_[count_++] = {.iov_base = start, .iov_len = size}; }
-
-  // The kernel pins pages once for each remote range, so adjacent ones are worth joining.
-  void Join(uint64_t address, size_t size) {
-    if (end() == address) {
-      items_[count_ - 1].iov_len += size;
-    } else {
-      Append(reinterpret_cast<void*>(address), size);
-    }
-  }
-
-  uint64_t end() const {
-    return reinterpret_cast<uint64_t>(items_[count_ - 1].iov_base) + items_[count_ - 1].iov_len;
-  }
-  const iovec* data() const { return items_.data(); }
-  size_t size() const { return count_; }
-
- private:
-  std::array<iovec, Capacity> items_;
-  size_t count_ = 0;
-};
 
 // A seccomp filter may punish the calls with death, so a child tries them first.
 bool CallsAreFatal() {
@@ -156,7 +122,7 @@ size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {
   size_t finished = 0;
   while (!gone_ && finished < transfers.size()) {
     if (slow_) {
-      finished += file_.Copy(transfers.subspan(finished), writing, kTailSize);
+      finished += file_.Copy(transfers.subspan(finished), writing);
       gone_ = finished < transfers.size() && !file_.Reaches(canary_address_);
       break;
     }
@@ -174,34 +140,8 @@ size_t ProcessMemory::Copy(std::span<const Transfer> transfers, bool writing) {
   return finished;
 }
 
-// Returns how many transfers are whole, or -1 if the canary was not reached.
 ssize_t ProcessMemory::CopyOnce(std::span<const Transfer> transfers, bool writing) const {
-  IovecList<1 + (2 * kTransfersPerCall)> local;
-  IovecList<1 + kTransfersPerCall> remote;
-  std::array<std::byte, kLongestGap> waste;
-  waste[0] = {};
-  local.Append(waste.data(), 1);
-  remote.Append(reinterpret_cast<void*>(canary_address_), 1);
-
-  std::array<ssize_t, kTransfersPerCall> ends;
-  ssize_t total = 1;
-  for (size_t i = 0; i < transfers.size(); ++i) {
-    const auto& [address, bytes] = transfers[i];
-    ends[i] = total;
-    if (bytes.empty()) continue;
-    const uint64_t distance = address - remote.end();
-    const uint64_t gap = !writing && distance <= kLongestGap ? distance : 0;
-    const size_t tail = writing && bytes.size() > kTailSize ? kTailSize : 0;
-    if (gap > 0) local.Append(waste.data(), gap);
-    local.Append(bytes.data(), bytes.size() - tail);
-    if (tail > 0) local.Append(bytes.last(tail).data(), tail);
-    remote.Join(address - gap, gap + bytes.size());
-    ends[i] = total += static_cast<ssize_t>(gap + bytes.size());
-  }
-  const ssize_t copied = (writing ? process_vm_writev : process_vm_readv)(
-      thread_, local.data(), local.size(), remote.data(), remote.size(), 0);
-  if (copied < 0) return copied;
-  return std::upper_bound(ends.begin(), ends.begin() + transfers.size(), copied) - ends.begin();
+  return (writing ? WriteInOneCall : ReadInOneCall)(thread_, canary_address_, transfers);
 }
 
 }  // namespace fauxnic::driver
