@@ -56,7 +56,8 @@ Time Pcie::TimeRead(uint64_t bytes) {
     to_host_.ServeFirst(now, count * request);
     const Time last = from_host_.Serve(now, count * data);
     for (int64_t later = count - 1; later >= 0; --later) {
-      done = std::max(done, std::max(reads_.Take(now) + data, last - (later * data)) + latency);
+      const Time answered = std::max(reads_.Take(now) + data, last - (later * data)) + latency;
+      if (answered > done) done = answered;
       reads_.HoldUntil(done);
     }
   };

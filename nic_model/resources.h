@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
-#include "core/fifo.h"
 #include "core/units.h"
 
 // What work contends for. Each serves in the order of asking and answers at once with a time, so
@@ -34,16 +34,20 @@ class Slots {
   explicit Slots(uint32_t count) : count_(count) {}
 
   // Returns when one is free. Each call is followed by one of HoldUntil.
-  Time Take(Time now) {
-    if (busy_until_.empty() || (busy_until_.size() < count_ && busy_until_.front() > now))
-      return now;
-    return std::max(now, busy_until_.Pop());
+  Time Take(Time now) const {
+    if (next_ == busy_until_.size()) return now;
+    const Time free_at = busy_until_[next_];
+    return free_at > now ? free_at : now;
   }
-  void HoldUntil(Time time) { busy_until_.Push(time); }
+  void HoldUntil(Time time) {
+    (next_ == busy_until_.size() ? busy_until_.emplace_back() : busy_until_[next_]) = time;
+    if (++next_ == count_) next_ = 0;
+  }
 
  private:
   uint32_t count_;
-  Fifo<Time> busy_until_;
+  uint32_t next_ = 0;             // They are used in turn,
+  std::vector<Time> busy_until_;  // and made at their first use.
 };
 
 }  // namespace fauxnic

@@ -19,6 +19,12 @@ struct PauseFrame {
   uint32_t no_address = 1U << 31;  // So that the processor refuses the queue's prefetch at once.
 };
 
+uint32_t WholeByteTimeAt(Rate rate) {
+  const uint64_t picoseconds = rate.TimeFor(1).count();
+  const bool whole = picoseconds * rate.bits_per_second() == 8 * std::pico::den;
+  return whole && picoseconds <= UINT32_MAX ? picoseconds : 0;
+}
+
 }  // namespace
 
 // The pause waits for one frame and crosses the cable. The neighbour finishes another, which comes
@@ -47,6 +53,7 @@ Link::Link(Cabling& cabling, LinkId id)
     : cabling_(cabling),
       rate_(cabling.topology.CableOf(id).rate),
       delay_(cabling.topology.CableOf(id).delay),
+      byte_ps_(WholeByteTimeAt(rate_)),
       id_(id),
       to_host_(cabling.topology.SourceOf(Reverse(id)) < cabling.topology.hosts),
       lossy_(cabling.topology.CableOf(id).loss > 0) {

@@ -62,7 +62,8 @@ class Link {
 
   // Takes the packet's time, and no more.
   void Occupy(const Packet& packet) {
-    free_at_ = cabling_.simulation.now() + rate_.TimeFor(packet.wire_size);
+    free_at_ = cabling_.simulation.now() + (byte_ps_ != 0 ? packet.wire_size * Time(byte_ps_)
+                                                          : rate_.TimeFor(packet.wire_size));
   }
 
   // A pause frame waits only for the packet that is leaving, and is never lost.
@@ -80,6 +81,7 @@ class Link {
   Time
       delay_;  // A switch's forwarding delay is the same for every packet, so its input carries it.
   Time free_at_{};
+  uint32_t byte_ps_;  // Spares a division, at a rate where it is whole. Otherwise 0.
   LinkId id_;
   bool to_host_;
   bool lossy_;

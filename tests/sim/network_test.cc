@@ -25,6 +25,19 @@ TEST(Network, ARoundTripCrossesFourLinksAndTheSwitchTwice) {
   EXPECT_EQ(RoundTrip(1, {"network.link_delay=1us", "network.switch_delay=5us"}), base + 14us);
 }
 
+// A byte takes a whole number of picoseconds at some rates, and not at others.
+TEST(Network, EachLinkTakesAPacketsTimeAtAnyRate) {
+  for (const int gbps : {1, 25, 56, 100, 300}) {
+    const std::string rate = std::to_string(gbps) + "Gbps";
+    const Time round_trip = RoundTrip(1, {"nic.profile=ideal", "network.link_rate=" + rate,
+                                          "network.link_delay=0ns", "network.switch_delay=0ns"});
+    constexpr uint32_t kWrite = 106;
+    constexpr uint32_t kAcknowledgement = 86;
+    EXPECT_EQ(round_trip,
+              2 * (Rate::Gbps(gbps).TimeFor(kWrite) + Rate::Gbps(gbps).TimeFor(kAcknowledgement)));
+  }
+}
+
 TEST(Network, TrafficWithinAHostGoesOutToTheSwitchToo) {
   EXPECT_EQ(RoundTrip(0, {}), RoundTrip(1, {}));
 }
