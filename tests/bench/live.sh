@@ -61,12 +61,19 @@ idle_cpu_ms() {
 
 # compare LABEL OPERATOR TARGET 'PERFTEST ARGUMENTS' 'UCX ARGUMENTS'
 compare() {
-  local ours tcp shared ratio perftest_arguments ucx_arguments
+  local run ours tcp shared ratio perftest_arguments ucx_arguments
   read -ra perftest_arguments <<<"$4"
   read -ra ucx_arguments <<<"$5"
-  ours=$(median perftest "${perftest_arguments[@]}")
-  tcp=$(median ucx tcp "${ucx_arguments[@]}")
-  shared=$(median ucx sm "${ucx_arguments[@]}")
+  rm -f ours tcp shared
+  # Turn about, since the machine's speed drifts.
+  for ((run = 0; run < repeats; run++)); do
+    perftest "${perftest_arguments[@]}" >>ours
+    ucx tcp "${ucx_arguments[@]}" >>tcp
+    ucx sm "${ucx_arguments[@]}" >>shared
+  done
+  ours=$(middle <ours)
+  tcp=$(middle <tcp)
+  shared=$(middle <shared)
   ratio=$(awk "BEGIN { print $ours / $tcp }")
   printf '%-34s %9.2f %9.2f %9.2f %8.2f   ' "$1" "$ours" "$tcp" "$shared" "$ratio"
   judge "$ratio" "$2" "$3"
