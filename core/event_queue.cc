@@ -8,7 +8,7 @@ namespace fauxnic {
 namespace {
 
 constexpr QueuedEvent kLast = {.time = kNever};
-constexpr ptrdiff_t kLookAhead = EventWheel::kFew;
+constexpr ptrdiff_t kLookAhead = 12;
 constexpr ptrdiff_t kEventsPerRound = 2;
 // A model with fewer timers or ports than these has few enough for the caches.
 constexpr size_t kTimersOfALargeModel = 4096;
@@ -17,11 +17,10 @@ constexpr size_t kPortsOfALargeModel = 32;
 [[gnu::always_inline]] inline void PrefetchFor(const QueuedEvent& event) {
   __builtin_prefetch(reinterpret_cast<const void*>(event.target));
   __builtin_prefetch(reinterpret_cast<const void*>(event.target + 64));
-  const uintptr_t data = event.argument != 0 ? event.argument : event.target;
-  __builtin_prefetch(reinterpret_cast<const void*>(data));
+  __builtin_prefetch(reinterpret_cast<const void*>(event.argument));
   const uintptr_t further = 64 * (event.target & QueuedEvent::kAnticipated);
-  __builtin_prefetch(reinterpret_cast<const void*>(data + further));
-  __builtin_prefetch(reinterpret_cast<const void*>(data + (2 * further)));
+  __builtin_prefetch(reinterpret_cast<const void*>(event.argument + further));
+  __builtin_prefetch(reinterpret_cast<const void*>(event.argument + (2 * further)));
 }
 
 }  // namespace
@@ -135,16 +134,12 @@ bool EventQueue::OpenNextSlot() {
   return std::span(merged_).first(merged_.size() - 1);
 }
 
-// The events of a sparse slot would run too soon after a prefetch, so they get theirs a slot early.
+// The events of a sparse slot would run too soon after a prefetch.
 void EventQueue::StartLookingAhead(std::span<const QueuedEvent> events) {
   anticipation_mask_ = 0;
-  if (std::ssize(events) > kLookAhead) {
-    for (const QueuedEvent& event : events.first(kLookAhead + 1)) PrefetchFor(event);
-    if (alarms_.size() >= kTimersOfALargeModel) StartAnticipating(events);
-  }
-  const int64_t next = wheel_.FirstOccupiedAfter(open_slot_);
-  if (next == EventWheel::kNoSlot) return;
-  for (const QueuedEvent& event : wheel_.FewIn(next)) PrefetchFor(event);
+  if (std::ssize(events) <= kLookAhead) return;
+  for (const QueuedEvent& event : events.first(kLookAhead + 1)) PrefetchFor(event);
+  if (alarms_.size() >= kTimersOfALargeModel) StartAnticipating(events);
 }
 
 void EventQueue::StartAnticipating(std::span<const QueuedEvent> events) {

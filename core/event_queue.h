@@ -35,8 +35,9 @@ class EventQueue {
 
   // Can't be taken back, so the handler must last as long as the queue runs; see Timer.
   //
-  // Two cache lines of the handler are prefetched, and one at the argument. An `anticipated` event
-  // gets three there, and in a large model its rounds of Anticipate.
+  // Two cache lines of the handler are prefetched, and one at the argument, which had better be an
+  // address. An `anticipated` event gets three there, and in a large model its rounds of
+  // Anticipate.
   [[gnu::always_inline]] void Schedule(Time time, EventHandler& handler, uintptr_t argument = 0,
                                        bool anticipated = false) {
     const uintptr_t target = reinterpret_cast<uintptr_t>(&handler) | uintptr_t{anticipated};
@@ -116,7 +117,8 @@ class Alarm : public EventHandler {
   void Set(Time deadline) {
     deadline_ = std::max(deadline, queue_.now());
     if (deadline_ < queued_for_) {
-      queue_.Schedule(queued_for_ = deadline_, *this, 0, Owner::kAnticipated);
+      queue_.Schedule(queued_for_ = deadline_, *this, reinterpret_cast<uintptr_t>(this),
+                      Owner::kAnticipated);
     }
   }
   void SetNoLaterThan(Time deadline) {

@@ -8,8 +8,8 @@
 namespace fauxnic {
 namespace {
 
-// An insertion sort, for events that are few or nearly in order.
-[[gnu::always_inline]] inline void Settle(std::span<QueuedEvent> events) {
+// An insertion sort, for events that are nearly in order.
+void Settle(std::span<QueuedEvent> events) {
   QueuedEvent* const first = events.data();
   for (QueuedEvent* next = first + 1; next != std::to_address(events.end()); ++next) {
     if (next->time >= next[-1].time) continue;
@@ -24,7 +24,9 @@ namespace {
 
 }  // namespace
 
-EventWheel::EventWheel() : lent_(&NewChunk()) {}
+uint32_t EventWheel::OffsetOf(const QueuedEvent& event) {
+  return static_cast<uint64_t>(event.time.count()) % (1 << kSlotBits);
+}
 
 EventWheel::Chunk* EventWheel::ChunkEndingAt(const QueuedEvent* end) {
   return reinterpret_cast<Chunk*>((reinterpret_cast<uintptr_t>(end) - 1) & -sizeof(Chunk));
@@ -33,11 +35,6 @@ EventWheel::Chunk* EventWheel::ChunkEndingAt(const QueuedEvent* end) {
 size_t EventWheel::CountUpTo(const QueuedEvent* end) {
   const Chunk& chunk = *ChunkEndingAt(end);
   return chunk.events_before + (end - chunk.events.data());
-}
-
-bool EventWheel::AreFew(const QueuedEvent* end) {
-  const Chunk& chunk = *ChunkEndingAt(end);
-  return chunk.earlier == nullptr && end <= &chunk.events[kFew];
 }
 
 [[gnu::cold, gnu::noinline]] void EventWheel::AddBlock() {
@@ -74,11 +71,6 @@ int64_t EventWheel::FirstOccupiedAfter(int64_t slot) const {
   }
 }
 
-std::span<const QueuedEvent> EventWheel::FewIn(int64_t slot) const {
-  const QueuedEvent* const end = ends_[IndexOf(slot)];
-  return {AreFew(end) ? ChunkEndingAt(end)->events.data() : end, end};
-}
-
 void EventWheel::VisitNewestFirst(const QueuedEvent* end, auto visit) {
   for (const Chunk* chunk = ChunkEndingAt(end);;) {
     while (end != chunk->events.data()) visit(*--end);
@@ -100,11 +92,36 @@ std::span<QueuedEvent> EventWheel::Empty(int64_t slot) {
   QueuedEvent* const end = std::exchange(ends_[index], nullptr);
   occupied_[index / 64] &= ~(uint64_t{1} << (index % 64));
   --occupied_count_;
-  if (!AreFew(end)) return Distribute(end);
-  Free(*std::exchange(lent_, ChunkEndingAt(end)));
-  const std::span<QueuedEvent> events(lent_->events.data(), end);
-  Settle(events);
-  return events;
+  const size_t count = CountUpTo(end);
+  if (count > kFew) return Distribute(end);
+  Chunk& chunk = *ChunkEndingAt(end);
+  if (count == 1) {
+    sorted_[0].Assign(chunk.events[0].time, chunk.events[0].target, chunk.events[0].argument);
+  } else {
+    Rank(chunk, count);
+  }
+  Free(chunk);
+  return {sorted_.data(), count};
+}
+
+// An event's place is the number of those that come before it. Counting them for all at once takes
+// no branch on a time, which would often be mispredicted. The lanes past `count` are ignored.
+void EventWheel::Rank(const Chunk& chunk, size_t count) {
+  using Four = int32_t __attribute__((vector_size(16)));
+  std::array<int32_t, kFew> keys;
+  for (uint32_t i = 0; i < kFew; ++i) {
+    keys[i] = static_cast<int32_t>((OffsetOf(chunk.events[i]) * std::bit_ceil(kFew)) + i);
+  }
+  const auto lanes = std::bit_cast<std::array<Four, kFew / 4>>(keys);
+  std::array<Four, kFew / 4> earlier{};
+  for (const int32_t key : std::span(keys).first(count)) {
+    for (size_t i = 0; i < lanes.size(); ++i) earlier[i] -= key < lanes[i];  // True is -1.
+  }
+  const auto places = std::bit_cast<std::array<uint32_t, kFew>>(earlier);
+  for (size_t i = 0; i < count; ++i) {
+    const QueuedEvent& event = chunk.events[i];
+    sorted_[places[i]].Assign(event.time, event.target, event.argument);
+  }
 }
 
 // A counting sort into about as many buckets as there are events, which leaves little for insertion
@@ -119,7 +136,7 @@ std::span<QueuedEvent> EventWheel::Empty(int64_t slot) {
   places_.assign(size_t{1} << bits, 0);
   const auto place_of = [shift = kSlotBits - bits,
                          places = places_.data()](const QueuedEvent& event) -> uint32_t& {
-    return places[static_cast<uint64_t>(event.time.count()) % (1 << kSlotBits) >> shift];
+    return places[OffsetOf(event) >> shift];
   };
   VisitNewestFirst(end, [&](const QueuedEvent& event) { ++place_of(event); });
   std::partial_sum(places_.begin(), places_.end(), places_.begin());

@@ -18,11 +18,8 @@ class EventWheel {
  public:
   static constexpr size_t kSlots = 4096;
   static constexpr int64_t kNoSlot = INT64_MAX;
-  static constexpr size_t kFew = 12;
 
   static int64_t SlotOf(Time time) { return time.count() >> kSlotBits; }
-
-  EventWheel();
 
   void Add(Time time, uintptr_t target, uintptr_t argument) {
     QueuedEvent*& end = ends_[IndexOf(SlotOf(time))];
@@ -37,14 +34,13 @@ class EventWheel {
 
   // The rest are for an occupied slot.
   Time EarliestIn(int64_t slot) const;
-  // Its events in no order if they are few, or else none.
-  std::span<const QueuedEvent> FewIn(int64_t slot) const;
   // Takes its events out, by time and then in the order added. They last until the next call, and
   // there is room for one more behind them.
   std::span<QueuedEvent> Empty(int64_t slot);
 
  private:
   static constexpr int kSlotBits = 14;  // About 16 ns.
+  static constexpr size_t kFew = 12;
 
   // A slot is a stack of these. Their alignment lets one pointer say where its events end, which
   // chunk that is in, and whether there is room.
@@ -59,19 +55,19 @@ class EventWheel {
   static size_t IndexOf(int64_t slot) { return static_cast<uint64_t>(slot) % kSlots; }
   static Chunk* ChunkEndingAt(const QueuedEvent* end);
   static size_t CountUpTo(const QueuedEvent* end);
-  static bool AreFew(const QueuedEvent* end);
   static void VisitNewestFirst(const QueuedEvent* end, auto visit);
   void AddInNewChunk(Time time, uintptr_t target, uintptr_t argument);
   void AddBlock();
   Chunk& NewChunk();
   void Free(Chunk& chunk);
+  static uint32_t OffsetOf(const QueuedEvent& event);
+  void Rank(const Chunk& chunk, size_t count);
   std::span<QueuedEvent> Distribute(const QueuedEvent* end);
 
   size_t occupied_count_ = 0;
   Chunk* free_ = nullptr;  // The most recently used first.
   std::vector<std::unique_ptr<Block>> blocks_;
-  Chunk* lent_;                      // A few events are sorted where they lie,
-  std::vector<QueuedEvent> sorted_;  // and more into here.
+  std::vector<QueuedEvent> sorted_{kFew + 1};
   std::vector<uint32_t> places_;
   std::array<uint64_t, kSlots / 64> occupied_{};
   std::array<QueuedEvent*, kSlots> ends_{};  // Null for an empty slot.

@@ -46,7 +46,7 @@ class Endpoint {
   virtual void OnPause(Priorities priorities, bool paused) = 0;
 
   // See prefetch.h. In round 0, the caller prefetches this many bytes of the endpoint.
-  virtual size_t size() const { return 0; }
+  static constexpr size_t kAnticipatedBytes = 128;
   virtual void Anticipate(const Packet& /*packet*/, int /*round*/) const {}
 };
 

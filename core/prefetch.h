@@ -83,18 +83,15 @@ class Footprint {
   void Follow(Role role, const void* start, size_t size = 1) { parts_[role] = {start, size}; }
 
   std::span<const Extent> parts() const { return std::span(parts_).first(count_); }
-  void Prefetch() const {
-    for (const Extent part : parts()) part.Prefetch();
-  }
 
  private:
   size_t count_ = kRoleCount;
   std::array<Extent, 15> parts_{};
 };
 
-// A core stalls once it has some twenty misses under way, so a longer list is issued in portions,
-// with other work between them. But even one miss in the TLB stalls it, and several together take
-// little longer, so each part's first line is issued at once.
+// A core stalls or drops prefetches once it has some twenty misses under way, so a longer list is
+// issued in portions, with other work between them. But even one miss in the TLB stalls it, and
+// several together take little longer, so each part's first line is issued at once.
 class PrefetchQueue {
  public:
   // If it overflows, some parts are not prefetched.

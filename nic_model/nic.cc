@@ -152,7 +152,7 @@ void Nic::Anticipate(const Packet& packet, int round) const {
   if (round == 1) {
     Prefetch(&half);
   } else {
-    half.footprint.Prefetch();
+    simulation_.events.prefetches().Add(half.footprint);
   }
 }
 

@@ -63,9 +63,6 @@ class Nic final : public Endpoint {
     transmitter_.SetPaused(priorities, paused);
   }
 
-  size_t size() const override {
-    return reinterpret_cast<const std::byte*>(&totals_) - reinterpret_cast<const std::byte*>(this);
-  }
   void Anticipate(const Packet& packet, int round) const override;
 
   // For queue pairs. Attach returns the new one's number.

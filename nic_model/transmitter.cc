@@ -155,7 +155,7 @@ void Transmitter::Anticipate(uintptr_t /*argument*/, int round) {
       Prefetch(lane.unpaced.front().packet.get());
     } else if (latest_ != nullptr) {
       if (!lane.staged.empty()) Prefetch(lane.staged.front().packet.get());
-      latest_->footprint.Prefetch();
+      simulation_.events.prefetches().Add(latest_->footprint);
     }
   }
 }

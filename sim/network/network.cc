@@ -21,10 +21,7 @@ class alignas(128) Network::HostPort final : public Station, public Port {
         inputs_(network.inputs_),
         switch_headroom_(std::min<uint64_t>(config.pfc.headroom.value_or(headroom), UINT32_MAX)) {}
 
-  void Attach(Endpoint& nic) {
-    nic_ = &nic;
-    nic_size_ = nic.size();
-  }
+  void Attach(Endpoint& nic) { nic_ = &nic; }
 
   Rate rate() const override { return link_.rate(); }
   std::optional<uint64_t> pause_headroom() const override { return headroom_; }
@@ -58,7 +55,7 @@ class alignas(128) Network::HostPort final : public Station, public Port {
     const auto* const packet = reinterpret_cast<const Packet*>(argument);
     if (round > 0) return nic_->Anticipate(*packet, round);
     Prefetch(&plans_[1]);
-    Prefetch(nic_, nic_size_);
+    Prefetch(nic_, Endpoint::kAnticipatedBytes);
   }
 
  private:
@@ -113,7 +110,6 @@ class alignas(128) Network::HostPort final : public Station, public Port {
   }
 
   Endpoint* nic_ = nullptr;
-  size_t nic_size_ = 0;
   Link link_;
   bool sprays_;
   uint64_t sprayed_ = 0;
