@@ -25,7 +25,7 @@ constexpr size_t kPortsOfALargeModel = 32;
 
 }  // namespace
 
-EventQueue::EventQueue() : next_sorted_(&kLast), end_of_sorted_(&kLast) {}
+EventQueue::EventQueue() : next_sorted_(&kLast) {}
 EventQueue::~EventQueue() = default;
 
 [[gnu::noinline]] void EventQueue::ScheduleOffWheel(Time time, uintptr_t target,
@@ -49,27 +49,22 @@ Time EventQueue::next_time() const {
                   slot != EventWheel::kNoSlot ? wheel_.EarliestIn(slot) : kNever);
 }
 
+// A latecomer was queued after any sorted event of the same instant.
 void EventQueue::RunUntil(Time limit) {
   limit_ = limit;
-  anticipated_alarms_ >= kPortsOfALargeModel ? RunToLimit<true>() : RunToLimit<false>();
-  now_ = std::max(now_, limit_);
-}
-
-// A latecomer was queued after any sorted event of the same instant.
-template <bool LooksAhead>
-void EventQueue::RunToLimit() {
   while (true) {
     const Time late = NextLatecomerTime();
     const Time sorted = next_sorted_->time;
     if (late < sorted) {
-      if (late > limit_) return;
+      if (late > limit_) break;
       RunLatecomer();
       continue;
     }
-    if (sorted == kNever ? !OpenNextSlot<LooksAhead>() : sorted > limit_) return;
+    if (sorted == kNever ? !OpenNextSlot() : sorted > limit_) break;
     sorted_limit_ = std::min({limit_, late, kNever - Time(1)});
-    RunSorted<LooksAhead>();
+    last_to_prefetch_ != nullptr ? RunSortedLookingAhead() : RunSorted();
   }
+  now_ = std::max(now_, limit_);
 }
 
 inline void EventQueue::Run(const QueuedEvent& event) {
@@ -78,14 +73,15 @@ inline void EventQueue::Run(const QueuedEvent& event) {
   event.handler().OnEvent(event.argument);
 }
 
-template <bool LooksAhead>
-void EventQueue::RunSorted() {
+inline void EventQueue::RunSorted() {
+  while (next_sorted_->time <= sorted_limit_) Run(*next_sorted_++);
+}
+
+inline void EventQueue::RunSortedLookingAhead() {
   while (next_sorted_->time <= sorted_limit_) {
     const QueuedEvent& event = *next_sorted_++;
-    if constexpr (LooksAhead) {
-      if (end_of_sorted_ - next_sorted_ > kLookAhead) PrefetchFor(next_sorted_[kLookAhead]);
-      if ((event.target & anticipation_mask_) != 0) AnticipateAfter(anticipated_run_++);
-    }
+    if (last_to_prefetch_ - next_sorted_ >= kLookAhead) PrefetchFor(next_sorted_[kLookAhead]);
+    if ((event.target & anticipation_mask_) != 0) AnticipateAfter(anticipated_run_++);
     Run(event);
   }
 }
@@ -97,7 +93,6 @@ inline void EventQueue::RunLatecomer() {
   Run({time, target, argument});
 }
 
-template <bool LooksAhead>
 bool EventQueue::OpenNextSlot() {
   const int64_t on_wheel = wheel_.FirstOccupiedAfter(open_slot_);
   const int64_t distant = distant_.next_time() == kNever ? EventWheel::kNoSlot
@@ -111,11 +106,13 @@ bool EventQueue::OpenNextSlot() {
   std::span<QueuedEvent> events;
   if (slot == on_wheel) events = wheel_.Empty(slot);
   if (slot == distant) events = MergeDistant(events);
-  QueuedEvent* const end = std::to_address(events.end());
-  end->time = kNever;
+  std::to_address(events.end())->time = kNever;
   next_sorted_ = events.data();
-  end_of_sorted_ = end;
-  if constexpr (LooksAhead) StartLookingAhead(events);
+  last_to_prefetch_ = nullptr;
+  // The events of a sparse slot would run too soon after a prefetch.
+  if (std::ssize(events) > kLookAhead && anticipated_alarms_ >= kPortsOfALargeModel) {
+    StartLookingAhead(events);
+  }
   return true;
 }
 
@@ -125,8 +122,9 @@ bool EventQueue::OpenNextSlot() {
   merged_.clear();
   auto next = from_wheel.begin();
   while (distant_.next_time() != kNever && EventWheel::SlotOf(distant_.next_time()) == open_slot_) {
-    while (next != from_wheel.end() && next->time < distant_.next_time())
+    while (next != from_wheel.end() && next->time < distant_.next_time()) {
       merged_.push_back(*next++);
+    }
     merged_.push_back(distant_.Pop());
   }
   merged_.insert(merged_.end(), next, from_wheel.end());
@@ -134,10 +132,9 @@ bool EventQueue::OpenNextSlot() {
   return std::span(merged_).first(merged_.size() - 1);
 }
 
-// The events of a sparse slot would run too soon after a prefetch.
 void EventQueue::StartLookingAhead(std::span<const QueuedEvent> events) {
   anticipation_mask_ = 0;
-  if (std::ssize(events) <= kLookAhead) return;
+  last_to_prefetch_ = &events.back();
   for (const QueuedEvent& event : events.first(kLookAhead + 1)) PrefetchFor(event);
   if (alarms_.size() >= kTimersOfALargeModel) StartAnticipating(events);
 }

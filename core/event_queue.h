@@ -67,13 +67,10 @@ class EventQueue {
   }
   void ScheduleOffWheel(Time time, uintptr_t target, uintptr_t argument);
   Time NextLatecomerTime() const;
-  template <bool LooksAhead>
-  void RunToLimit();
-  template <bool LooksAhead>
   void RunSorted();
+  void RunSortedLookingAhead();
   void RunLatecomer();
   void Run(const QueuedEvent& event);
-  template <bool LooksAhead>
   bool OpenNextSlot();
   std::span<QueuedEvent> MergeDistant(std::span<const QueuedEvent> from_wheel);
   void StartLookingAhead(std::span<const QueuedEvent> events);
@@ -86,7 +83,7 @@ class EventQueue {
 
   // What the open slot held when it opened, and then an event at kNever.
   const QueuedEvent* next_sorted_;
-  const QueuedEvent* end_of_sorted_;
+  const QueuedEvent* last_to_prefetch_ = nullptr;  // Null in a slot that gets no prefetches.
   Time sorted_limit_{};  // They may run up to this time without a look at anything else.
 
   // Latecomers were queued for the open slot since: for the instant that it was then, or later.

@@ -54,20 +54,20 @@ class EventWheel {
 
   static size_t IndexOf(int64_t slot) { return static_cast<uint64_t>(slot) % kSlots; }
   static Chunk* ChunkEndingAt(const QueuedEvent* end);
+  static uint32_t OffsetOf(const QueuedEvent& event);  // Within its slot.
   static size_t CountUpTo(const QueuedEvent* end);
   static void VisitNewestFirst(const QueuedEvent* end, auto visit);
   void AddInNewChunk(Time time, uintptr_t target, uintptr_t argument);
   void AddBlock();
   Chunk& NewChunk();
   void Free(Chunk& chunk);
-  static uint32_t OffsetOf(const QueuedEvent& event);
   void Rank(const Chunk& chunk, size_t count);
   std::span<QueuedEvent> Distribute(const QueuedEvent* end);
 
   size_t occupied_count_ = 0;
   Chunk* free_ = nullptr;  // The most recently used first.
   std::vector<std::unique_ptr<Block>> blocks_;
-  std::vector<QueuedEvent> sorted_{kFew + 1};
+  std::vector<QueuedEvent> sorted_ = std::vector<QueuedEvent>(kFew + 1);
   std::vector<uint32_t> places_;
   std::array<uint64_t, kSlots / 64> occupied_{};
   std::array<QueuedEvent*, kSlots> ends_{};  // Null for an empty slot.
