@@ -64,16 +64,16 @@ compare() {
   local run ours tcp shared ratio perftest_arguments ucx_arguments
   read -ra perftest_arguments <<<"$4"
   read -ra ucx_arguments <<<"$5"
-  rm -f ours tcp shared
+  rm -f ours over_tcp over_shared
   # Turn about, since the machine's speed drifts.
   for ((run = 0; run < repeats; run++)); do
     perftest "${perftest_arguments[@]}" >>ours
-    ucx tcp "${ucx_arguments[@]}" >>tcp
-    ucx sm "${ucx_arguments[@]}" >>shared
+    ucx tcp "${ucx_arguments[@]}" >>over_tcp
+    ucx sm "${ucx_arguments[@]}" >>over_shared
   done
   ours=$(middle <ours)
-  tcp=$(middle <tcp)
-  shared=$(middle <shared)
+  tcp=$(middle <over_tcp)
+  shared=$(middle <over_shared)
   ratio=$(awk "BEGIN { print $ours / $tcp }")
   printf '%-34s %9.2f %9.2f %9.2f %8.2f   ' "$1" "$ours" "$tcp" "$shared" "$ratio"
   judge "$ratio" "$2" "$3"
