@@ -71,9 +71,9 @@ compare() {
     ucx tcp "${ucx_arguments[@]}" >>over_tcp
     ucx sm "${ucx_arguments[@]}" >>over_shared
   done
-  ours=$(middle <ours)
-  tcp=$(middle <over_tcp)
-  shared=$(middle <over_shared)
+  ours=$(median_of ours 1)
+  tcp=$(median_of over_tcp 1)
+  shared=$(median_of over_shared 1)
   ratio=$(awk "BEGIN { print $ours / $tcp }")
   printf '%-34s %9.2f %9.2f %9.2f %8.2f   ' "$1" "$ours" "$tcp" "$shared" "$ratio"
   judge "$ratio" "$2" "$3"
