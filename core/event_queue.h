@@ -38,7 +38,7 @@ class EventQueue {
   // Two cache lines of the handler are prefetched, and one at the argument, which had better be an
   // address. An `anticipated` event gets three there, and in a large model its rounds of
   // Anticipate.
-  [[gnu::always_inline]] void Schedule(Time time, EventHandler& handler, uintptr_t argument = 0,
+  [[gnu::always_inline]] void Schedule(Time time, EventHandler& handler, uintptr_t argument,
                                        bool anticipated = false) {
     const uintptr_t target = reinterpret_cast<uintptr_t>(&handler) | uintptr_t{anticipated};
     if (IsOnWheel(EventWheel::SlotOf(time))) {
@@ -94,8 +94,8 @@ class EventQueue {
 
   std::vector<const QueuedEvent*> anticipated_;  // Among the sorted ones, in a large model.
   ptrdiff_t anticipated_run_ = 0;
-  uintptr_t anticipation_mask_ = 0;
-  size_t anticipated_alarms_ = 0;  // Each NIC has one.
+  uintptr_t anticipation_mask_ = 0;  // A flag, as a mask so that one test covers the event too.
+  size_t anticipated_alarms_ = 0;    // Each NIC has one.
   std::vector<std::unique_ptr<PooledAlarm>> alarms_;
   std::vector<PooledAlarm*> free_alarms_;
 

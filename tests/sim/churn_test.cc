@@ -106,8 +106,8 @@ TEST_F(Churn, BurstsOfEventsLeaveNoRoomBehind) {
   EventQueue& events = fabric.simulation().events;
   int rounds = 0;
   const auto round = [&] {
-    for (int i = 1; i <= 500; ++i) events.Schedule(events.now() + (i * 100ns), idler);
-    for (int i = 0; i < 100; ++i) events.Schedule(events.now() + (rounds * 100ns), idler);
+    for (int i = 1; i <= 500; ++i) events.Schedule(events.now() + (i * 100ns), idler, 0);
+    for (int i = 0; i < 100; ++i) events.Schedule(events.now() + (rounds * 100ns), idler, 0);
     ++rounds;
     RunFor(10ms);
   };
