@@ -15,6 +15,13 @@ struct Transfer {
   bool ends_message = true;  // Then a program may poll its last word.
 };
 
+// How many of a store's last bytes must be a copy of their own. The stores of one x86 string copy
+// may land in any order, but a program may poll a message's last word and expect the rest.
+constexpr size_t TailOf(const Transfer& store) {
+  constexpr size_t kWord = 8;
+  return store.ends_message && store.bytes.size() > kWord ? kWord : 0;
+}
+
 // The memory of one program on a host, as DMA reaches it.
 class AddressSpace {
  public:

@@ -11,8 +11,6 @@
 #include <string>
 #include <utility>
 
-#include "verbs_shim/driver/vectored_copy.h"
-
 namespace fauxnic::driver {
 namespace {
 

@@ -14,13 +14,6 @@ namespace fauxnic::driver {
 
 inline constexpr size_t kTransfersPerCall = 256;
 
-// How many of a store's last bytes must be a copy of their own. The stores of one x86 string copy
-// may land in any order, but a program may poll a message's last word and expect the rest.
-constexpr size_t TailOf(const Transfer& store) {
-  constexpr size_t kWord = 8;
-  return store.ends_message && store.bytes.size() > kWord ? kWord : 0;
-}
-
 // Each begins with the byte at `canary`. It returns how many transfers are whole, or -1 with errno
 // set if it didn't get past that byte.
 ssize_t ReadInOneCall(pid_t thread, uint64_t canary, std::span<const Transfer> transfers);
