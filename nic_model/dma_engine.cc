@@ -11,11 +11,7 @@ constexpr size_t kMaxHeldPackets = 64;
 
 template <typename Batch, typename Owner>
 void Append(Batch& batch, AddressSpace& space, const Transfer& transfer, Owner owner) {
-  // Field by field, since a copy would wait for the caller's stores to reach the cache.
-  Transfer& added = batch.transfers.emplace_back();
-  added.address = transfer.address;
-  added.bytes = {transfer.bytes.data(), transfer.bytes.size()};
-  added.ends_message = transfer.ends_message;
+  batch.transfers.push_back(transfer);
   batch.spaces.push_back(&space);
   batch.owners.push_back(owner);
 }
