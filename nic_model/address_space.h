@@ -12,7 +12,7 @@ namespace fauxnic {
 struct Transfer {
   uint64_t address = 0;
   std::span<std::byte> bytes;
-  bool ends_message = true;  // Then a program may poll its last word.
+  bool ends_message = true;  // Or may hold part of its last word, which a program may poll.
 };
 
 // How many of a store's last bytes must be a copy of their own. The stores of one x86 string copy

@@ -36,6 +36,15 @@ bool CutUp(const Placement& placement, uint32_t size, const auto& take) {
   return done == size;
 }
 
+// The last packet may be shorter than a word, and a send's length isn't known until it comes.
+bool MayReachLastWord(const Placement& placement, const Packet& packet) {
+  const Opcode opcode = OpcodeOf(packet);
+  if (opcode.last || opcode.kind == PacketKind::kSend) return true;
+  uint64_t length = 0;
+  for (const Segment& segment : placement.segments) length += segment.length;
+  return placement.offset + packet.payload_size + sizeof(uint64_t) > length;
+}
+
 uint64_t Combine(uint64_t original, const AtomicUpdate& update) {
   switch (update.compare ? Combining::kSwap : update.combining) {
     case Combining::kAdd: return original + update.swap_or_add;
@@ -186,7 +195,7 @@ bool DmaChannel::Store(const Placement& to, PacketPtr packet) {
         }
         if (!copies) return;
         const Transfer transfer = {piece.address, packet->bytes().subspan(at, piece.length),
-                                   OpcodeOf(*packet).last};
+                                   MayReachLastWord(to, *packet)};
         if (LateStores* const late = nic_.late_stores()) {
           if (to.access == Access::kRemoteWrite) {
             const bool relaxed = nic_.mmu().RegionOf(piece.key).relaxed;

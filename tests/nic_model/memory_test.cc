@@ -101,14 +101,23 @@ TEST_F(Dma, CopiesManyPacketsInOneCall) {
 }
 
 TEST_F(Dma, TellsMemoryWhereEachMessageEnds) {
-  server.PostReceive({server.At(8192, 4096)});
   client.Post(client.Request(kWrite, server, 3072));
   client.Post(client.Request(kWrite, server, 100, 3072));
-  client.Post(client.Request(kSend, server, 2500));
+  client.Post(client.Request(kWrite, server, 2048 + 8, 4096));
   client.Post(client.Request(kRead, server, 2048, 16384));
   RunToRest();
-  EXPECT_THAT(server.memory.message_ends, ElementsAre(3072, 3172, 8192 + 2500));
+  EXPECT_THAT(server.memory.message_ends, ElementsAre(3072, 3172, 4096 + 2056));
   EXPECT_THAT(client.memory.message_ends, ElementsAre(16384 + 2048));
+}
+
+TEST_F(Dma, TellsMemoryOfALastWordThatSpansTwoPackets) {
+  server.PostReceive({server.At(8192, 4096)});
+  client.Post(client.Request(kWrite, server, 2048 + 7));
+  client.Post(client.Request(kSend, server, 1024 + 4));
+  client.Post(client.Request(kRead, server, 2048 + 1, 16384));
+  RunToRest();
+  EXPECT_THAT(server.memory.message_ends, ElementsAre(2048, 2055, 8192 + 1024, 8192 + 1028));
+  EXPECT_THAT(client.memory.message_ends, ElementsAre(16384 + 2048, 16384 + 2049));
 }
 
 TEST_F(Dma, BatchingChangesNoEvent) {
