@@ -15,7 +15,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # libibverbs loads its providers by name, which dpkg-shlibdeps can't see.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS ibverbs-providers)
 # What the demo runs.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, iproute2, perftest")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, iproute2, perftest, rdmacm-utils")
 # What builds against the libraries.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "cmake, libgmock-dev, libgtest-dev, libibverbs-dev, libsystemc-dev, pkgconf")

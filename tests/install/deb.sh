@@ -33,7 +33,7 @@ expect_text needed libibverbs
 xargs dpkg-query --listfiles <depends | sed 's|.*/||' | sort -u >provided
 expect_equal "$(printf '%s\n' rxe.driver efa.driver | sort - needed | comm -23 - provided)" ""
 xargs dpkg-query --listfiles <recommends >recommended
-for program in ibv_devinfo ibv_rc_pingpong ib_send_lat ib_write_bw ss; do
+for program in ibv_devinfo ibv_rc_pingpong ib_send_lat ib_write_bw rping ss; do
   expect_text recommended "bin/$program$"
 done
 
