@@ -19,7 +19,7 @@ run_blocks() {
 test_the_readme() { run_blocks README.md sh; }
 test_the_guide_to_ci() { run_blocks docs/guide_ci.md sh; }
 test_the_guide_to_debugging() { run_blocks docs/guide_debugging.md sh; }
-test_the_guide_to_architecture() { run_blocks docs/guide_studies.md sh; }
+test_the_guide_to_studies() { run_blocks docs/guide_studies.md sh; }
 
 slow_commands_work() {
   grep -rlx '```sh slow' "$manual" >pages
