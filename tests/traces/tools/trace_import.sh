@@ -153,13 +153,20 @@ test_a_key_that_is_used_again_far_away() {
 {"op":"completion","qp":5}
 END
   expect_status 0 fauxnic replay real --pcap wire.pcap
-  # The first write's address follows the file's and the frame's headers, Ethernet, IP, UDP and BTH.
-  printf '\x00\x00\x3a\x00' | dd of=wire.pcap bs=1 seek=$((24 + 16 + 14 + 20 + 8 + 12)) conv=notrunc status=none
+  move_the_first_write_to '\x00\x00\x3a\x00' 0x3a00
+  # This is near the second write's address only if addresses wrap around.
+  move_the_first_write_to '\xff\xff\xff\xf0' 0xfffffff0
+}
+
+# move_the_first_write_to HIGH_BYTES THEIR_DIGITS
+move_the_first_write_to() {
+  # Its address follows the file's and the frame's headers, Ethernet, IP, UDP and BTH.
+  printf %b "$1" | dd of=wire.pcap bs=1 seek=$((24 + 16 + 14 + 20 + 8 + 12)) conv=notrunc status=none
   imports wire.pcap
   expect_text report 'frame 1: bad ICRC; 1 packet left out \(--ignore-icrc'
   imports wire.pcap --ignore-icrc
   expect_json <(jq -s 'map(select(.op == "post_send"))' t) \
-    '(.[0].remote_addr | tostring | startswith("0x3a00")) and .[0].rkey != .[1].rkey'
+    "(.[0].remote_addr | tostring | startswith(\"$2\")) and .[0].rkey != .[1].rkey"
 }
 
 refused() {

@@ -61,8 +61,11 @@ struct Extent {
 // All that was reached through one key. That may span more than a region can, if the key was used
 // again or is of a whole address space, so it is kept by zones.
 struct Reached {
-  // Zone 0 is the 4 TiB on each side of the first address.
-  uint64_t ZoneOf(uint64_t address) const { return (address - first + (uint64_t{1} << 42)) >> 43; }
+  // Zone 0 is the 4 TiB on each side of the first address. None wraps around, since no region can.
+  uint64_t ZoneOf(uint64_t address) const {
+    constexpr uint64_t kReach = uint64_t{1} << 42;
+    return static_cast<uint64_t>((__int128{address} - first + kReach) >> 43);
+  }
 
   uint64_t first = 0;
   std::map<uint64_t, Extent> zones = {};
