@@ -49,6 +49,21 @@ Time EventQueue::next_time() const {
                   slot != EventWheel::kNoSlot ? wheel_.EarliestIn(slot) : kNever);
 }
 
+// A slot that has events must be opened in the usual way, even if all of them are later.
+bool EventQueue::SkipPastTheRest(Time time) {
+  assert(time >= now_);
+  if (time > limit_ || time >= NextLatecomerTime()) return false;
+  if (const int64_t slot = EventWheel::SlotOf(time); slot != open_slot_) {
+    if (slot >= wheel_.FirstOccupiedAfter(open_slot_) ||
+        slot >= EventWheel::SlotOf(distant_.next_time())) {
+      return false;
+    }
+    open_slot_ = slot;
+  }
+  now_ = time;
+  return true;
+}
+
 // A latecomer was queued after any sorted event of the same instant.
 void EventQueue::RunUntil(Time limit) {
   limit_ = limit;

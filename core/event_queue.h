@@ -53,6 +53,10 @@ class EventQueue {
   // From an event: brings that limit forward to now.
   void Halt() { limit_ = sorted_limit_ = now_; }
 
+  // From an event that would end by queueing its own sequel. If that would be the next to run, this
+  // moves the clock to `time` and returns true, and the event goes on in its place.
+  bool SkipTo(Time time) { return time < next_sorted_->time && SkipPastTheRest(time); }
+
   // Each event issues a portion of it.
   PrefetchQueue& prefetches() { return prefetches_; }
 
@@ -67,6 +71,7 @@ class EventQueue {
   }
   void ScheduleOffWheel(Time time, uintptr_t target, uintptr_t argument);
   Time NextLatecomerTime() const;
+  bool SkipPastTheRest(Time time);
   void RunSorted();
   void RunSortedLookingAhead();
   void RunLatecomer();
@@ -122,6 +127,16 @@ class Alarm : public EventHandler {
     if (deadline < deadline_) Set(deadline);
   }
   void Cancel() { deadline_ = kNever; }
+
+  // For the end of OnExpiry. Either sets the alarm, or returns true with the clock at the deadline.
+  bool SetOrSkipTo(Time deadline) {
+    if (queue_.SkipTo(std::max(deadline, queue_.now()))) {
+      deadline_ = queued_for_ = kNever;
+      return true;
+    }
+    Set(deadline);
+    return false;
+  }
 
   bool running() const { return deadline_ != kNever; }
 

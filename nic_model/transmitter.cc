@@ -169,9 +169,10 @@ void Transmitter::AnticipateUnpaced(int round) const {
 }
 
 void Transmitter::OnExpiry() {
-  if (!sending()) SendNext();
-  for (Lane& lane : lanes_) Fill(lane);
-  Set(NextWork());
+  do {
+    if (!sending()) SendNext();
+    for (Lane& lane : lanes_) Fill(lane);
+  } while (SetOrSkipTo(NextWork()));
 }
 
 void Transmitter::Fill(Lane& lane) {

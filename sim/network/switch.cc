@@ -89,19 +89,19 @@ void SharedBuffer::Release(Packet& packet, uint64_t queued) {
 
 // Most of a large model's events come here, so it is made one function.
 [[gnu::flatten]] void SwitchPort::OnEvent(uintptr_t argument) {
-  const bool free = link_.free_at() <= link_.cabling().simulation.now();
+  EventQueue& events = link_.cabling().simulation.events;
+  const bool free = link_.free_at() <= events.now();
   if ((argument & kWake) != 0) {
     will_wake_ = false;
     if (free && ready() != 0) SendNext();
-    WakeWhenFree();
-    return;
-  }
-  PacketPtr packet = PacketIn(argument);
-  if (free && (ready() | (paused_ & Only(packet->priority))) == 0) {
-    Send(std::move(packet));
+  } else if (PacketPtr packet = PacketIn(argument);
+             free && (ready() | (paused_ & Only(packet->priority))) == 0) {
+    return Send(std::move(packet));
   } else {
     Enqueue(std::move(packet));
   }
+  while (ready() != 0 && !will_wake_ && events.SkipTo(link_.free_at())) SendNext();
+  WakeWhenFree();
 }
 
 void SwitchPort::Enqueue(PacketPtr packet) {
@@ -114,7 +114,6 @@ void SwitchPort::Enqueue(PacketPtr packet) {
   Packet* const added = packet.release();
   (queue.first == nullptr ? queue.first : queue.last->next_in_queue) = added;
   queue.last = added;
-  WakeWhenFree();
 }
 
 SwitchPort::Queue& SwitchPort::NextQueue() { return queues_[std::bit_width(ready()) - 1]; }

@@ -102,6 +102,42 @@ TEST(EventQueue, RunsEventsByTimeAndThenInTheOrderQueuedHoweverItIsStepped) {
   }
 }
 
+TEST(EventQueue, AnEventSkipsToItsSequelOnlyWhereThatKeepsTheOrderAndTheLimit) {
+  struct Skipper final : EventHandler {
+    std::pair<Time, uintptr_t> Draw() {
+      return queued.emplace_back(queue.now() + Time(random.Below(8) << random.Below(28)),
+                                 queued.size());
+    }
+    void OnEvent(uintptr_t number) override {
+      ran.emplace_back(queue.now(), number);
+      while (queued.size() < 20'000) {
+        const auto [due, sequel] = Draw();
+        if (random.Chance(0.3) || !queue.SkipTo(due)) return queue.Schedule(due, *this, sequel);
+        ran.emplace_back(queue.now(), sequel);
+        ++skips;
+      }
+    }
+
+    EventQueue queue;
+    RandomStream random{1, "test"};
+    std::vector<std::pair<Time, uintptr_t>> queued;
+    std::vector<std::pair<Time, uintptr_t>> ran;
+    int skips = 0;
+  };
+  for (const int pending : {1, 3, 30, 300}) {
+    Skipper skipper;
+    for (int i = 0; i < pending; ++i) skipper.queue.Schedule(skipper.Draw().first, skipper, i);
+    for (Time next{}; next != kNever; next = skipper.queue.next_time()) {
+      const Time limit = next + Time(skipper.random.Below(1 << skipper.random.Below(31)));
+      skipper.queue.RunUntil(limit);
+      ASSERT_EQ(skipper.queue.now(), limit);
+    }
+    std::ranges::sort(skipper.queued);
+    EXPECT_TRUE(skipper.ran == skipper.queued) << pending;
+    EXPECT_GT(skipper.skips, 1000) << pending;
+  }
+}
+
 // A port's alarm, as a NIC has. With many of these and many timers, the queue looks far ahead.
 struct BusyPort final : Alarm<BusyPort> {
   static constexpr bool kAnticipated = true;
