@@ -74,10 +74,10 @@ Time Cache::Look(uint64_t tag) {
   cache.simulation.Emit(event::CacheMissed{cache.kind});
   const Time now = cache.simulation.now();
   // It waits for the link or for its turn among the misses, whichever takes longer.
-  const Time filled = std::max(now + cache.pcie.Read(EntrySizeOf(cache.kind)),
-                               cache.misses.Take(now) + cache.pcie.read_latency());
-  cache.misses.HoldUntil(filled);
-  return filled - now;
+  Time& slot = cache.misses.Take(1).front();
+  slot = std::max(now + cache.pcie.Read(EntrySizeOf(cache.kind)),
+                  std::max(slot, now) + cache.pcie.read_latency());
+  return slot - now;
 }
 
 }  // namespace fauxnic

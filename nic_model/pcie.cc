@@ -54,15 +54,17 @@ Time Pcie::TimeRead(uint64_t bytes) {
   const auto ask = [&](uint64_t size, int64_t count) {
     const Time data = OnWire(Framed(size, settings_.max_payload, kCompletionOverhead));
     to_host_.ServeFirst(now, count * request);
-    const Time last = from_host_.Serve(now, count * data);
-    for (int64_t later = count - 1; later >= 0; --later) {
-      const Time answered = std::max(reads_.Take(now) + data, last - (later * data)) + latency;
-      if (answered > done) done = answered;
-      reads_.HoldUntil(done);
+    Time link_free_at = from_host_.Serve(now, count * data) - (count * data);
+    while (count > 0) {
+      for (Time& slot : reads_.Take(count)) {
+        slot = done = std::max(done, std::max(slot, link_free_at) + data + latency);
+        link_free_at += data;
+        --count;
+      }
     }
   };
-  const uint64_t whole = bytes / settings_.max_read_request;
-  const uint64_t rest = bytes % settings_.max_read_request;
+  const uint64_t whole = bytes >> std::countr_zero(settings_.max_read_request);
+  const uint64_t rest = bytes - (whole * settings_.max_read_request);
   if (whole > 0) ask(settings_.max_read_request, static_cast<int64_t>(whole));
   if (rest > 0) ask(rest, 1);
   return done - now;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/units.h"
@@ -33,15 +34,14 @@ class Slots {
  public:
   explicit Slots(uint32_t count) : count_(count) {}
 
-  // Returns when one is free. Each call is followed by one of HoldUntil.
-  Time Take(Time now) const {
-    if (next_ == busy_until_.size()) return now;
-    const Time free_at = busy_until_[next_];
-    return free_at > now ? free_at : now;
-  }
-  void HoldUntil(Time time) {
-    (next_ == busy_until_.size() ? busy_until_.emplace_back() : busy_until_[next_]) = time;
-    if (++next_ == count_) next_ = 0;
+  // The next ones, at least one and at most `wanted`. Each says when it is free, and the caller
+  // sets that anew.
+  std::span<Time> Take(uint64_t wanted) {
+    const uint32_t first = next_;
+    const auto end = static_cast<uint32_t>(std::min<uint64_t>(first + wanted, count_));
+    if (end > busy_until_.size()) busy_until_.resize(end);
+    next_ = end == count_ ? 0 : end;
+    return std::span(busy_until_).subspan(first, end - first);
   }
 
  private:
