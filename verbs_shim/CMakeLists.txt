@@ -1,5 +1,5 @@
 fauxnic_layer(hook FOLDER hook GUEST SOURCES library_layout.cc HIDES ${CMAKE_DL_LIBS})
-fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc fault_cues.cc socket.cc
+fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc fault_cues.cc readable.cc socket.cc
   USES fauxnic_abi)
 foreach(guest fauxnic_hook fauxnic_channel)
   target_include_directories(${guest} SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})

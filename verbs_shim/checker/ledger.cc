@@ -2,13 +2,12 @@
 
 #include "verbs_shim/checker/ledger.h"
 
-#include <sys/mman.h>
-
 #include <array>
 
 #include <infiniband/verbs.h>
 
 #include "nic_model/abi/fingerprint.h"
+#include "verbs_shim/channel/readable.h"
 
 namespace fauxnic::checker {
 namespace {
@@ -16,15 +15,6 @@ namespace {
 using abi::SendOpcode;
 using channel::Flaw;
 using Order = channel::Checker::Order;
-
-// Reading memory that has gone would crash the program, which is no report.
-bool IsReadable(Range range) {
-  void* const page = reinterpret_cast<void*>(RoundedDown(range.begin));
-  const uint64_t length = (range.begin % kPageSize) + range.length();
-  if (madvise(page, length, MADV_POPULATE_READ) == 0) return true;
-  // Before Linux 5.14 that advice is unknown, even for no length.
-  return madvise(page, 0, MADV_POPULATE_READ) != 0 && madvise(page, length, MADV_NORMAL) == 0;
-}
 
 }  // namespace
 
@@ -49,7 +39,8 @@ std::string Ledger::Request::Name() const {
 uint64_t Ledger::FingerprintOf(const Request& request) {
   abi::Fingerprint fingerprint;
   for (const Use& use : request.uses) {
-    if (!IsReadable(use.range)) return 0;
+    // Reading memory that has gone would crash the program, which is no report.
+    if (!IsReadable(use.range.begin, use.range.length())) return 0;
     for (uint64_t at = use.range.begin; at < use.range.end; at += abi::Fingerprint::kBlockSize) {
       fingerprint.Add({reinterpret_cast<const std::byte*>(at),
                        std::min(abi::Fingerprint::kBlockSize, use.range.end - at)});

@@ -3,9 +3,10 @@
 // ThreadSanitizer and valgrind can't see what the NIC does, and would blame the program for it.
 // These tell them, and do nothing in a program that has neither.
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+
+#include "verbs_shim/channel/valgrind.h"
 
 // Null unless the program has ThreadSanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -29,18 +30,8 @@ inline void NoteCompletions() {
 }
 
 // The NIC may fill this memory at any time, so valgrind mustn't take it for uninitialised.
-//
-// The numbers and instructions are those of a client request in valgrind's memcheck.h. To a
-// processor they mean nothing: the rotations add up to two whole turns.
 inline void NoteWritable(const void* start, size_t length) {
-  constexpr uint64_t kMakeDefinedIfAddressable = ('M' << 24 | 'C' << 16) + 11;
-  const std::array<uint64_t, 6> request = {kMakeDefinedIfAddressable,
-                                           reinterpret_cast<uint64_t>(start), length};
-  asm volatile(
-      "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
-      :
-      : "a"(request.data())
-      : "rdx", "cc", "memory");
+  valgrind::Request(valgrind::kMakeDefinedIfAddressable, reinterpret_cast<uint64_t>(start), length);
 }
 
 }  // namespace fauxnic::shim::analysers
