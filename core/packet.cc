@@ -62,12 +62,16 @@ TelemetryPtr PacketPool::NewTelemetry(uint32_t room) {
   return telemetry;
 }
 
+// They are given out in the order of their addresses, so that a run's payloads lie end to end.
+[[gnu::cold, gnu::noinline]] void PacketPool::AddBuffers() {
+  BufferBlock& block = *buffers_.emplace_back(std::make_unique<BufferBlock>());
+  for (size_t i = block.size(); i-- > 0;) free_buffers_.push_back(block[i].bytes.data());
+}
+
 std::span<std::byte> PacketPool::AttachPayload(Packet& packet) {
   assert(packet.payload_size <= kMaxPayload);
   if (packet.payload != nullptr) return packet.bytes();
-  if (free_buffers_.empty()) {
-    free_buffers_.push_back(buffers_.emplace_back(std::make_unique<Buffer>())->bytes.data());
-  }
+  if (free_buffers_.empty()) AddBuffers();
   packet.payload = free_buffers_.back();
   free_buffers_.pop_back();
   return packet.bytes();

@@ -193,11 +193,14 @@ class PacketPool {
   };
 
   using Block = std::array<Packet, 64>;
+  using BufferBlock = std::array<Buffer, 16>;
+
+  void AddBuffers();
 
   // Copying it is quicker than the string instruction that the compiler would zero a packet with.
   Packet blank_;
   std::vector<std::unique_ptr<Block>> blocks_;
-  std::vector<std::unique_ptr<Buffer>> buffers_;
+  std::vector<std::unique_ptr<BufferBlock>> buffers_;
   std::vector<Packet*> free_packets_;
   std::vector<std::byte*> free_buffers_;
   std::vector<std::unique_ptr<Telemetry>> telemetry_;

@@ -263,7 +263,7 @@ void DmaChannel::Sync(SyncListener& listener) {
 }
 
 void DmaChannel::Answer(const PendingSync& sync) {
-  if (nic_.dma().stores_settled() < sync.stores_before) nic_.dma().SettleAll();
+  nic_.dma().SettleUpTo(sync.stores_before);
   sync.listener->OnSynced(earliest_fault_ > sync.epoch);
 }
 

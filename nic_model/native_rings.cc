@@ -114,6 +114,13 @@ void NativeSendRing::Read(uint64_t position, SendRequest& request) {
   request.malformed = !ReadData(entry, slot + sizeof(entry), request) || !known || !addressed;
 }
 
+std::span<const std::byte> NativeSendRing::ParcelOf(uint64_t position, uint64_t length) const {
+  const auto& lone =
+      *reinterpret_cast<const abi::LoneSegment*>(ring_.slot(position) + sizeof(abi::SendEntry));
+  if (length > abi::kMaxParcel || lone.packed.load(std::memory_order_acquire) == 0) return {};
+  return std::span(lone.parcel).first(length);
+}
+
 void NativeSendRing::BeforeLanding(uint64_t position, const SendRequest& read) {
   if (!fingerprint_of_) return;
   auto& entry = *reinterpret_cast<abi::SendEntry*>(ring_.slot(position));

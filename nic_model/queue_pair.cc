@@ -313,6 +313,10 @@ bool QueuePair::SelectQueue(uint32_t number) { return xrc_receives_->Select(numb
 
 Time QueuePair::PageIn(const SendRequest& request) { return requester_memory_.PresentAt(request); }
 
+void QueuePair::OnParcel(uint64_t address, std::span<const std::byte> bytes) {
+  nic_.dma().Offer(address, bytes);
+}
+
 // Hardware has a program's pages pinned until its queue pairs are gone, so the peer of a dead
 // program meets silence, never a NAK for the memory that vanished.
 void QueuePair::SendReply(PacketPtr packet) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/units.h"
 #include "transport/work.h"
@@ -27,6 +29,11 @@ class SendRing : public WorkRing {
  public:
   // Overwrites `request`. An entry that makes no sense comes out marked as malformed.
   virtual void Read(uint64_t position, SendRequest& request) = 0;
+
+  // The payload of a request with one segment, if by now the host has copied it into the ring.
+  virtual std::span<const std::byte> ParcelOf(uint64_t /*position*/, uint64_t /*length*/) const {
+    return {};
+  }
 
   // For a host that checks its use of buffers.
   virtual void BeforeLanding(uint64_t /*position*/, const SendRequest& /*read*/) {}

@@ -11,6 +11,8 @@ namespace {
 
 // How many entries a queue fetches before it has begun them.
 constexpr uint64_t kReadAhead = 128;
+// A request that has been held up reads its buffer as it is by then.
+constexpr Time kLongestWaitOfParcel = 5us;
 
 // As real NICs lay an entry out: 32 bytes of control and remote address, and then segments or data,
 // in blocks of 64.
@@ -45,6 +47,7 @@ void SendQueue::Fetch(uint64_t produced, Time posted_at) {
   for (size_t i = first; i < entries_.size(); ++i) {
     entries_[i].position = oldest_ + i;
     entries_[i].posted_at = posted_at;
+    entries_[i].seen_at = now;
     entries_[i].fetched_at = rung_at;
   }
   ReadAhead();
@@ -100,9 +103,20 @@ const SendRequest* SendQueue::Find(uint64_t number) {
     }
     begun_ = number + 1;
     ReadAhead();
+    CollectParcel(number, entry);
   }
   footprint_.Follow(Footprint::kRequest, &entry.request, offsetof(SendRequest, swap_or_add));
   return &entry.request;
+}
+
+void SendQueue::CollectParcel(uint64_t number, const Entry& entry) {
+  const SendRequest& request = entry.request;
+  if (request.segments.size() != 1 ||
+      context_.simulation.now() - entry.seen_at > kLongestWaitOfParcel) {
+    return;
+  }
+  const std::span<const std::byte> parcel = ring_.ParcelOf(number, request.length);
+  if (!parcel.empty()) context_.owner.OnParcel(request.segments.front().address, parcel);
 }
 
 void SendQueue::BeforeLanding(uint64_t number) {

@@ -59,12 +59,14 @@ class SendQueue final : public SendWork, private CompletionSource {
 
  private:
   struct Entry : PostedRequest {
+    Time seen_at{};     // When the host rang, or as soon after as the model could tell.
     Time fetched_at{};  // Until it has been asked for, when its doorbell arrives.
   };
 
   QpId IdFor(const SendRequest& request) const;
   Time RingFor(size_t first);
   void ReadAhead();
+  void CollectParcel(uint64_t number, const Entry& entry);
   void NoteIfDrained();
   void OnCompletionWritten(const Completion& completion) override { freed_ = completion.freed; }
   void OnCompletionLost() override { context_.owner.OnQueueBroken(kCqHasOverrun); }

@@ -37,7 +37,7 @@ fauxnic_test_program(unit_tests
     nic_model/jetty_property_test.cc nic_model/jetty_test.cc
     transport/channel_test.cc transport/datagram_property_test.cc
     transport/datagram_test.cc
-    sim/churn_test.cc verbs_shim/vectored_copy_test.cc
+    nic_model/shortcuts_test.cc sim/churn_test.cc verbs_shim/vectored_copy_test.cc
   USES fauxnic_lab fauxnic_live fauxnic_runner GTest::gmock_main PkgConfig::pcap rapidcheck)
 fauxnic_expose_folder(unit_tests PRIVATE support)
 target_compile_definitions(unit_tests PRIVATE CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/transport/captures")

@@ -52,6 +52,7 @@ size_t TestMemory::Copy(std::span<const Transfer> transfers, bool writing) {
     std::byte* const here = &bytes[address];
     std::memcpy(writing ? here : data.data(), writing ? data.data() : here, data.size());
     if (writing && ends_message) message_ends.push_back(address + data.size());
+    if (writing && i + 1 == transfers.size()) call_ends.push_back(address + data.size());
   }
   return transfers.size();
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -31,6 +32,7 @@ struct TestMemory final : AddressSpace {
   uint64_t faults_from = UINT64_MAX;
   int calls = 0;
   std::vector<uint64_t> message_ends;  // As stores have told of them.
+  std::vector<uint64_t> call_ends;     // Where each call's last store ended.
 };
 
 template <typename Ring, typename Request>
@@ -41,6 +43,15 @@ struct TestRing : Ring {
   void Read(uint64_t position, Request& request) override { request = posted[position]; }
 
   std::vector<Request> posted;
+};
+
+struct TestSendRing final : TestRing<SendRing, SendRequest> {
+  std::span<const std::byte> ParcelOf(uint64_t position, uint64_t /*length*/) const override {
+    const auto found = parcels.find(position);
+    return found == parcels.end() ? std::span<const std::byte>() : found->second;
+  }
+
+  std::map<uint64_t, std::vector<std::byte>> parcels;
 };
 
 struct TestReceiveRing final : TestRing<ReceiveRing, ReceiveRequest> {
@@ -86,7 +97,7 @@ class ModelProgram {
   TestMemory memory;
   ProtectionDomain domain{memory};
   std::unique_ptr<MemoryRegion> region;
-  TestRing<SendRing, SendRequest> send_ring;
+  TestSendRing send_ring;
   TestReceiveRing receive_ring;
   TestCompletionRing completed;
   std::vector<AsyncEvent> events;

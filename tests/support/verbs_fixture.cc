@@ -9,9 +9,7 @@ namespace fauxnic::test {
 namespace {
 
 testing::FabricOptions OptionsFor(int hosts, const VerbsTest::Settings& settings) {
-  const char* const clock = std::getenv("TEST_CLOCK");
-  testing::FabricOptions options = {
-      .hosts = hosts, .virtual_time = clock != nullptr && std::string_view(clock) == "virtual"};
+  testing::FabricOptions options = {.hosts = hosts, .virtual_time = VerbsTest::OnTheVirtualClock()};
   for (const std::string& setting : settings) options.arguments.push_back("--set=" + setting);
   return options;
 }
@@ -23,6 +21,11 @@ testing::FabricOptions Captured(const VerbsTest::Settings& settings) {
 }
 
 }  // namespace
+
+bool VerbsTest::OnTheVirtualClock() {
+  const char* const clock = std::getenv("TEST_CLOCK");
+  return clock != nullptr && std::string_view(clock) == "virtual";
+}
 
 std::string VerbsTest::CapturePath() {
   return ::testing::TempDir() + "fauxnic-capture-" + std::to_string(getpid());

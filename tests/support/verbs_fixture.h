@@ -14,6 +14,7 @@ class VerbsTest : public testing::FabricTest {
  public:
   using Settings = std::vector<std::string>;
 
+  static bool OnTheVirtualClock();
   static std::string CapturePath();
 
  protected:

@@ -10,8 +10,8 @@ add_dependencies(fauxnic_verbs_fixture fauxnic)
 fauxnic_test_program(verbs_tests
   SOURCES
     completion_test.cc device_test.cc domain_test.cc failure_test.cc garbage_test.cc memory_test.cc
-    mlx5dv_test.cc multicast_test.cc paging_test.cc process_test.cc qp_state_test.cc
-    rate_limit_test.cc region_test.cc srq_test.cc threads_test.cc timestamp_test.cc
+    mlx5dv_test.cc multicast_test.cc paging_test.cc parcel_test.cc process_test.cc
+    qp_state_test.cc rate_limit_test.cc region_test.cc srq_test.cc threads_test.cc timestamp_test.cc
     transfer_test.cc window_test.cc xrc_test.cc
     ../support/departures.cc ../../verbs_shim/preload/page_check.cc
   USES fauxnic_channel fauxnic_core fauxnic_verbs_fixture PkgConfig::mlx5 PkgConfig::pcap)

@@ -39,11 +39,12 @@ class VectoredCopy : public ::testing::Test {
   ssize_t DrawBatch() {
     const uint64_t longest = uint64_t{4} << random_.Below(11);
     const uint64_t furthest = uint64_t{1} << random_.Below(13);
-    buffers_.resize(random_.Below(kTransfersPerCall + 1));
     transfers.clear();
     uint64_t offset = 0;
-    for (std::vector<std::byte>& buffer : buffers_) {
-      buffer.resize(random_.Below(longest + 1));
+    std::span<std::byte> room = buffers_;
+    for (uint64_t left = random_.Below(kTransfersPerCall + 1); left > 0; --left) {
+      const std::span<std::byte> buffer = room.first(random_.Below(longest + 1));
+      room = room.subspan(buffer.size() + random_.Below(2));
       Scramble(buffer);
       offset = random_.Chance(0.05) || offset >= kSize ? random_.Below(kSize)
                                                        : offset + random_.Below(furthest);
@@ -81,7 +82,7 @@ class VectoredCopy : public ::testing::Test {
   Mapping mapping_{static_cast<std::byte*>(mmap(nullptr, kSize + kPage, PROT_READ | PROT_WRITE,
                                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
                    Unmap{kSize + kPage}};
-  std::vector<std::vector<std::byte>> buffers_;
+  std::vector<std::byte> buffers_ = std::vector<std::byte>(kTransfersPerCall * (kPage + 1));
 };
 
 TEST_F(VectoredCopy, ReadsEachPieceUpToTheFirstThatFaults) {

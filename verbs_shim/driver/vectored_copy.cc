@@ -91,7 +91,7 @@ ssize_t ReadInOneCall(pid_t thread, uint64_t canary, std::span<const Transfer> t
       if (bytes.size() <= std::min(kLongestBounced, room.size())) {
         bounced_to[i] = bounce(address, bytes.size());
       } else {
-        call.local.Append(bytes.data(), bytes.size());
+        call.local.Join(bytes.data(), bytes.size());
         call.AddRemote(address, bytes.size());
       }
     }
@@ -106,14 +106,21 @@ ssize_t ReadInOneCall(pid_t thread, uint64_t canary, std::span<const Transfer> t
   return whole;
 }
 
+// Each local range is a copy of its own, so those that end messages are joined to no other.
 ssize_t WriteInOneCall(pid_t thread, uint64_t canary, std::span<const Transfer> transfers) {
   constexpr std::byte kZero{};
   Call call;
   call.local.Append(&kZero, 1);
   call.AddRemote(canary, 1);
+  bool in_message = false;
   for (const Transfer& transfer : transfers) {
     const size_t tail = TailOf(transfer);
-    call.local.Append(transfer.bytes.data(), transfer.bytes.size() - tail);
+    if (in_message && !transfer.ends_message) {
+      call.local.Join(transfer.bytes.data(), transfer.bytes.size());
+    } else {
+      call.local.Append(transfer.bytes.data(), transfer.bytes.size() - tail);
+    }
+    in_message = !transfer.ends_message;
     if (tail > 0) call.local.Append(transfer.bytes.last(tail).data(), tail);
     call.AddRemote(transfer.address, transfer.bytes.size());
     call.EndTransfer();

@@ -18,6 +18,7 @@
 #include "verbs_shim/channel/client.h"
 #include "verbs_shim/channel/mapping.h"
 #include "verbs_shim/channel/monotonic_clock.h"
+#include "verbs_shim/preload/courier.h"
 #include "verbs_shim/preload/refusals.h"
 #include "verbs_shim/preload/waiting.h"
 
@@ -105,6 +106,7 @@ class Context : public std::enable_shared_from_this<Context> {
   void (*free_stock_context)(ibv_context*) = nullptr;
   // Whether mlx5dv_open_device was asked for DEVX.
   bool devx = false;
+  Courier courier;
 
  private:
   struct EventSocket {

@@ -35,8 +35,10 @@ struct WorkQueue {
   }
 
   // Its requests will never complete.
-  void Forget(const Context& context) const {
-    if (checker != nullptr && !context.inherited()) checker->OnEmptied(ring.header());
+  void Forget(Context& context) const {
+    if (context.inherited()) return;
+    context.courier.Forget(*this);
+    if (checker != nullptr) checker->OnEmptied(ring.header());
   }
 
   bool HasRoomAt(uint64_t position) const {

@@ -104,6 +104,7 @@ int SendBuilder::Commit() {
     const int64_t work_ps = Spend(&channel::HostCosts::post_ps, qp_.building - qp_.sends.produced) +
                             Spend(&channel::HostCosts::doorbell_ps);
     if (qp_.sends.checker != nullptr) ShowToChecker();
+    qp_.context->courier.Note(qp_.sends);
     qp_.signalled_until = SignalledUntil(qp_);
     qp_.sends.produced = qp_.building;
     analysers::NotePosting();
@@ -234,6 +235,10 @@ void SendBuilder::SetSegments(const ibv_sge* segments, size_t count) {
   if (abi::SendEntry* entry = Latest()) {
     entry->size = static_cast<uint16_t>(count);
     if (count > 0) std::memcpy(DataOf(*entry), segments, count * sizeof(ibv_sge));
+    if (count == 1) {
+      reinterpret_cast<abi::LoneSegment*>(DataOf(*entry))
+          ->packed.store(0, std::memory_order_relaxed);
+    }
   }
 }
 

@@ -4,7 +4,7 @@ target_include_directories(fauxnic_urma_headers INTERFACE include)
 
 # liburma.so.0 is a guest, as the preloads are, and is made of the shim's own parts.
 set(shim_sources
-  context.cc destruction.cc environment.cc page_check.cc refusals.cc vigil.cc waiting.cc)
+  context.cc courier.cc destruction.cc environment.cc page_check.cc refusals.cc vigil.cc waiting.cc)
 list(TRANSFORM shim_sources PREPEND ../preload/)
 add_library(fauxnic_urma SHARED
   calls.cc completions.cc devices.cc eids.cc events.cc failures.cc receive_queues.cc receives.cc
