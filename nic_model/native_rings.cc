@@ -114,11 +114,11 @@ void NativeSendRing::Read(uint64_t position, SendRequest& request) {
   request.malformed = !ReadData(entry, slot + sizeof(entry), request) || !known || !addressed;
 }
 
-std::span<const std::byte> NativeSendRing::ParcelOf(uint64_t position, uint64_t length) const {
+std::span<const std::byte> NativeSendRing::EnclosureOf(uint64_t position, uint64_t length) const {
   const auto& lone =
       *reinterpret_cast<const abi::LoneSegment*>(ring_.slot(position) + sizeof(abi::SendEntry));
-  if (length > abi::kMaxParcel || lone.packed.load(std::memory_order_acquire) == 0) return {};
-  return std::span(lone.parcel).first(length);
+  if (length > abi::kMaxEnclosure || lone.enclosed.load(std::memory_order_acquire) == 0) return {};
+  return std::span(lone.enclosure).first(length);
 }
 
 void NativeSendRing::BeforeLanding(uint64_t position, const SendRequest& read) {

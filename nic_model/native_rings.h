@@ -37,7 +37,7 @@ class NativeSendRing final : public SendRing {
   uint64_t cookie() const override { return shape_.cookie; }
   void SetMode(PostingMode mode) override;
   void Read(uint64_t position, SendRequest& request) override;
-  std::span<const std::byte> ParcelOf(uint64_t position, uint64_t length) const override;
+  std::span<const std::byte> EnclosureOf(uint64_t position, uint64_t length) const override;
   void BeforeLanding(uint64_t position, const SendRequest& read) override;
   void OnRetired(uint64_t position, const SendRequest& request) override;
 

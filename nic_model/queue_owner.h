@@ -27,8 +27,8 @@ class QueueOwner {
   virtual void OnRequestsFetched() {}
   // When the pages that a request needs will be present.
   virtual Time PageIn(const SendRequest& /*request*/) { return {}; }
-  // The request that is beginning has these bytes at this address; see SendRing::ParcelOf.
-  virtual void OnParcel(uint64_t /*address*/, std::span<const std::byte> /*bytes*/) {}
+  // The request that is beginning has these bytes at this address; see SendRing::EnclosureOf.
+  virtual void OnEnclosure(uint64_t /*address*/, std::span<const std::byte> /*bytes*/) {}
   virtual void OnSendQueueDrained() {}
 };
 

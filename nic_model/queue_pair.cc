@@ -313,7 +313,7 @@ bool QueuePair::SelectQueue(uint32_t number) { return xrc_receives_->Select(numb
 
 Time QueuePair::PageIn(const SendRequest& request) { return requester_memory_.PresentAt(request); }
 
-void QueuePair::OnParcel(uint64_t address, std::span<const std::byte> bytes) {
+void QueuePair::OnEnclosure(uint64_t address, std::span<const std::byte> bytes) {
   nic_.dma().Offer(address, bytes);
 }
 

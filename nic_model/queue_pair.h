@@ -119,7 +119,7 @@ class QueuePair final : private TransportOwner, private QueueOwner {
   void OnQueueBroken(std::string_view cause) override { Break(cause); }
   void OnRequestsFetched() override { WakeRequester(); }
   Time PageIn(const SendRequest& request) override;
-  void OnParcel(uint64_t address, std::span<const std::byte> bytes) override;
+  void OnEnclosure(uint64_t address, std::span<const std::byte> bytes) override;
   void OnSendQueueDrained() override { on_event_(AsyncEvent::kSendQueueDrained); }
 
   Nic& nic_;

@@ -31,7 +31,7 @@ class SendRing : public WorkRing {
   virtual void Read(uint64_t position, SendRequest& request) = 0;
 
   // The payload of a request with one segment, if by now the host has copied it into the ring.
-  virtual std::span<const std::byte> ParcelOf(uint64_t /*position*/, uint64_t /*length*/) const {
+  virtual std::span<const std::byte> EnclosureOf(uint64_t /*position*/, uint64_t /*length*/) const {
     return {};
   }
 

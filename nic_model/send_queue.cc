@@ -12,7 +12,7 @@ namespace {
 // How many entries a queue fetches before it has begun them.
 constexpr uint64_t kReadAhead = 128;
 // A request that has been held up reads its buffer as it is by then.
-constexpr Time kLongestWaitOfParcel = 5us;
+constexpr Time kLongestWaitOfEnclosure = 5us;
 
 // As real NICs lay an entry out: 32 bytes of control and remote address, and then segments or data,
 // in blocks of 64.
@@ -103,20 +103,20 @@ const SendRequest* SendQueue::Find(uint64_t number) {
     }
     begun_ = number + 1;
     ReadAhead();
-    CollectParcel(number, entry);
+    CollectEnclosure(number, entry);
   }
   footprint_.Follow(Footprint::kRequest, &entry.request, offsetof(SendRequest, swap_or_add));
   return &entry.request;
 }
 
-void SendQueue::CollectParcel(uint64_t number, const Entry& entry) {
+void SendQueue::CollectEnclosure(uint64_t number, const Entry& entry) {
   const SendRequest& request = entry.request;
   if (request.segments.size() != 1 ||
-      context_.simulation.now() - entry.seen_at > kLongestWaitOfParcel) {
+      context_.simulation.now() - entry.seen_at > kLongestWaitOfEnclosure) {
     return;
   }
-  const std::span<const std::byte> parcel = ring_.ParcelOf(number, request.length);
-  if (!parcel.empty()) context_.owner.OnParcel(request.segments.front().address, parcel);
+  const std::span<const std::byte> enclosure = ring_.EnclosureOf(number, request.length);
+  if (!enclosure.empty()) context_.owner.OnEnclosure(request.segments.front().address, enclosure);
 }
 
 void SendQueue::BeforeLanding(uint64_t number) {

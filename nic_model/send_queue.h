@@ -66,7 +66,7 @@ class SendQueue final : public SendWork, private CompletionSource {
   QpId IdFor(const SendRequest& request) const;
   Time RingFor(size_t first);
   void ReadAhead();
-  void CollectParcel(uint64_t number, const Entry& entry);
+  void CollectEnclosure(uint64_t number, const Entry& entry);
   void NoteIfDrained();
   void OnCompletionWritten(const Completion& completion) override { freed_ = completion.freed; }
   void OnCompletionLost() override { context_.owner.OnQueueBroken(kCqHasOverrun); }

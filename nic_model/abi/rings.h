@@ -114,14 +114,14 @@ struct SendEntry {
 };
 static_assert(sizeof(SendEntry) == kCacheLine);
 
-inline constexpr size_t kMaxParcel = 44;
+inline constexpr size_t kMaxEnclosure = 44;
 
 // What follows a send entry with one data segment. Even after its doorbell, the program may copy a
 // small payload into the rest of the line.
 struct LoneSegment {
   DataSegment segment;
-  std::atomic<uint32_t> packed;
-  std::array<std::byte, kMaxParcel> parcel;
+  std::atomic<uint32_t> enclosed;
+  std::array<std::byte, kMaxEnclosure> enclosure;
 };
 static_assert(sizeof(LoneSegment) == kCacheLine);
 

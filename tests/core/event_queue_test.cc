@@ -138,6 +138,18 @@ TEST(EventQueue, AnEventSkipsToItsSequelOnlyWhereThatKeepsTheOrderAndTheLimit) {
   }
 }
 
+TEST(EventQueue, NothingSkipsPastAHalt) {
+  EventQueue queue;
+  Timer timer(queue, [&] {
+    EXPECT_TRUE(queue.SkipTo(2ns));
+    queue.Halt();
+    EXPECT_FALSE(queue.SkipTo(3ns));
+  });
+  timer.Set(1ns);
+  queue.RunUntil(1us);
+  EXPECT_EQ(queue.now(), 2ns);
+}
+
 // A port's alarm, as a NIC has. With many of these and many timers, the queue looks far ahead.
 struct BusyPort final : Alarm<BusyPort> {
   static constexpr bool kAnticipated = true;

@@ -82,12 +82,12 @@ TEST(Runs, OfPacketsChangeNoEvent) {
 
 class Shortcuts : public ::testing::Test, public ModelRig {
  protected:
-  static constexpr uint64_t kParcel = 0x0707070707070707;
+  static constexpr uint64_t kEnclosure = 0x0707070707070707;
 
   Shortcuts() { Connect(client, server); }
 
-  void PostWithParcel(const SendRequest& request) {
-    client.send_ring.parcels[client.send_ring.posted.size()].assign(8, std::byte{7});
+  void PostWithEnclosure(const SendRequest& request) {
+    client.send_ring.enclosures[client.send_ring.posted.size()].assign(8, std::byte{7});
     client.Post(request);
   }
 
@@ -116,7 +116,7 @@ TEST_F(Shortcuts, PayloadsOfARunLieEndToEnd) {
   }
 }
 
-TEST_F(Shortcuts, AParcelSparesItsLoadAndTakesAsLong) {
+TEST_F(Shortcuts, AnEnclosureSparesItsLoadAndTakesAsLong) {
   const auto time_of = [this](const auto& post) {
     const Time start = fabric.simulation().now();
     post(client.Request(kWrite, server, 8));
@@ -127,43 +127,43 @@ TEST_F(Shortcuts, AParcelSparesItsLoadAndTakesAsLong) {
   time_of(plainly);  // It fills the NICs' caches.
   const Time loaded = time_of(plainly);
   client.memory.calls = 0;
-  EXPECT_EQ(time_of([this](const SendRequest& request) { PostWithParcel(request); }), loaded);
+  EXPECT_EQ(time_of([this](const SendRequest& request) { PostWithEnclosure(request); }), loaded);
   EXPECT_EQ(client.memory.calls, 0);
-  EXPECT_EQ(server.Word(0), kParcel);
+  EXPECT_EQ(server.Word(0), kEnclosure);
 
   time_of(plainly);
   EXPECT_EQ(server.Word(0), client.Word(0));
 }
 
-TEST_F(Shortcuts, AParcelStillNeedsItsKey) {
+TEST_F(Shortcuts, AnEnclosureStillNeedsItsKey) {
   SendRequest request = client.Request(kWrite, server, 8);
   ++request.segments[0].key;
-  PostWithParcel(request);
+  PostWithEnclosure(request);
   RunToRest();
   EXPECT_THAT(client.SendStatuses(), ElementsAre(kLocalProtection));
 }
 
-TEST_F(Shortcuts, AParcelDoesNotServeARetransmission) {
+TEST_F(Shortcuts, AnEnclosureDoesNotServeARetransmission) {
   Afflict(0, kDefaults.first_send_psn, kLost);
-  PostWithParcel(client.Request(kWrite, server, 8));
+  PostWithEnclosure(client.Request(kWrite, server, 8));
   RunToRest();
   EXPECT_EQ(server.Word(0), client.Word(0));
 }
 
-TEST_F(Shortcuts, AParcelDoesNotServeARequestThatWaitedLong) {
+TEST_F(Shortcuts, AnEnclosureDoesNotServeARequestThatWaitedLong) {
   for (int i = 0; i < 4; ++i) client.Post(client.Request(kWrite, server, 60'000, 8));
-  PostWithParcel(client.Request(kWrite, server, 8));
+  PostWithEnclosure(client.Request(kWrite, server, 8));
   RunToRest();
   EXPECT_EQ(server.Word(0), client.Word(0));
 }
 
 // The host knows only the address in the entry.
-TEST_F(Shortcuts, AParcelDoesNotServeARegionWithAnotherAddress) {
+TEST_F(Shortcuts, AnEnclosureDoesNotServeARegionWithAnotherAddress) {
   const MemoryRegion moved(
       client.nic, {.domain = &client.domain, .address = 512, .iova = 0, .length = 8, .rights = {}});
   SendRequest request = client.Request(kWrite, server, 8);
   request.segments[0].key = moved.key();
-  PostWithParcel(request);
+  PostWithEnclosure(request);
   RunToRest();
   EXPECT_EQ(server.Word(0), client.Word(512));
 }

@@ -46,12 +46,12 @@ struct TestRing : Ring {
 };
 
 struct TestSendRing final : TestRing<SendRing, SendRequest> {
-  std::span<const std::byte> ParcelOf(uint64_t position, uint64_t /*length*/) const override {
-    const auto found = parcels.find(position);
-    return found == parcels.end() ? std::span<const std::byte>() : found->second;
+  std::span<const std::byte> EnclosureOf(uint64_t position, uint64_t /*length*/) const override {
+    const auto found = enclosures.find(position);
+    return found == enclosures.end() ? std::span<const std::byte>() : found->second;
   }
 
-  std::map<uint64_t, std::vector<std::byte>> parcels;
+  std::map<uint64_t, std::vector<std::byte>> enclosures;
 };
 
 struct TestReceiveRing final : TestRing<ReceiveRing, ReceiveRequest> {

@@ -5,11 +5,15 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "verbs_shim/channel/client.h"
+
 namespace fauxnic::test {
 namespace {
 
 testing::FabricOptions OptionsFor(int hosts, const VerbsTest::Settings& settings) {
-  testing::FabricOptions options = {.hosts = hosts, .virtual_time = VerbsTest::OnTheVirtualClock()};
+  const char* const clock = std::getenv("TEST_CLOCK");
+  testing::FabricOptions options = {
+      .hosts = hosts, .virtual_time = clock != nullptr && std::string_view(clock) == "virtual"};
   for (const std::string& setting : settings) options.arguments.push_back("--set=" + setting);
   return options;
 }
@@ -22,9 +26,10 @@ testing::FabricOptions Captured(const VerbsTest::Settings& settings) {
 
 }  // namespace
 
-bool VerbsTest::OnTheVirtualClock() {
-  const char* const clock = std::getenv("TEST_CLOCK");
-  return clock != nullptr && std::string_view(clock) == "virtual";
+pid_t VerbsTest::FabricPid() {
+  channel::Client client;
+  Require(client.Open(std::getenv(channel::kSocketVariable), 0) == 0, "connecting");
+  return client.fabric_pid();
 }
 
 std::string VerbsTest::CapturePath() {

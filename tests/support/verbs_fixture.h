@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -14,8 +16,8 @@ class VerbsTest : public testing::FabricTest {
  public:
   using Settings = std::vector<std::string>;
 
-  static bool OnTheVirtualClock();
   static std::string CapturePath();
+  static pid_t FabricPid();
 
  protected:
   // Three hosts, whose limits are small enough to reach quickly.

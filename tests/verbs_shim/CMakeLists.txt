@@ -3,14 +3,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
 fauxnic_layer(verbs_fixture FOLDER ../support
   SOURCES verbs_fixture.cc
-  USES fauxnic::testing fauxnic_verbs_rig GTest::gmock_main)
+  USES fauxnic::testing fauxnic_channel fauxnic_verbs_rig GTest::gmock_main)
 add_dependencies(fauxnic_verbs_fixture fauxnic)
 
 # These call stock libibverbs.
 fauxnic_test_program(verbs_tests
   SOURCES
-    completion_test.cc device_test.cc domain_test.cc failure_test.cc garbage_test.cc memory_test.cc
-    mlx5dv_test.cc multicast_test.cc paging_test.cc parcel_test.cc process_test.cc
+    completion_test.cc device_test.cc domain_test.cc enclosure_test.cc failure_test.cc
+    garbage_test.cc memory_test.cc mlx5dv_test.cc multicast_test.cc paging_test.cc process_test.cc
     qp_state_test.cc rate_limit_test.cc region_test.cc srq_test.cc threads_test.cc timestamp_test.cc
     transfer_test.cc window_test.cc xrc_test.cc
     ../support/departures.cc ../../verbs_shim/preload/page_check.cc
@@ -18,7 +18,9 @@ fauxnic_test_program(verbs_tests
 fauxnic_expose_folder(verbs_tests PRIVATE ../../verbs_shim/preload)
 gtest_discover_tests(verbs_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
   PROPERTIES LABELS verbs TIMEOUT 120)
-add_test(NAME verbs_on_the_virtual_clock COMMAND verbs_tests --gtest_brief=1)
+# Only real time has enclosures, and goes on while the fabric is stopped.
+add_test(NAME verbs_on_the_virtual_clock
+  COMMAND verbs_tests --gtest_brief=1 --gtest_filter=-Enclosures.*)
 set_tests_properties(verbs_on_the_virtual_clock PROPERTIES
   ENVIRONMENT TEST_CLOCK=virtual LABELS clock TIMEOUT 600)
 

@@ -12,18 +12,11 @@
 #include "core/random.h"
 #include "tests/support/child_process.h"
 #include "tests/support/verbs_fixture.h"
-#include "verbs_shim/channel/client.h"
 
 namespace fauxnic::test {
 namespace {
 
 using ::testing::Each;
-
-pid_t FabricPid() {
-  channel::Client client;
-  Require(client.Open(std::getenv(channel::kSocketVariable), 0) == 0, "connecting");
-  return client.fabric_pid();
-}
 
 // The fabric hears of a death in its own time.
 template <typename Condition>

@@ -36,13 +36,23 @@ bool SignalMasksTell() {
   return tell;
 }
 
+uint64_t PageOf(uint64_t address) { return address / kPageSize * kPageSize; }
+
+bool OneProbeTells(uint64_t address, uint64_t length) {
+  return (address % kPageSize) + length <= kPageSize && SignalMasksTell();
+}
+
 }  // namespace
+
+bool IsSurelyReadable(uint64_t address, uint64_t length) {
+  return OneProbeTells(address, length) && HoldsASignalMask(PageOf(address));
+}
 
 bool IsReadable(uint64_t address, uint64_t length) {
   if (length == 0) return true;
-  const uint64_t page = address / kPageSize * kPageSize;
+  const uint64_t page = PageOf(address);
+  if (OneProbeTells(address, length)) return HoldsASignalMask(page);
   const uint64_t span = (address - page) + length;
-  if (span <= kPageSize && SignalMasksTell()) return HoldsASignalMask(page);
   if (CallKernel(SYS_madvise, page, span, MADV_POPULATE_READ) == 0) return true;
   // Before Linux 5.14 that advice is unknown, even for no length.
   return CallKernel(SYS_madvise, page, 0, MADV_POPULATE_READ) != 0 &&

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "verbs_shim/preload/analysers.h"
 #include "verbs_shim/preload/waiting.h"
@@ -104,12 +105,12 @@ int SendBuilder::Commit() {
     const int64_t work_ps = Spend(&channel::HostCosts::post_ps, qp_.building - qp_.sends.produced) +
                             Spend(&channel::HostCosts::doorbell_ps);
     if (qp_.sends.checker != nullptr) ShowToChecker();
-    qp_.context->courier.Note(qp_.sends);
     qp_.signalled_until = SignalledUntil(qp_);
-    qp_.sends.produced = qp_.building;
+    const uint64_t first = std::exchange(qp_.sends.produced, qp_.building);
     analysers::NotePosting();
     failure = qp_.context->RingDoorbell(abi::DoorbellKind::kSend, qp_.verbs.qp_base.qp_num,
                                         qp_.building, work_ps);
+    qp_.context->courier.Note(qp_.sends, first);
   }
   Abort();
   return failure;
@@ -237,7 +238,7 @@ void SendBuilder::SetSegments(const ibv_sge* segments, size_t count) {
     if (count > 0) std::memcpy(DataOf(*entry), segments, count * sizeof(ibv_sge));
     if (count == 1) {
       reinterpret_cast<abi::LoneSegment*>(DataOf(*entry))
-          ->packed.store(0, std::memory_order_relaxed);
+          ->enclosed.store(0, std::memory_order_relaxed);
     }
   }
 }

@@ -75,7 +75,7 @@ void Wait(Context& context, const std::atomic<uint64_t>& position, uint64_t seen
   }
   state.last_wait_ns = now;
   if (!state.rounds.EndsRound(&position)) return;
-  context.courier.PackParcels();
+  context.courier.Enclose();
 
   const int64_t storing_ns = context.page().storing_since_ns.load(std::memory_order_relaxed);
   if (storing_ns > state.spinning_since_ns && now - storing_ns < kArrivalNs &&
