@@ -73,6 +73,7 @@ for test in {send,write,read,atomic}_{lat,bw}; do
   for mode in 0 1; do perftest "$test" -p "$mode"; done
 done
 perftest send_lat -p 2
-perftest send_bw -p 2 -s 4096
+# A receive for every send, or a server that falls behind would lose some and wait for ever.
+perftest send_bw -p 2 -s 4096 --jfr_depth 1024
 perftest send_lat -e
 perftest write_bw -b
