@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/aligned_object.h"
 #include "core/counters.h"
 #include "nic_model/async_event.h"
 #include "nic_model/dma_channel.h"
@@ -48,7 +49,7 @@ struct QueuePairParts {
 };
 
 // Joins queues to a requester and a responder, and takes them through the QP states.
-class QueuePair final : private TransportOwner, private QueueOwner {
+class QueuePair final : public AlignedObject, private TransportOwner, private QueueOwner {
  public:
   QueuePair(Nic& nic, const QueuePairParts& parts);
   ~QueuePair() override;

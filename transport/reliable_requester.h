@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/aligned_object.h"
 #include "core/event_queue.h"
 #include "core/fifo.h"
 #include "transport/psn.h"
@@ -19,7 +20,9 @@ namespace fauxnic {
 // after a timeout, an RNR NAK, or a lost response to a read or an atomic.
 //
 // A "sequence" here is a PSN that never wraps. Always, acknowledged_ <= next_ <= high_water_.
-class alignas(64) ReliableRequester final : public Requester, private SyncListener {
+class alignas(64) ReliableRequester final : public Requester,
+                                            public AlignedObject,
+                                            private SyncListener {
  public:
   ReliableRequester(const TransportContext& context, SendWork& work, CongestionAgent* congestion,
                     uint32_t first_psn);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/aligned_object.h"
 #include "core/fifo.h"
 #include "transport/reorder_buffer.h"
 #include "transport/reply_queue.h"
@@ -16,7 +17,7 @@ namespace fauxnic {
 // A packet is checked and its DMA started when it arrives. Its completion and its reply follow when
 // memory has caught up, which is also when acknowledgements are coalesced. Under selective repeat,
 // a packet that comes early is held, and treated as arriving when its turn comes.
-class alignas(64) ReliableResponder final : public Responder {
+class alignas(64) ReliableResponder final : public Responder, public AlignedObject {
  public:
   ReliableResponder(const TransportContext& context, ReceiveWork& receives)
       : Responder(context, receives), replies_(context_) {}

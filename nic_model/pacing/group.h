@@ -9,6 +9,7 @@
 
 #include <fauxnic/scheduler.h>
 
+#include "core/aligned_object.h"
 #include "core/port.h"
 #include "core/prefetch.h"
 
@@ -26,7 +27,7 @@ struct Share {
 // A node of the tree above the schedulers. Within each priority, its children split what it gets by
 // weight, and its own flows count as one more child of weight 1. A ceiling bounds all priorities
 // together. It is start-time fair queueing (Goyal et al., SIGCOMM 1996) at each level.
-class alignas(64) Group {
+class alignas(64) Group : public AlignedObject {
  public:
   // One priority of a group.
   struct Lane {

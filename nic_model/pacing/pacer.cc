@@ -53,7 +53,8 @@ absl::StatusOr<std::shared_ptr<Group>> Pacer::MakeGroup(std::shared_ptr<Group> p
     ++most_groups_;
     totals_.state_bytes += kBytesPerGroup;
   }
-  return std::make_shared<Group>(std::move(parent), share);
+  // make_shared would pass by the class's own operator new.
+  return std::shared_ptr(std::make_unique<Group>(std::move(parent), share));
 }
 
 Scheduler& Pacer::SchedulerOf(const PacedFlow& flow) {

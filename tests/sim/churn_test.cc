@@ -65,6 +65,18 @@ TEST_F(Churn, QueuePairsWhosePacketsOutliveThemLeaveNothing) {
   EXPECT_LT(GrowthOver(5000, round), kSlack);
 }
 
+// Each leaves a reason for its error behind, among the blocks that it has freed.
+TEST_F(Churn, QueuePairsLeaveNoHolesInTheHeap) {
+  const size_t holes_before = mallinfo2().fordblks;
+  GrowthOver(2500, [this] {
+    WithAConnection([](ModelPeer& client, ModelPeer& server) {
+      for (ModelPeer* peer : {&client, &server}) peer->qp.Modify(QpState::kError, {});
+    });
+    RunFor(20us);
+  });
+  EXPECT_LT(mallinfo2().fordblks, holes_before + (256 << 10));
+}
+
 TEST_F(Churn, CausesThatDifferOnlyInTheirNumbersAreCountedTogether) {
   for (uint32_t key = 1; key <= 100; ++key) {
     WithAConnection([&](ModelPeer& client, ModelPeer& server) {
