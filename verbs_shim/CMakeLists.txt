@@ -1,6 +1,5 @@
-fauxnic_layer(hook FOLDER hook GUEST SOURCES library_layout.cc HIDES ${CMAKE_DL_LIBS})
-fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc fault_cues.cc readable.cc socket.cc
-  USES fauxnic_abi)
+fauxnic_layer(hook FOLDER hook GUEST SOURCES library_layout.cc readable.cc HIDES ${CMAKE_DL_LIBS})
+fauxnic_layer(channel FOLDER channel GUEST SOURCES client.cc fault_cues.cc socket.cc USES fauxnic_abi)
 foreach(guest fauxnic_hook fauxnic_channel)
   target_include_directories(${guest} SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})
   target_compile_options(${guest} PRIVATE -fno-exceptions -ftls-model=initial-exec)

@@ -14,7 +14,9 @@ testing::FabricOptions OptionsFor(int hosts, const VerbsTest::Settings& settings
   const char* const clock = std::getenv("TEST_CLOCK");
   testing::FabricOptions options = {
       .hosts = hosts, .virtual_time = clock != nullptr && std::string_view(clock) == "virtual"};
-  for (const std::string& setting : settings) options.arguments.push_back("--set=" + setting);
+  for (const std::string& setting : settings) {
+    options.arguments.push_back(setting.starts_with("--") ? setting : "--set=" + setting);
+  }
   return options;
 }
 

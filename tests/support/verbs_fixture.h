@@ -22,7 +22,7 @@ class VerbsTest : public testing::FabricTest {
  protected:
   // Three hosts, whose limits are small enough to reach quickly.
   VerbsTest();
-  // These give two hosts with the settings, and a capture.
+  // These give two hosts with the settings or options, and a capture.
   explicit VerbsTest(const Settings& settings);
   void RestartWith(const Settings& settings);
   ~VerbsTest() override;

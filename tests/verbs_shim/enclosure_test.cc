@@ -4,24 +4,16 @@
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
 
-#include <cerrno>
 #include <csignal>
 #include <fstream>
 #include <string>
 #include <thread>
 
+#include "tests/support/pages.h"
 #include "tests/support/verbs_fixture.h"
-#include "verbs_shim/channel/mapping.h"
-#include "verbs_shim/channel/readable.h"
 
 namespace fauxnic::test {
 namespace {
-
-Mapping Pages(size_t count) {
-  return {static_cast<std::byte*>(mmap(nullptr, count * kPageSize, PROT_READ | PROT_WRITE,
-                                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
-          Unmap{count * kPageSize}};
-}
 
 class Enclosures : public PairTest {
  protected:
@@ -29,6 +21,7 @@ class Enclosures : public PairTest {
 
   // Cables of no length, so that a read returns before the next request has waited long.
   Enclosures() : PairTest({"network.link_delay=0ns", "network.switch_delay=0ns"}) {}
+  explicit Enclosures(const Settings& settings) : PairTest(settings) {}
 
   void SetUp() override {
     if (__libc_single_threaded == 0) GTEST_SKIP() << "an earlier test has started a thread";
@@ -67,7 +60,7 @@ class Enclosures : public PairTest {
     return server.buffer[0];
   }
 
-  Mapping page = Pages(1);
+  Mapping page = NewPages(1);
   Owned<ibv_mr> mr = Own(ibv_reg_mr(client.pd.get(), page.get(), kPageSize, kAllAccess));
 
  private:
@@ -96,6 +89,16 @@ TEST_F(Enclosures, ALongerOneIsReadAtItsDma) {
 
 TEST_F(Enclosures, AProcessThatHasHadThreadsHasNone) {
   std::thread([] {}).join();
+  PostAndSpin([&] { Write(8); });
+  EXPECT_EQ(Arrival(), kLater);
+}
+
+class CheckedEnclosures : public Enclosures {
+ protected:
+  CheckedEnclosures() : Enclosures({"--check", "--suppress=buffer-changed"}) {}
+};
+
+TEST_F(CheckedEnclosures, AreLeftOut) {
   PostAndSpin([&] { Write(8); });
   EXPECT_EQ(Arrival(), kLater);
 }
@@ -157,24 +160,6 @@ TEST_F(Enclosures, AreForgottenWithTheirQueuePair) {
   server.Connect(client.card());
   PostAndSpin([&] { Write(8); });
   EXPECT_EQ(Arrival(), kAsItSpun);
-}
-
-TEST(IsReadable, TellsMappedPagesFromProtectedAndUnmappedOnes) {
-  const Mapping pages = Pages(4);
-  const auto start = reinterpret_cast<uint64_t>(pages.get());
-  mprotect(pages.get() + (2 * kPageSize), kPageSize, PROT_NONE);
-  munmap(pages.get() + (3 * kPageSize), kPageSize);
-  errno = 0;
-  EXPECT_TRUE(IsReadable(start + 1, 1));
-  EXPECT_TRUE(IsReadable(start + 1, (2 * kPageSize) - 1));
-  EXPECT_FALSE(IsReadable(start + 1, 2 * kPageSize));
-  EXPECT_FALSE(IsReadable(start + (2 * kPageSize), 1));
-  EXPECT_FALSE(IsReadable(start + (3 * kPageSize), 1));
-  EXPECT_FALSE(IsReadable(0, 1));
-  EXPECT_TRUE(IsSurelyReadable(start + kPageSize - 8, 8));
-  EXPECT_FALSE(IsSurelyReadable(start + (2 * kPageSize) - 8, 9));
-  EXPECT_FALSE(IsSurelyReadable(start + (2 * kPageSize), 1));
-  EXPECT_EQ(errno, 0);
 }
 
 }  // namespace

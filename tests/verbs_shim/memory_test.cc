@@ -3,8 +3,8 @@
 #include <array>
 #include <cstring>
 
+#include "tests/support/pages.h"
 #include "tests/support/verbs_fixture.h"
-#include "verbs_shim/channel/mapping.h"
 #include "verbs_shim/preload/page_check.h"
 
 namespace fauxnic::test {
@@ -25,11 +25,10 @@ class Memory : public PairTest {
 
   // Writable, read-only, inaccessible.
   static Mapping ThreePages() {
-    auto* const start = static_cast<std::byte*>(
-        mmap(nullptr, 3 * kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(start + kPageSize, kPageSize, PROT_READ);
-    mprotect(start + (2 * kPageSize), kPageSize, PROT_NONE);
-    return {start, Unmap{3 * kPageSize}};
+    Mapping pages = NewPages(3);
+    mprotect(pages.get() + kPageSize, kPageSize, PROT_READ);
+    mprotect(pages.get() + (2 * kPageSize), kPageSize, PROT_NONE);
+    return pages;
   }
 };
 

@@ -14,7 +14,7 @@
 #include <gtest/gtest.h>
 
 #include "core/random.h"
-#include "verbs_shim/channel/mapping.h"
+#include "tests/support/pages.h"
 
 namespace fauxnic::driver {
 namespace {
@@ -79,9 +79,7 @@ class VectoredCopy : public ::testing::Test {
 
   RandomStream random_{1, "test"};
   uint64_t canary_ = 0;
-  Mapping mapping_{static_cast<std::byte*>(mmap(nullptr, kSize + kPage, PROT_READ | PROT_WRITE,
-                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
-                   Unmap{kSize + kPage}};
+  Mapping mapping_ = test::NewPages((kSize / kPage) + 1);
   std::vector<std::byte> buffers_ = std::vector<std::byte>(kTransfersPerCall * (kPage + 1));
 };
 

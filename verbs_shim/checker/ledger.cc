@@ -7,7 +7,7 @@
 #include <infiniband/verbs.h>
 
 #include "nic_model/abi/fingerprint.h"
-#include "verbs_shim/channel/readable.h"
+#include "verbs_shim/hook/readable.h"
 
 namespace fauxnic::checker {
 namespace {

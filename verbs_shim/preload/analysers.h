@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "verbs_shim/channel/valgrind.h"
+#include "verbs_shim/hook/valgrind.h"
 
 // Null unless the program has ThreadSanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)

@@ -2,7 +2,7 @@
 
 #include <sys/single_threaded.h>
 
-#include "verbs_shim/channel/readable.h"
+#include "verbs_shim/hook/readable.h"
 #include "verbs_shim/preload/objects.h"
 
 namespace fauxnic::shim {

@@ -1,24 +1,19 @@
 #include "verbs_shim/preload/page_check.h"
 
-#include <sys/mman.h>
-
 #include <array>
 #include <cinttypes>
 #include <cstdint>
 #include <cstdio>
 
+#include "verbs_shim/hook/readable.h"
 #include "verbs_shim/preload/analysers.h"
 
 namespace fauxnic::shim {
 
 bool CanPin(const void* start, size_t length, bool writable) {
-  constexpr uintptr_t kPageSize = 4096;
-  const int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-  const uintptr_t lead = reinterpret_cast<uintptr_t>(start) % kPageSize;
-  void* const page = const_cast<std::byte*>(static_cast<const std::byte*>(start) - lead);
-  // With no length, only an unknown advice fails.
-  const bool pinned = madvise(page, lead + length, advice) == 0 ||
-                      (madvise(page, 0, advice) != 0 && MapsAllow(start, length, writable));
+  const std::optional<bool> populated =
+      Populate(reinterpret_cast<uint64_t>(start), length, writable);
+  const bool pinned = populated ? *populated : MapsAllow(start, length, writable);
   if (pinned && writable) analysers::NoteWritable(start, length);
   return pinned;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace fauxnic {
 
@@ -11,5 +12,8 @@ namespace fauxnic {
 bool IsReadable(uint64_t address, uint64_t length);
 // This never does, but says no to a range that leaves its page, and to all under valgrind.
 bool IsSurelyReadable(uint64_t address, uint64_t length);
+
+// Brings the pages in, as reading or writing them would. Linux before 5.14 gives no answer.
+std::optional<bool> Populate(uint64_t address, uint64_t length, bool writable);
 
 }  // namespace fauxnic
