@@ -14,8 +14,8 @@ struct AlignedObject {
     const auto step = static_cast<uintptr_t>(alignment);
     void* const block = ::operator new(size + step);
     auto* const object =
-        reinterpret_cast<void**>((reinterpret_cast<uintptr_t>(block) + step) & -step);
-    object[-1] = block;
+        reinterpret_cast<void*>((reinterpret_cast<uintptr_t>(block) + step) & -step);
+    static_cast<void**>(object)[-1] = block;
     return object;
   }
 
