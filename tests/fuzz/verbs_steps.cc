@@ -121,6 +121,8 @@ void CreateQp(Client& client, const Twist& twist) {
                                 size.max_send_wr,
                                 abi::SendStride(size.max_send_sge, reply->max_inline_data)});
   if (reply->send_ring != 0) client.send_queues.push_back(client.queue_pairs.back());
+  // With an SRQ these sizes mean nothing, and its ring is known already.
+  if (command.srq != channel::kNoHandle) return;
   NoteReceives(client, reply->number, reply->receive_ring, size.max_recv_wr, size.max_recv_sge);
 }
 
