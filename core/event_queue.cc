@@ -61,6 +61,7 @@ bool EventQueue::SkipPastTheRest(Time time) {
     open_slot_ = slot;
   }
   now_ = time;
+  ++skips_;
   return true;
 }
 

@@ -56,6 +56,8 @@ class EventQueue {
   // From an event that would end by queueing its own sequel. If that would be the next to run, this
   // moves the clock to `time` and returns true, and the event goes on in its place.
   bool SkipTo(Time time) { return time < next_sorted_->time && SkipPastTheRest(time); }
+  // How many events that has spared.
+  uint64_t skips() const { return skips_; }
 
   // Each event issues a portion of it.
   PrefetchQueue& prefetches() { return prefetches_; }
@@ -103,6 +105,7 @@ class EventQueue {
   size_t anticipated_alarms_ = 0;    // Each NIC has one.
   std::vector<std::unique_ptr<PooledAlarm>> alarms_;
   std::vector<PooledAlarm*> free_alarms_;
+  uint64_t skips_ = 0;
 
   PrefetchQueue prefetches_;
   EventWheel wheel_;

@@ -114,7 +114,6 @@ TEST(EventQueue, AnEventSkipsToItsSequelOnlyWhereThatKeepsTheOrderAndTheLimit) {
         const auto [due, sequel] = Draw();
         if (random.Chance(0.3) || !queue.SkipTo(due)) return queue.Schedule(due, *this, sequel);
         ran.emplace_back(queue.now(), sequel);
-        ++skips;
       }
     }
 
@@ -122,7 +121,6 @@ TEST(EventQueue, AnEventSkipsToItsSequelOnlyWhereThatKeepsTheOrderAndTheLimit) {
     RandomStream random{1, "test"};
     std::vector<std::pair<Time, uintptr_t>> queued;
     std::vector<std::pair<Time, uintptr_t>> ran;
-    int skips = 0;
   };
   for (const int pending : {1, 3, 30, 300}) {
     Skipper skipper;
@@ -134,7 +132,7 @@ TEST(EventQueue, AnEventSkipsToItsSequelOnlyWhereThatKeepsTheOrderAndTheLimit) {
     }
     std::ranges::sort(skipper.queued);
     EXPECT_TRUE(skipper.ran == skipper.queued) << pending;
-    EXPECT_GT(skipper.skips, 1000) << pending;
+    EXPECT_GT(skipper.queue.skips(), 1000) << pending;
   }
 }
 

@@ -80,6 +80,25 @@ TEST(Runs, OfPacketsChangeNoEvent) {
   }
 }
 
+// The cables are so long that only one port has work at a time.
+TEST(Runs, SpareTheEventsOfATransmitterAndOfASwitchsPort) {
+  constexpr uint32_t kPackets = 32;
+  ModelRig rig({"nic.profile=ideal", "network.topology=leaf-spine", "network.hosts_per_leaf=1",
+                "network.uplink_rate=10G", "network.link_delay=50us"});
+  const EventQueue& events = rig.fabric.simulation().events;
+  ModelPeer& sender = rig.AddPeer(1);
+  ModelPeer& receiver = rig.AddPeer(0);
+  ModelRig::Connect(sender, receiver);
+  sender.Post(sender.Request(kWrite, receiver, kPackets * ModelRig::kDefaults.mtu));
+  rig.RunFor(50us);
+  const uint64_t by_the_transmitter = events.skips();
+  EXPECT_GE(by_the_transmitter, kPackets - 1);
+
+  // The uplink sends its first few packets among the arrivals of the others.
+  rig.RunFor(50us);
+  EXPECT_GE(events.skips() - by_the_transmitter, kPackets * 3 / 4);
+}
+
 class Shortcuts : public ::testing::Test, public ModelRig {
  protected:
   static constexpr uint64_t kEnclosure = 0x0707070707070707;

@@ -119,6 +119,18 @@ TEST_F(VirtualTime, AVerbCostsWhatTheProfileSays) {
   EXPECT_EQ(TimeOf([&] { mr = Own(ibv_reg_mr(client.pd.get(), &wc, 1, 0)); }) / 1us, 2700);
 }
 
+// On the real clock these polls would have copied the payload into the send ring.
+TEST_F(VirtualTime, ASmallBufferIsReadAtItsDmaThoughItsThreadHasPolled) {
+  ConnectedPair pair;
+  pair.client.Word(0) = 1;
+  ASSERT_EQ(pair.client.Post(IBV_WR_RDMA_WRITE, 8), 0);
+  ibv_wc wc{};
+  for (int i = 0; i < 4; ++i) ASSERT_EQ(ibv_poll_cq(pair.client.send_cq.get(), 1, &wc), 0);
+  pair.client.Word(0) = 2;
+  EXPECT_EQ(pair.client.NextSend().status, IBV_WC_SUCCESS);
+  EXPECT_EQ(pair.server.Word(0), 2);
+}
+
 TEST_F(VirtualTime, AThreadThatSpinsOnMemorySeesAWriteWhenItLands) {
   ConnectedPair pair;
   const auto write_and = [&](auto await) {
