@@ -81,6 +81,13 @@ void Planner::Touch(Node& node) {
   node.last_use = step_->mark;
 }
 
+// Any process may destroy an object, and must not do so under another's call.
+void Planner::Mention(Node& node) {
+  std::erase_if(node.mentions,
+                [&](const MarkPtr& mark) { return mark->thread == step_->mark->thread; });
+  node.mentions.push_back(step_->mark);
+}
+
 NodePtr Planner::Resolve(const trace::ObjectPtr& object) {
   NodePtr node = NodeOf(object);
   if (node) After(node->last_change);
@@ -280,8 +287,9 @@ void Planner::PlanCall(const trace::Meaning& meaning) {
   ForEachHandle(record, [&](std::string_view /*key*/, trace::Handle handle, trace::Kind /*kind*/,
                             trace::Role role) {
     makes = makes || role == trace::Role::kMade;
-    if (role == trace::Role::kUsed)
-      details.uses.emplace_back(handle, Resolve(census_.Find(handle)));
+    if (role != trace::Role::kUsed) return;
+    const NodePtr& used = details.uses.emplace_back(handle, Resolve(census_.Find(handle))).second;
+    if (used) Mention(*used);
   });
   const bool is_event = record.As<trace::AsyncEvent>() || record.As<trace::CmEvent>() ||
                         record.As<trace::CqEvent>() || record.As<trace::ArmCq>();
@@ -333,6 +341,7 @@ void Planner::PlanCall(const trace::Meaning& meaning) {
 
 // A program tells its peer that it has finished by means that no trace shows.
 void Planner::AwaitUsers(Node& node) {
+  for (const MarkPtr& mark : std::exchange(node.mentions, {})) After(mark);
   const size_t first = step_->details->retirements.size();
   for (const auto& [queue, count] : std::exchange(node.users, {})) {
     if (queue->retired < count) step_->details->retirements.push_back({queue, count});

@@ -53,6 +53,7 @@ class Planner {
   void Forget(const trace::Object& object);
   void After(const MarkPtr& mark);
   void Touch(Node& node);
+  void Mention(Node& node);
   NodePtr Resolve(const trace::ObjectPtr& object);
   void ResolveLocalKeys(const trace::Segments& segments, uint32_t host);
 

@@ -63,6 +63,7 @@ struct Node {
   // The planner's.
   MarkPtr last_change;
   MarkPtr last_use;
+  std::vector<MarkPtr> mentions;  // Of each thread, the last call that named it.
   // The send queues that it must outlast, each until so many of its requests have retired.
   absl::flat_hash_map<ProgressPtr, uint64_t> users;
   Fifo<MarkPtr> unclaimed_receives;

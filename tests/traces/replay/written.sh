@@ -383,3 +383,28 @@ test_it_has_every_output_of_a_simulation() {
   expect_equal "$(wc -l <frames.csv)" 513
   expect_equal "$(tshark -r t.pcap -Y 'infiniband.bth.opcode == 20' 2>/dev/null | wc -l)" 1
 }
+
+# Process 1 polls before its call, which takes longer in the model than it did in the trace.
+test_no_process_destroys_an_object_under_the_call_of_another() {
+  local id call timing
+  while read -r id call; do
+    {
+      pair
+      echo '{"op":"create_srq","id":16,"pd":12}'
+      echo '{"op":"open_xrcd","id":17,"context":11,"inode":1}'
+      post 1 RDMA_WRITE 65536 ',"rkey":19' && completion 1
+      echo "{\"proc\":1,\"id\":18,$call}"
+      echo "{\"op\":\"destroy\",\"proc\":2,\"id\":$id}"
+    } >t
+    for timing in causal recorded asap; do expect_status 0 fauxnic replay t --timing $timing; done
+  done <<'END'
+12 "op":"reg_mr","pd":12,"length":8,"lkey":1
+12 "op":"alloc_mw","pd":12,"type":2,"rkey":512
+12 "op":"create_ah","pd":12,"dgid":"10.0.0.1"
+12 "op":"create_srq","pd":12
+13 "op":"create_srq","pd":12,"xrcd":17,"cq":13
+13 "op":"create_qp","type":2,"pd":12,"send_cq":13,"recv_cq":13,"qpn":6
+16 "op":"create_qp","type":65538,"pd":12,"recv_cq":13,"srq":16,"qpn":6
+17 "op":"create_qp","type":10,"xrcd":17,"qpn":6
+END
+}
